@@ -1,0 +1,80 @@
+"""The API server's audit log."""
+
+import json
+import threading
+from dataclasses import dataclass
+from pathlib import Path
+
+POLICY = {
+    "apiVersion": "audit.k8s.io/v1",
+    "kind": "Policy",
+    "omitStages": ["RequestReceived"],
+    "rules": [{"level": "None", "users": ["system:apiserver"]}, {"level": "Metadata"}],
+}
+WRITES = ("create", "update", "patch", "delete", "deletecollection")
+
+
+@dataclass(frozen=True)
+class Request:
+    verb: str
+    namespace: str
+    resource: str
+    name: str
+    status: int
+    user: str
+    user_agent: str
+    source: str
+    uri: str
+    received: str
+
+
+class AuditLog:
+    def __init__(self, path: Path):
+        self.path = path
+        self._requests: list[Request] = []
+        self._offset = 0
+        self._lock = threading.Lock()
+
+    def mark(self) -> int:
+        """The present end of the log, to be passed as `since`."""
+        with self._lock, self.path.open("rb") as log:
+            log.seek(self._offset)
+            for line in log:
+                if line.endswith(b"\n"):
+                    self._offset += len(line)
+                    self._add(json.loads(line))
+            return len(self._requests)
+
+    def _add(self, event: dict) -> None:
+        if event["verb"] == "watch" and event["stage"] != "ResponseStarted":
+            return
+        target = event.get("objectRef", {})
+        self._requests.append(
+            Request(
+                verb=event["verb"],
+                namespace=target.get("namespace", ""),
+                resource=target.get("resource", ""),
+                name=target.get("name", ""),
+                status=event.get("responseStatus", {}).get("code", 0),
+                user=event["user"].get("username", ""),
+                user_agent=event.get("userAgent", ""),
+                source=event["sourceIPs"][-1],
+                uri=event["requestURI"],
+                received=event["requestReceivedTimestamp"],
+            )
+        )
+
+    def requests(self, since: int = 0, **fields) -> list[Request]:
+        """The requests after a mark that have the given values, such as `resource="pods"`."""
+        return [
+            request
+            for request in self._requests[since : self.mark()]
+            if all(getattr(request, field) == value for field, value in fields.items())
+        ]
+
+    def writes(self, since: int = 0, **fields) -> list[Request]:
+        return [
+            request
+            for request in self.requests(since, **fields)
+            if request.verb in WRITES and "dryRun" not in request.uri
+        ]

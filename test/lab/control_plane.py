@@ -1,0 +1,114 @@
+"""etcd, kube-apiserver and kube-controller-manager."""
+
+import json
+import platform
+import secrets
+import ssl
+from collections.abc import Callable
+from pathlib import Path
+
+import trustme
+
+from lab import audit
+from lab.api import Api
+from lab.network import Network, host_port
+from lab.process import Process
+from lab.waiting import eventually
+
+PORT = 6443
+
+
+class ControlPlane:
+    def __init__(self, network: Network, spawn: Callable[..., Process], folder: Path, logs: Path):
+        self._network, self._spawn, self._folder = network, spawn, folder
+        folder.mkdir()
+        self.cluster_ip = str(network.services[1])
+        self.url = f"https://{host_port(network.hub.address, PORT)}"
+        self.ca_file = folder / "ca.crt"
+        self.kubeconfig = folder / "kubeconfig"
+        self.audit = audit.AuditLog(logs / "audit.log")
+        self.api = Api(network.hub, self.url, ssl.create_default_context(), secrets.token_hex())
+        self.server: Process | None = None
+
+        self.ca = trustme.CA()
+        self.ca.cert_pem.write_to_path(self.ca_file)
+        self.serve_certificate_from(self.ca)
+        trustme.CA().private_key_pem.write_to_path(folder / "service-account.key")
+        (folder / "tokens.csv").write_text(f"{self.api.token},admin,admin,system:masters\n")
+        (folder / "audit-policy.json").write_text(json.dumps(audit.POLICY))
+        self.write_kubeconfig(self.kubeconfig, self.api.token)
+
+    def serve_certificate_from(self, ca: trustme.CA) -> None:
+        """Gives the API server a certificate with the names that kubeadm would put in it."""
+        names = ["kubernetes", "kubernetes.default", "kubernetes.default.svc"]
+        certificate = ca.issue_cert(*names, self.cluster_ip, self._network.hub.address)
+        certificate.private_key_and_cert_chain_pem.write_to_path(self._folder / "server.pem")
+        ca.configure_trust(self.api.tls)
+
+    def write_kubeconfig(self, path: Path, token: str) -> None:
+        cluster = {"server": self.url, "certificate-authority": str(self.ca_file)}
+        config = {
+            "apiVersion": "v1",
+            "kind": "Config",
+            "current-context": "lab",
+            "contexts": [{"name": "lab", "context": {"cluster": "lab", "user": "lab"}}],
+            "clusters": [{"name": "lab", "cluster": cluster}],
+            "users": [{"name": "lab", "user": {"token": token}}],
+        }
+        path.write_text(json.dumps(config))
+
+    def start(self) -> None:
+        self._spawn(
+            "etcd",
+            f"--data-dir={self._folder / 'etcd'}",
+            "--listen-client-urls=http://127.0.0.1:2379",
+            "--advertise-client-urls=http://127.0.0.1:2379",
+            "--listen-peer-urls=http://127.0.0.1:2380",
+            "--unsafe-no-fsync",
+            env={"ETCD_UNSUPPORTED_ARCH": "arm64"} if platform.machine() == "aarch64" else {},
+        )
+        self._network.route_service(self.cluster_ip, 443, self._network.hub.address, PORT)
+        self.start_server()
+
+    def start_server(self) -> None:
+        folder, address = self._folder, self._network.hub.address
+        self.server = self._spawn(
+            "kube-apiserver",
+            "--etcd-servers=http://127.0.0.1:2379",
+            f"--bind-address={address}",
+            f"--advertise-address={address}",
+            f"--secure-port={PORT}",
+            f"--service-cluster-ip-range={self._network.services}",
+            f"--tls-cert-file={folder / 'server.pem'}",
+            f"--tls-private-key-file={folder / 'server.pem'}",
+            f"--client-ca-file={self.ca_file}",
+            f"--token-auth-file={folder / 'tokens.csv'}",
+            "--authorization-mode=RBAC",
+            "--service-account-issuer=https://kubernetes.default.svc",
+            f"--service-account-key-file={folder / 'service-account.key'}",
+            f"--service-account-signing-key-file={folder / 'service-account.key'}",
+            f"--audit-policy-file={folder / 'audit-policy.json'}",
+            f"--audit-log-path={self.audit.path}",
+            "--audit-log-maxsize=10000",
+            env={"GOGC": "400"},
+        )
+
+        def ready() -> bool:
+            if self.server.poll() is not None:
+                raise RuntimeError(f"kube-apiserver exited:\n{self.server.output()[-2000:]}")
+            return self.api.request("GET", "/readyz").status == 200
+
+        eventually(ready, "the API server", timeout=120)
+        eventually(lambda: self.api.get("/api/v1/namespaces/default/endpoints/kubernetes"))
+
+    def start_controller_manager(self, *controllers: str) -> Process:
+        """Runs the named controllers, or those that StatefulSets and Deployments need."""
+        controllers = controllers or ("statefulset", "deployment", "replicaset", "garbagecollector")
+        return self._spawn(
+            "kube-controller-manager",
+            f"--kubeconfig={self.kubeconfig}",
+            f"--controllers={','.join(controllers)}",
+            f"--root-ca-file={self.ca_file}",
+            "--leader-elect=false",
+            "--secure-port=0",
+        )
