@@ -1,0 +1,20 @@
+cmake_minimum_required(VERSION 3.25)
+project(patroni-hush VERSION 0.1.0 LANGUAGES CXX)
+
+option(HUSH_WERROR "Treat compiler warnings as errors" ON)
+set(HUSH_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+include(CTest)
+include(GNUInstallDirs)
+include(cmake/Compiler.cmake)
+include(cmake/Dependencies.cmake)
+
+add_subdirectory(proto)
+add_subdirectory(agent)
+if(BUILD_TESTING)
+  add_subdirectory(test)
+endif()
+
+install(TARGETS patroni-hush)
+install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR})
+include(cmake/Packaging.cmake OPTIONAL)

@@ -1,0 +1,7 @@
+# Each folder depends only on folders above it.
+add_subdirectory(core)
+add_subdirectory(os)
+add_subdirectory(net)
+add_subdirectory(kube)
+
+add_subdirectory(cli)

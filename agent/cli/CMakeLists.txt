@@ -1,0 +1,11 @@
+hush_library(cli
+  SOURCES
+    command.cpp
+  USES
+    CLI11::CLI11
+    hush_kube
+)
+
+add_executable(patroni-hush main.cpp)
+target_link_libraries(patroni-hush PRIVATE hush_cli)
+set_target_properties(patroni-hush PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -1,0 +1,148 @@
+#include "cli/command.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+#include <iostream>
+#include <memory>
+
+#include <CLI/CLI.hpp>
+
+#include "core/version.hpp"
+
+namespace hush::cli {
+namespace {
+
+constexpr std::string_view kProgram = "patroni-hush";
+
+bool is_positional(const Flag& flag) {
+  return !flag.name.starts_with('-');
+}
+
+// Wraps help text under its flag; CLI11 indents the lines but does not break them.
+std::string wrap(std::string_view text) {
+  constexpr std::size_t kWidth = 68;
+  std::string wrapped;
+  std::size_t column = 0;
+  for (const auto word : core::split(text, ' ')) {
+    if (column > 0) {
+      const bool fits = column + 1 + word.size() <= kWidth;
+      wrapped += fits ? ' ' : '\n';
+      column = fits ? column + 1 : 0;
+    }
+    wrapped += word;
+    column += word.size();
+  }
+  return wrapped;
+}
+
+const CLI::Option* declare(CLI::App& app, const Flag& flag) {
+  const auto names = flag.letter != 0 ? std::string{'-', flag.letter, ','} + flag.name : flag.name;
+  const auto help =
+      wrap(flag.shown_default.empty() ? flag.help : flag.help + " [default: " + flag.shown_default + "]");
+  if (flag.value_name.empty() && !is_positional(flag)) return app.add_flag(names, help);
+  auto* option =
+      app.add_option(names, CLI::callback_t(), help)->type_name(is_positional(flag) ? "" : flag.value_name);
+  if (is_positional(flag)) return flag.repeatable ? option->expected(1, -1)->allow_extra_args() : option;
+  return option->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+}
+
+// Hands the flag its value, from the command line or else the environment. An empty variable is unset.
+void apply(const Command& command, const Flag& flag, const CLI::Option& option,
+           std::vector<std::string>& errors) {
+  auto source = flag.name;
+  auto values = option.results();
+  if (values.empty() && command.reads_environment && !is_positional(flag)) {
+    const auto twin = environment_twin(flag.name);
+    if (const char* value = std::getenv(twin.c_str()); value != nullptr && *value != '\0') {
+      values.emplace_back(value);
+      source += " (from " + twin + ")";
+    }
+  }
+  if (!flag.repeatable && values.size() > 1) values.erase(values.begin(), values.end() - 1);
+  for (const auto& value : values) {
+    if (const auto set = flag.set(value); !set) errors.push_back(source + ": " + set.error().message);
+  }
+}
+
+}  // namespace
+
+std::string environment_twin(std::string_view flag) {
+  std::string name = "HUSH_";
+  for (const char c : flag.substr(2)) name += c == '-' ? '_' : static_cast<char>(std::toupper(c));
+  return name;
+}
+
+int report_usage_errors(std::string_view command, const std::vector<std::string>& errors) {
+  const auto prefix = std::string(kProgram).append(command.empty() ? "" : " ").append(command);
+  for (const auto& error : errors) std::cerr << prefix << ": " << core::printable(error) << '\n';
+  std::cerr << "See '" << prefix << " --help'.\n";
+  return kUsageError;
+}
+
+int dispatch(const std::vector<Command>& commands, const std::vector<std::string>& arguments) {
+  auto app = std::make_unique<CLI::App>("Keeps Patroni's pods still on Kubernetes.", std::string(kProgram));
+  app->set_version_flag("--version", std::string(kProgram).append(" ").append(core::version()));
+  app->require_subcommand(0, 1);
+  app->get_formatter()->column_width(32);
+  std::vector<std::vector<const CLI::Option*>> options;
+  for (const auto& command : commands) {
+    auto* subcommand = app->add_subcommand(command.name, command.summary)->footer(command.footer);
+    auto& declared = options.emplace_back();
+    for (const auto& flag : command.flags) declared.push_back(declare(*subcommand, flag));
+  }
+
+  std::vector<std::string> errors;
+  try {
+    app->parse(std::vector<std::string>(arguments.rbegin(), arguments.rend()));
+  } catch (const CLI::Success& help_or_version) {
+    return app->exit(help_or_version);
+  } catch (const CLI::ParseError& error) {
+    errors.emplace_back(error.what());
+  }
+
+  for (std::size_t c = 0; c < commands.size(); ++c) {
+    const auto& command = commands[c];
+    if (!app->got_subcommand(command.name)) continue;
+    for (std::size_t f = 0; f < command.flags.size(); ++f)
+      apply(command, command.flags[f], *options[c][f], errors);
+    app.reset();
+    if (errors.empty()) return command.run();
+    return command.run_with_errors ? command.run_with_errors(errors)
+                                   : report_usage_errors(command.name, errors);
+  }
+  if (!errors.empty()) return report_usage_errors("", errors);
+  std::cerr << app->help();
+  return kUsageError;
+}
+
+Setter into(std::string& target) {
+  return into(target, [](std::string_view text) { return Result<std::string>(std::string(text)); });
+}
+
+Setter into(bool& target) {
+  return one_of<bool>(target, {{"true", true}, {"false", false}, {"1", true}, {"0", false}});
+}
+
+std::vector<Flag> log_flags() {
+  using log::Format;
+  using log::Level;
+  const auto chosen = std::make_shared<std::pair<Level, Format>>(Level::info, Format::text);
+  const auto then_configure = [&chosen](Setter set) -> Setter {
+    return [chosen, set = std::move(set)](std::string_view text) {
+      auto result = set(text);
+      log::configure(chosen->first, chosen->second);
+      return result;
+    };
+  };
+  return {
+      {"--log-level", "LEVEL", "debug, info, warn or error",
+       then_configure(one_of(
+           chosen->first,
+           {{"debug", Level::debug}, {"info", Level::info}, {"warn", Level::warn}, {"error", Level::error}})),
+       "info"},
+      {"--log-format", "FORMAT", "text or json",
+       then_configure(one_of(chosen->second, {{"text", Format::text}, {"json", Format::json}})), "text"},
+  };
+}
+
+}  // namespace hush::cli

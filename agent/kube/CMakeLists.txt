@@ -1,0 +1,3 @@
+hush_library(kube
+  SOURCES client.cpp watch.cpp
+  USES hush_net)

@@ -1,0 +1,83 @@
+#include "kube/client.hpp"
+
+#include <simdjson.h>
+
+#include "core/text.hpp"
+
+namespace hush::kube {
+namespace {
+
+constexpr std::size_t kLargestReply = std::size_t{256} << 20;
+constexpr std::size_t kLargestRefusal = std::size_t{1} << 20;
+
+std::string describe(unsigned status, std::string_view body) {
+  simdjson::dom::parser parser;
+  std::string_view message;
+  if (parser.parse(body.data(), body.size())["message"].get(message) != simdjson::SUCCESS) {
+    message = core::trim(body).substr(0, 200);
+  }
+  return "the API server answered " + std::to_string(status) + (message.empty() ? "" : ": ") +
+         core::printable(message);
+}
+
+}  // namespace
+
+ApiError::ApiError(unsigned code, std::string_view body) : net::Failure(describe(code, body)), status(code) {}
+
+std::string path(std::string_view group_version, std::string_view name_space, std::string_view resource,
+                 std::string_view name) {
+  std::string result = group_version.find('/') == std::string_view::npos ? "/api" : "/apis";
+  const auto add = [&](std::string_view segment) { result.append("/").append(net::percent_encode(segment)); };
+  for (const auto part : core::split(group_version, '/')) add(part);
+  if (!name_space.empty()) {
+    add("namespaces");
+    add(name_space);
+  }
+  add(resource);
+  if (!name.empty()) add(name);
+  return result;
+}
+
+Client::Client(net::HttpClient http, Credentials credentials, std::string prefix, Duration timeout)
+    : http_(std::move(http)),
+      credentials_(std::move(credentials)),
+      prefix_(std::move(prefix)),
+      timeout_(timeout) {}
+
+net::Request Client::prepare(net::Request request) const {
+  request.target.insert(0, prefix_);
+  if (auto authorization = credentials_(); !authorization.empty()) {
+    request.headers.emplace_back("Authorization", std::move(authorization));
+  }
+  if (net::header(request.headers, "Accept").empty()) request.headers.emplace_back("Accept", kJson);
+  return request;
+}
+
+Task<std::string> Client::get(std::string target) {
+  return call({.target = std::move(target)});
+}
+
+Task<std::string> Client::send(std::string method, std::string target, std::string_view content_type,
+                               std::string body) {
+  return call(
+      {std::move(method), std::move(target), {{"Content-Type", std::string(content_type)}}, std::move(body)});
+}
+
+Task<std::string> Client::call(net::Request request) {
+  request = prepare(std::move(request));
+  auto response = co_await http_.fetch(std::move(request), timeout_, kLargestReply);
+  if (!response.ok()) throw ApiError(response.status, response.body);
+  co_return std::move(response.body);
+}
+
+Task<net::Reply> Client::open(net::Request request) {
+  request = prepare(std::move(request));
+  auto reply = co_await http_.open(std::move(request), timeout_);
+  if (reply.head.status / 100 != 2) {
+    const auto body = co_await reply.reader.read_body(kLargestRefusal);
+    throw ApiError(reply.head.status, body);
+  }
+  co_return reply;
+}
+
+}  // namespace hush::kube

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "net/http_client.hpp"
+
+namespace hush::kube {
+
+// The API server answered, and said no.
+class ApiError : public net::Failure {
+ public:
+  // `body` is usually a Status object, whose message becomes the text.
+  ApiError(unsigned code, std::string_view body);
+  unsigned status;
+};
+
+inline constexpr std::string_view kJson = "application/json";
+inline constexpr std::string_view kMergePatch = "application/merge-patch+json";
+inline constexpr std::string_view kStrategicMergePatch = "application/strategic-merge-patch+json";
+inline constexpr std::string_view kApplyPatch = "application/apply-patch+yaml";
+
+// "/api/v1/namespaces/db/pods/pg-0". `group_version` is "v1" or like "apps/v1"; an empty namespace or name is
+// left out.
+std::string path(std::string_view group_version, std::string_view name_space, std::string_view resource,
+                 std::string_view name = {});
+
+// Every call throws ApiError unless the answer is a 2xx, and net::Failure if there is no answer.
+class Client {
+ public:
+  // Gives the Authorization header for each request, or nothing.
+  using Credentials = std::function<std::string()>;
+
+  // `prefix` goes before every path, for servers behind a gateway.
+  Client(net::HttpClient http, Credentials credentials, std::string prefix = {}, Duration timeout = 30s);
+
+  Task<std::string> get(std::string target);
+  Task<std::string> send(std::string method, std::string target, std::string_view content_type,
+                         std::string body);
+  Task<std::string> call(net::Request request);
+  Task<net::Reply> open(net::Request request);
+
+ private:
+  net::Request prepare(net::Request request) const;
+
+  net::HttpClient http_;
+  Credentials credentials_;
+  std::string prefix_;
+  Duration timeout_;
+};
+
+}  // namespace hush::kube

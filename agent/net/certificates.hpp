@@ -1,0 +1,38 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/result.hpp"
+#include "net/tls.hpp"
+
+struct x509_st;
+
+// Certificates made here are valid from 1970 to 9999: their keys live and die with a pod, and neither
+// that pod's age nor a wrong clock may cut Patroni off.
+namespace hush::net {
+
+struct Issued {
+  std::string ca;  // PEM
+  Identity server;
+};
+
+// A server certificate for `hosts` (names or IP addresses), from a new CA that is confined to them.
+// The CA's key is thrown away.
+Result<Issued> issue_server_identity(const std::string& common_name, const std::vector<std::string>& hosts);
+
+Result<Identity> make_self_signed_identity(const std::string& common_name);
+
+// SHA-256 of the certificate, in hex. Empty if there is none.
+std::string fingerprint(const x509_st* certificate);
+std::string fingerprint(const Identity& identity);
+
+// 32 raw bytes.
+std::string sha256(std::string_view data);
+
+std::string to_base64(std::string_view data);
+// White space is ignored.
+Result<std::string> from_base64(std::string_view text);
+
+}  // namespace hush::net

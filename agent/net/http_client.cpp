@@ -1,0 +1,79 @@
+#include "net/http_client.hpp"
+
+#include "core/version.hpp"
+#include "net/certificates.hpp"
+#include "net/connect.hpp"
+
+namespace hush::net {
+namespace {
+
+// Servers close idle connections (the API server after 90 s), and a request that meets that close is lost.
+constexpr Duration kLongestIdle = 30s;
+
+Task<> open_tunnel(Stream& stream, const Route& route) {
+  Request request{.method = "CONNECT", .target = to_string(route.server)};
+  request.headers.emplace_back("Host", request.target);
+  if (!route.proxy->user.empty()) {
+    request.headers.emplace_back("Proxy-Authorization", "Basic " + to_base64(route.proxy->user));
+  }
+  const auto wire = to_wire(request);
+  co_await stream.write(wire);
+  MessageReader reader(stream, MessageReader::Kind::responses);
+  const auto head = co_await reader.read_head(true);
+  if (head.status / 100 != 2) {
+    throw Failure("the proxy at " + to_string(route.proxy->address) + " answered " +
+                  std::to_string(head.status));
+  }
+}
+
+Task<Stream> follow(Route route) {
+  if (route.proxy && route.proxy->tls) throw Failure("an https proxy is not supported; use an http one");
+  const auto first_hop = route.proxy ? route.proxy->address : route.server;
+  auto stream = co_await connect(first_hop, route.connect_timeout);
+  stream.keep_alive({});
+  if (route.proxy) co_await open_tunnel(stream, route);
+  if (route.server_name.empty()) route.server_name = route.server.host;
+  if (route.tls) co_await stream.handshake_as_client(*route.tls, route.server_name);
+  co_return stream;
+}
+
+}  // namespace
+
+Dial dial_by(Route route) {
+  return [route = std::move(route)] { return follow(route); };
+}
+
+Task<Reply> HttpClient::open(Request request, Duration timeout) {
+  request.headers.emplace(request.headers.begin(), "Host", host_);
+  request.headers.emplace_back("User-Agent", "patroni-hush/" + std::string(core::version()));
+  const auto wire = to_wire(request);
+
+  auto stream = std::exchange(idle_, std::nullopt);
+  if (!stream || stream->hung_up()) {
+    stream.reset();
+    stream = co_await dial_();
+  }
+  stream->expire_after(timeout);
+  co_await stream->write(wire);
+
+  Reply reply{*stream, MessageReader(*stream, MessageReader::Kind::responses)};
+  const bool answered = co_await reply.reader.wait_for_message();
+  if (!answered) throw Failure("closed without an answer");
+  do {
+    reply.head = co_await reply.reader.read_head(request.method == "HEAD");
+  } while (reply.head.status / 100 == 1);
+  co_return reply;
+}
+
+Task<Response> HttpClient::fetch(Request request, Duration timeout, std::size_t body_limit) {
+  auto reply = co_await open(std::move(request), timeout);
+  Response response{reply.head.status, std::move(reply.head.headers)};
+  response.body = co_await reply.reader.read_body(body_limit);
+  if (reply.head.keep_alive) {
+    reply.stream.expire_after(kLongestIdle);
+    idle_ = reply.stream;
+  }
+  co_return response;
+}
+
+}  // namespace hush::net

@@ -1,0 +1,79 @@
+#include "net/http_server.hpp"
+
+#include "net/message_reader.hpp"
+
+namespace hush::net {
+namespace {
+
+struct Server {
+  ServerOptions options;
+  std::function<Response(const Request&)> respond;
+};
+
+// Closing with unread input sends a reset, which can overtake the refusal.
+Task<> discard_input(Stream& stream) {
+  stream.expire_after(1s);
+  for (std::string unwanted;; unwanted.clear()) {
+    const bool open = co_await stream.read_into(unwanted);
+    if (!open) co_return;
+  }
+}
+
+// Returns whether the connection can take another request.
+Task<bool> answer_one(const Server& server, Stream& stream, MessageReader& reader) {
+  Request request;
+  Response response;
+  bool keep_alive = false;
+  bool refused = false;
+  try {
+    auto head = co_await reader.read_head();
+    const auto limit = server.options.body_limit;
+    if (head.content_length > limit)
+      throw BadMessage(413, "the body is over " + std::to_string(limit) + " bytes");
+    if (!reader.done() && header(head.headers, "Expect") == "100-continue") {
+      co_await stream.write("HTTP/1.1 100 Continue\r\n\r\n");
+    }
+    request = Request{std::move(head.method), std::move(head.target), std::move(head.headers)};
+    request.body = co_await reader.read_body(limit);
+    response = server.respond(request);
+    keep_alive = head.keep_alive;
+  } catch (const BadMessage& bad) {
+    response = respond_text(bad.status, std::string(bad.what()) + "\n");
+    refused = true;
+  }
+
+  if (!keep_alive) response.headers.emplace_back("Connection", "close");
+  auto wire = to_wire(response);
+  if (request.method == "HEAD") wire.resize(wire.size() - response.body.size());
+  co_await stream.write(wire);
+  if (refused) co_await discard_input(stream);
+  co_return keep_alive;
+}
+
+Task<> converse(std::shared_ptr<const Server> server, Stream stream) {
+  const auto& options = server->options;
+  stream.expire_after(options.request_timeout);
+  if (options.tls) {
+    const auto tls = options.tls();
+    co_await stream.handshake_as_server(tls);
+  }
+  MessageReader reader(stream, MessageReader::Kind::requests, options.head_limit);
+  for (;;) {
+    const bool asked = co_await reader.wait_for_message();
+    if (!asked) co_return;
+    stream.expire_after(options.request_timeout);
+    const bool again = co_await answer_one(*server, stream, reader);
+    if (!again) co_return;
+    stream.expire_after(options.idle_timeout);
+    co_await yield();  // pipelined requests are read without ever waiting
+  }
+}
+
+}  // namespace
+
+Listener::Handler serve_http(ServerOptions options, std::function<Response(const Request&)> respond) {
+  return [server = std::make_shared<const Server>(Server{std::move(options), std::move(respond)})](
+             Stream stream) { return converse(server, std::move(stream)); };
+}
+
+}  // namespace hush::net

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <functional>
+#include <list>
+#include <memory>
+
+#include "net/address.hpp"
+#include "net/stream.hpp"
+
+namespace hush::net {
+
+// An empty host listens on every interface, IPv4 and IPv6.
+Result<os::Descriptor> listen_on(const Address& address);
+std::uint16_t local_port(const os::Descriptor& socket);
+
+// Accepts connections from a listening socket, which another process may share, and runs a task for each.
+class Listener {
+ public:
+  // A Failure that it lets out ends only that connection.
+  using Handler = std::function<Task<>(Stream)>;
+
+  // Past `limit` the oldest connection is closed, so that idle clients cannot lock others out.
+  Listener(const Executor& executor, os::Descriptor socket, std::size_t limit, Handler handler);
+  ~Listener();
+
+  // While it is off, new connections wait in the kernel, or go to the other process. It starts off.
+  void set_accepting(bool accepting);
+
+  // Takes a connection out of the limit's count, once it has proved who it is.
+  void exempt(const Stream& stream);
+
+  // The process is out of descriptors or memory. Without a handler, accepting pauses and tries again.
+  void on_exhaustion(std::function<void(const Error&)> handler);
+
+ private:
+  struct State;
+  std::shared_ptr<State> state_;
+};
+
+}  // namespace hush::net

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "net/task.hpp"
+#include "net/tls.hpp"
+#include "os/files.hpp"
+
+namespace hush::net {
+
+// The other side's certificate was not accepted.
+class UntrustedServer : public Failure {
+ public:
+  using Failure::Failure;
+};
+
+// A connection is given up when the other host has been silent for `timeout`. Probing starts after `idle`.
+struct Keepalive {
+  Duration idle = 20s;
+  Duration timeout = 30s;
+  bool operator==(const Keepalive&) const = default;
+};
+
+// A TCP connection, with or without TLS. One task may read while another writes. Copies share the
+// connection, so that a third party can close it.
+class Stream {
+ public:
+  // `socket` is non-blocking, and connected or connecting.
+  Stream(const Executor& executor, os::Descriptor socket);
+
+  Task<> finish_connecting();
+  // An empty `server_name` is not checked.
+  Task<> handshake_as_client(const TlsContext& tls, const std::string& server_name);
+  Task<> handshake_as_server(const TlsContext& tls);
+
+  // Appends what has arrived, waiting for at least a byte. False once the other side has closed.
+  Task<bool> read_into(std::string& buffer);
+  Task<> write(std::string_view data);
+
+  // Waiting and later operations throw Failure.
+  void close();
+  // Closes the stream at that time, unless it is called again first.
+  void expire_at(Instant deadline);
+  void expire_after(Duration timeout) { expire_at(Clock::now() + timeout); }
+  void never_expire() { expire_at(Instant::max()); }
+
+  void keep_alive(const Keepalive& keepalive);
+
+  // Whether either side has closed, even if there is data left to read.
+  bool hung_up() const;
+  std::string peer_fingerprint() const;
+
+  bool operator==(const Stream&) const = default;
+
+ private:
+  struct State;
+  std::shared_ptr<State> state_;
+};
+
+// Copies bytes until `from` ends or either stream fails, and then closes both.
+Task<> pump(Stream from, Stream to, std::function<void()> on_data = nullptr);
+
+}  // namespace hush::net

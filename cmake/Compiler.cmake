@@ -1,0 +1,37 @@
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+# The agent waits far more than it computes, and every database pod maps its code.
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE MinSizeRel CACHE STRING "Build type" FORCE)
+endif()
+
+find_program(CCACHE ccache)
+if(CCACHE AND NOT DEFINED CMAKE_CXX_COMPILER_LAUNCHER)
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE})
+endif()
+
+add_compile_options(-fstack-protector-strong -ffunction-sections -fdata-sections)
+add_compile_definitions(_GLIBCXX_ASSERTIONS)
+add_link_options(LINKER:--gc-sections,--as-needed,-z,relro,-z,now)
+if(HUSH_SANITIZE)
+  add_compile_options(-fsanitize=${HUSH_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${HUSH_SANITIZE})
+endif()
+
+add_library(hush_settings INTERFACE)
+target_include_directories(hush_settings INTERFACE ${PROJECT_SOURCE_DIR}/agent)
+target_compile_options(hush_settings INTERFACE
+  -Wall -Wextra -Wpedantic -Wconversion -Wnon-virtual-dtor -Wno-missing-field-initializers
+  # GCC 12 reports these inside std::string and std::optional, wrongly, once it optimises.
+  $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict -Wno-maybe-uninitialized>
+  $<$<BOOL:${HUSH_WERROR}>:-Werror>)
+
+# hush_library(gate SOURCES gate.cpp USES hush_net) makes the library hush_gate.
+function(hush_library name)
+  cmake_parse_arguments(PARSE_ARGV 1 ARG "" "" "SOURCES;USES")
+  add_library(hush_${name} STATIC ${ARG_SOURCES})
+  target_link_libraries(hush_${name} PUBLIC hush_settings ${ARG_USES})
+endfunction()

@@ -1,0 +1,6 @@
+foreach(name member_status peer)
+  protobuf_generate_cpp(sources headers ${name}.proto)
+  add_library(hush_${name}_proto STATIC ${sources} ${headers})
+  target_include_directories(hush_${name}_proto SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
+  target_link_libraries(hush_${name}_proto PUBLIC protobuf::libprotobuf)
+endforeach()
