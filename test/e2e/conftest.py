@@ -1,5 +1,6 @@
 import pytest
 
+from lab import Kubelet
 from lab.fixtures import KEPT_LOGS, lab_for
 
 
@@ -8,6 +9,11 @@ def lab(request):
     """A fresh control plane for each test file."""
     with lab_for(request) as lab:
         yield lab
+
+
+@pytest.fixture(scope="module")
+def kubelet(lab):
+    return Kubelet(lab)
 
 
 def pytest_terminal_summary(terminalreporter, config):

@@ -1,0 +1,236 @@
+"""A Patroni cluster under write load, in a Kubernetes namespace of its own."""
+
+import json
+import ssl
+from contextlib import contextmanager
+
+from lab import manifests
+from lab.agent import CONTAINER
+from lab.audit import Request
+from lab.manifests import PASSWORD, SCOPE, Setup, grant, merged, rule
+from lab.member import Member
+from lab.paths import BINARY
+from lab.pod import Kubelet
+from lab.waiting import eventually, in_parallel
+from lab.writer import Writer
+
+
+class Cluster:
+    """Subclasses can give it another shape: see the first four methods."""
+
+    # How to reach the members' REST API, if it speaks TLS.
+    rest_tls: ssl.SSLContext | None = None
+
+    def __init__(
+        self,
+        kubelet: Kubelet,
+        namespace: str,
+        setup: Setup | None = None,
+        *,
+        size: int = 3,
+        agent: bool = True,
+        agent_env: dict[str, str] | None = None,
+        config: dict | None = None,
+    ):
+        """`config` is merged into Patroni's file, and `agent_env` into the agent's variables."""
+        self.kubelet, self.lab, self.namespace = kubelet, kubelet.lab, namespace
+        self.setup, self.size, self.has_agent = setup or Setup(), size, agent
+        self.agent_env, self.config = agent_env or {}, config or {}
+        self.pods_path = f"/api/v1/namespaces/{namespace}/pods"
+        self.leader_name = SCOPE if self.setup.store == "endpoints" else f"{SCOPE}-leader"
+        self.writer: Writer | None = None
+        self._members: dict[str, Member] = {}
+
+    def patroni_rules(self) -> list[dict]:
+        return manifests.patroni_rules(self.setup)
+
+    def files(self, name: str, config: dict) -> dict[str, str]:
+        """The contents of the ConfigMap `<name>-files`."""
+        return {"patroni.yml": json.dumps(config)}
+
+    def pod_manifest(self, name: str) -> dict:
+        """A member's pod, before injection."""
+        return manifests.pod(self.setup, self.namespace, name, self.lab.network.hosts.version == 6)
+
+    def injected(self, manifest: dict) -> dict:
+        arguments = ["-f", "-", "-o", "json", "--api-ip", self.lab.control_plane.cluster_ip]
+        result = self.lab.run(BINARY, "inject", *arguments, input=json.dumps(manifest))
+        manifest = json.loads(result.stdout)
+        sidecar = manifest["spec"].get("initContainers", [{}])[-1]
+        assert sidecar.get("name") == CONTAINER, f"the pod was not injected: {result.stderr}"
+        sidecar["env"] = [each for each in sidecar["env"] if each["name"] not in self.agent_env]
+        sidecar["env"] += [{"name": name, "value": value} for name, value in self.agent_env.items()]
+        return manifest
+
+    def __repr__(self) -> str:
+        return self.namespace
+
+    def __enter__(self) -> "Cluster":
+        return self.start()
+
+    def __exit__(self, *_) -> None:
+        self.stop()
+
+    # Starting and stopping
+
+    def start(self) -> "Cluster":
+        """Returns once every replica streams and the client is writing."""
+        self.lab.cleanup.callback(self.stop)
+        self._create_namespace()
+        first = self.start_member(f"{SCOPE}-0")
+
+        def leads() -> bool:
+            first.patroni.require_running()
+            return first.rest("/leader").status == 200
+
+        eventually(leads, f"{first} to lead", timeout=90)
+        if not first.sql("select pg_is_in_recovery()"):
+            first.sql(f"create role monitor login password '{PASSWORD}'")
+            self.writer = Writer(lambda: self.members)
+            eventually(lambda: self.writer.acknowledged, "the first commit")
+        in_parallel(self.start_member, [f"{SCOPE}-{number}" for number in range(1, self.size)])
+        self.wait_until_healthy()
+        return self
+
+    def _create_namespace(self) -> None:
+        api, account = self.lab.api, (self.namespace, "patroni")
+        self.lab.create_namespace(self.namespace)
+        for manifest in [
+            {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "patroni"}},
+            *grant("patroni", account, self.patroni_rules()),
+            *grant(
+                "patroni-hush", account, [rule("leases", "create patch", "coordination.k8s.io")]
+            ),
+        ]:
+            api.apply(manifest, self.namespace)
+        if self.setup.bypass:
+            for manifest in grant(self.namespace, account, [rule("endpoints", "get")]):
+                api.apply(manifest, "default")
+
+    def _write_config(self, name: str, changes: dict) -> None:
+        config = merged(merged(manifests.patroni_config(self.setup, name), self.config), changes)
+        files = manifests.config_map(f"{name}-files", self.files(name, config))
+        self.lab.api.apply(files, self.namespace)
+
+    def start_member(self, name: str, agent: bool | None = None) -> Member:
+        self._write_config(name, {})
+        manifest = self.pod_manifest(name)
+        if self.has_agent if agent is None else agent:
+            manifest = self.injected(manifest)
+        self._members[name] = Member(self.kubelet.run(manifest), self.rest_tls)
+        return self._members[name]
+
+    def remove(self, member: Member) -> None:
+        del self._members[member.name]
+        member.pod.delete()
+
+    def replace(self, member: Member, agent: bool | None = None) -> Member:
+        """Deletes a pod and makes a new one with the same name and data, as a StatefulSet does."""
+        self.remove(member)
+        successor = self.start_member(member.name, agent)
+        self.wait_until_healthy()
+        return successor
+
+    def stop(self) -> None:
+        if self.writer:
+            self.writer.stop()
+        for member in self.members:
+            member.pod.kill()
+
+    # Configuration
+
+    def configure(self, changes: dict) -> None:
+        """Changes Patroni's dynamic configuration."""
+        response = self.primary.rest("/config", "PATCH", changes)
+        assert response.status == 200, response.text
+
+    def reconfigure(self, member: Member, changes: dict) -> None:
+        """Gives one member the cluster's configuration file with these changes, and reloads."""
+        self._write_config(member.name, changes)
+        member.pod.volumes["config"].sync()
+        assert member.rest("/reload", "POST").status == 202
+
+    # Looking
+
+    @property
+    def members(self) -> list[Member]:
+        return [member for _, member in sorted(self._members.items())]
+
+    def leader_object(self) -> dict:
+        return self.lab.api.get(
+            f"/api/v1/namespaces/{self.namespace}/{self.setup.store}/{self.leader_name}"
+        )
+
+    @property
+    def primary(self) -> Member:
+        """The holder of the leader lock. Raises LookupError while there is none."""
+        return self._members[self.leader_object()["metadata"]["annotations"]["leader"]]
+
+    @property
+    def replicas(self) -> list[Member]:
+        primary = self.primary
+        return [member for member in self.members if member is not primary]
+
+    def versions(self) -> dict[str, str]:
+        pods = self.lab.api.get(self.pods_path)["items"]
+        return {pod["metadata"]["name"]: pod["metadata"]["resourceVersion"] for pod in pods}
+
+    def pod_writes(self, since: int) -> list[Request]:
+        """Writes to the cluster's pods after a mark in the audit log, but for the test's own."""
+        writes = self.lab.audit.writes(since, namespace=self.namespace, resource="pods")
+        return [write for write in writes if write.user != "admin"]
+
+    def loops(self, since: int) -> int:
+        """How many loops the leader has run: it renews its lock once in each."""
+        renewals = {"resource": self.setup.store, "name": self.leader_name, "status": 200}
+        return len(self.lab.audit.writes(since, namespace=self.namespace, **renewals))
+
+    # Waiting
+
+    def wait_loops(self, count: int) -> None:
+        mark = self.lab.audit.mark()
+        eventually(lambda: self.loops(mark) >= count, f"{count} loops", 60 + 3 * count, every=0.1)
+
+    def pod_writes_during(self, loops: int) -> list[Request]:
+        """Waits, and makes sure that there was something to report in the meantime."""
+        mark, commits = self.lab.audit.mark(), len(self.writer.acknowledged)
+        self.wait_loops(loops)
+        eventually(lambda: len(self.writer.acknowledged) > commits, "a commit")
+        return self.pod_writes(mark)
+
+    def wait_until_healthy(self) -> None:
+        def healthy() -> bool:
+            primary = self.primary
+            timeline = primary.rest("/patroni").json()["timeline"]
+            for member in self.members:
+                member.patroni.require_running()
+                status = member.annotation()
+                assert (status["state"], status.get("timeline")) == ("running", timeline), status
+                assert "checkpoint_after_promote" not in status
+                assert member is primary or member.sql(
+                    "select status = 'streaming' from pg_stat_wal_receiver"
+                ), f"{member} is not streaming"
+            return True
+
+        eventually(healthy, f"{self} to be healthy", timeout=90, every=0.5)
+
+    def wait_until_quiet(self) -> None:
+        def quiet() -> bool:
+            for member in self.members:
+                assert member.agent.hushed(), f"{member}: {member.agent.why_not_hushed()}"
+            writes = self.pod_writes_during(loops=3)
+            assert not writes, f"{[write.name for write in writes]} were written"
+            return True
+
+        eventually(quiet, f"{self} to fall quiet")
+
+    @contextmanager
+    def no_demotion(self):
+        """Fails if the primary steps down during the block: that would restart PostgreSQL."""
+        primary, started = self.primary, "select pg_postmaster_start_time()"
+        before, logged = primary.sql(started), len(primary.patroni.log())
+        yield
+        self.wait_loops(2)
+        assert self.primary is primary
+        assert "demot" not in primary.patroni.log()[logged:].lower()
+        assert primary.sql(started) == before

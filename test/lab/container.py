@@ -1,0 +1,194 @@
+"""A container: its own root folder, process IDs and user, made with bubblewrap."""
+
+import json
+import os
+import re
+import signal
+import subprocess
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from lab.images import POSTGRES_UID, Image
+from lab.process import Process, run
+from lab.volumes import data_of, field_of
+
+if TYPE_CHECKING:
+    from lab.pod import Pod
+
+
+class Container:
+    def __init__(self, pod: "Pod", spec: dict, image: Image):
+        self.pod, self.spec, self._image = pod, spec, image
+        self.name = spec["name"]
+        self._security = pod.spec.get("securityContext", {}) | spec.get("securityContext", {})
+        self.uid = self._security.get("runAsUser", image.uid)
+        self.env = self._environment()
+        self.process: Process | None = None
+        self.pid = 0
+        self.starts = 0
+
+    def _environment(self) -> dict[str, str]:
+        lab, pod = self.pod.lab, self.pod.manifest
+        env = self._image.env | {
+            "HOSTNAME": self.pod.name,
+            "KUBERNETES_SERVICE_HOST": lab.control_plane.cluster_ip,
+            "KUBERNETES_SERVICE_PORT": "443",
+        }
+        for variable in self.spec.get("env", []):
+            match variable.get("valueFrom"):
+                case None:
+                    value = _expand(variable.get("value", ""), env)
+                case {"fieldRef": field}:
+                    value = field_of(pod, field["fieldPath"])
+                case {"secretKeyRef": source}:
+                    value = data_of(lab, pod, "secret", source).get(source["key"], b"").decode()
+                case {"configMapKeyRef": source}:
+                    value = data_of(lab, pod, "configmap", source).get(source["key"], b"").decode()
+                case other:
+                    raise NotImplementedError(f"the lab cannot set a variable from {other}")
+            env[variable["name"]] = value
+        return env
+
+    def _file_system(self) -> list:
+        words = ["--ro-bind", "/usr", "/usr", "--proc", "/proc", "--dev", "/dev"]
+        for name in ("bin", "sbin", "lib", "lib64"):
+            words += ["--symlink", f"usr/{name}", f"/{name}"]
+        words += ["--dir", "/run", "--dir", "/var", "--symlink", "../run", "/var/run"]
+        read_only = self._security.get("readOnlyRootFilesystem")
+        for scratch in ["/dev/shm"] if read_only else ["/dev/shm", "/tmp", "/run/postgresql"]:
+            words += ["--perms", "1777", "--tmpfs", scratch]
+
+        # Like many images, these have no /etc/host.conf.
+        etc = {"/etc/hosts": self.pod.hosts_file}
+        etc |= {path: path for path in ("/etc/ld.so.cache", "/etc/alternatives")}
+        postgres = self.uid if self.uid and self._image.uid == POSTGRES_UID else POSTGRES_UID
+        for name, text in {
+            "passwd": f"root:x:0:0::/:/bin/sh\npostgres:x:{postgres}:{postgres}::/tmp:/bin/sh\n",
+            "group": f"root:x:0:\npostgres:x:{postgres}:\n",
+            "nsswitch.conf": "passwd: files\ngroup: files\nhosts: files\n",
+        }.items():
+            file = etc[f"/etc/{name}"] = self.pod.folder / f"{self.name}.{name}"
+            file.write_text(text)
+            file.chmod(0o644)
+        for target, source in (self._image.files | etc).items():
+            words += _bind(source, target, read_only=True)
+
+        for mount in sorted(self.spec.get("volumeMounts", []), key=lambda m: m["mountPath"]):
+            volume = self.pod.volumes[mount["name"]]
+            source = volume.path / mount.get("subPath", "")
+            if not source.exists():
+                source.mkdir(parents=True)
+                source.chmod(volume.path.stat().st_mode)
+            words += _bind(source, mount["mountPath"], volume.read_only or mount.get("readOnly"))
+        return words + (["--remount-ro", "/"] if read_only else [])
+
+    def _as_user(self) -> list[str]:
+        group = self._security.get("runAsGroup", self.uid)
+        return [
+            "/usr/bin/setpriv",
+            f"--reuid={self.uid}",
+            f"--regid={group}",
+            f"--groups={self._security.get('fsGroup', group)}",
+            "--inh-caps=-all",
+            "--pdeathsig=KILL",
+            "/usr/bin/env",
+            "--ignore-environment",
+            *(f"{name}={value}" for name, value in self.env.items()),
+        ]
+
+    def start(self) -> None:
+        command = self.spec.get("command", self._image.entrypoint) + self.spec.get("args", [])
+        reader, writer = os.pipe()
+        self.process = self.pod.lab.spawn(
+            "bwrap",
+            *("--unshare-pid", "--as-pid-1", "--unshare-ipc", "--die-with-parent"),
+            *("--unshare-uts", "--hostname", self.pod.name, "--chdir", "/", "--info-fd", writer),
+            *self._file_system(),
+            *self._as_user(),
+            *(_expand(word, self.env) for word in command),
+            name=f"{self.pod.namespace}.{self.pod.name}.{self.name}",
+            host=self.pod.host,
+            pass_fds=[writer],
+        )
+        os.close(writer)
+        with os.fdopen(reader) as info:
+            description = info.read()
+        if not description:
+            raise RuntimeError(f"cannot start {self.name}: {self.log()}")
+        self.pid = json.loads(description)["child-pid"]
+        self.starts += 1
+
+    @property
+    def running(self) -> bool:
+        return self.process is not None and self.process.poll() is None
+
+    def require_running(self) -> None:
+        """Raises an error that `eventually` does not wait out."""
+        if not self.running:
+            raise RuntimeError(f"{self.pod}: {self.name} exited:\n{self.log()[-2000:]}")
+
+    def children(self) -> list[int]:
+        """The first process's children, by their IDs outside the container."""
+        tasks = Path(f"/proc/{self.pid}/task").iterdir()
+        return [int(pid) for task in tasks for pid in (task / "children").read_text().split()]
+
+    def signal(self, number: int) -> None:
+        if self.running:
+            with suppress(ProcessLookupError):
+                os.kill(self.pid, number)
+
+    def wait(self, timeout: float) -> None:
+        """Gives the container this long to end, then kills it."""
+        with suppress(subprocess.TimeoutExpired):
+            if self.running:
+                self.process.wait(max(timeout, 0))
+        self.kill()
+
+    def kill(self) -> None:
+        """Kills every process of the container at once."""
+        if self.running:
+            self.signal(signal.SIGKILL)
+            self.process.wait()
+
+    def exec(self, *command, **options) -> subprocess.CompletedProcess:
+        """Like `kubectl exec`."""
+        enter = ["nsenter", f"--target={self.pid}", "--all", "--root", "--wd"]
+        return run(*enter, *self._as_user(), *command, **options)
+
+    def log(self) -> str:
+        return self.process.output()
+
+    def passes(self, probe: dict) -> bool:
+        if "exec" in probe:
+            return self.exec(*probe["exec"]["command"], check=False).returncode == 0
+        get = probe["httpGet"]
+        named = {port.get("name"): port["containerPort"] for port in self.spec.get("ports", [])}
+        url = self.pod.url(named.get(get["port"], get["port"]), get["path"])
+        return 200 <= self.pod.lab.http("GET", url, timeout=5).status < 400
+
+    def status(self) -> dict:
+        state = {"waiting": {"reason": "PodInitializing"}}
+        if self.process:
+            code = self.process.poll()
+            state = {"running": {}} if code is None else {"terminated": {"exitCode": code}}
+        return {
+            "name": self.name,
+            "image": self.spec["image"],
+            "imageID": "",
+            "ready": self.running,
+            "started": self.running,
+            "restartCount": max(self.starts - 1, 0),
+            "state": state,
+        }
+
+
+def _bind(source: Path, target: str, read_only: bool) -> list:
+    # Left to itself, bubblewrap makes the parents of a mount point private to root.
+    parent = Path(re.sub("^/var/run/", "/run/", target)).parent
+    return ["--dir", parent, "--ro-bind" if read_only else "--bind", source, target]
+
+
+def _expand(text: str, env: dict[str, str]) -> str:
+    """Replaces $(NAME) as Kubernetes does: unknown names stay, and $$ is a dollar sign."""
+    return re.sub(r"\$\$|\$\((\w+)\)", lambda m: env.get(m[1], m[0]) if m[1] else "$", text)

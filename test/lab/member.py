@@ -1,0 +1,109 @@
+"""One Patroni and its PostgreSQL."""
+
+import json
+import ssl
+from contextlib import contextmanager
+
+import psycopg
+
+from lab.agent import CONTAINER, Agent
+from lab.manifests import PASSWORD
+from lab.network import Response
+from lab.pod import Pod
+from lab.waiting import eventually
+
+MIB = 2**20
+
+
+class Member:
+    def __init__(self, pod: Pod, tls: ssl.SSLContext | None = None):
+        self.pod, self.name, self._tls = pod, pod.name, tls
+        self.patroni = pod.containers[pod.spec["containers"][0]["name"]]
+        self.agent = Agent(pod) if CONTAINER in pod.containers else None
+
+    def __repr__(self) -> str:
+        return str(self.pod)
+
+    def rest(self, path: str, method: str = "GET", body: dict | None = None) -> Response:
+        url = self.pod.url(8008, path, "https" if self._tls else "http")
+        data = None if body is None else json.dumps(body)
+        return self.pod.lab.http(method, url, data, tls=self._tls, timeout=60)
+
+    def patronictl(self, *arguments: str) -> str:
+        return self.patroni.exec("patronictl", *arguments).stdout
+
+    def view(self) -> dict[str, dict]:
+        """The cluster's members as this Patroni sees them."""
+        return {member["name"]: member for member in self.rest("/cluster").json()["members"]}
+
+    def annotation(self) -> dict:
+        """The status in the Pod object, which is what those outside the cluster see."""
+        return json.loads(self.pod.read()["metadata"]["annotations"]["status"])
+
+    def connect(self) -> psycopg.Connection:
+        with self.pod.lab.network.hub.entered():
+            return psycopg.connect(
+                host=self.pod.ip,
+                port=5432,
+                user="postgres",
+                dbname="postgres",
+                password=PASSWORD,
+                sslmode="prefer",
+                gssencmode="disable",
+                connect_timeout=10,
+                tcp_user_timeout=10_000,
+                autocommit=True,
+            )
+
+    def rows(self, query: str, *parameters) -> list[tuple]:
+        with self.connect() as connection:
+            cursor = connection.execute(query, parameters or None)
+            return cursor.fetchall() if cursor.description else []
+
+    def sql(self, query: str, *parameters):
+        """The first value of the first row, if there is one."""
+        rows = self.rows(query, *parameters)
+        return rows[0][0] if rows else None
+
+    def lsn(self, expression: str) -> int:
+        return int(self.sql(f"select ({expression}) - '0/0'::pg_lsn"))
+
+    def position(self) -> int:
+        """The true WAL position: the greatest that Patroni could report for this member."""
+        return self.lsn("""case when pg_is_in_recovery()
+            then greatest(pg_last_wal_receive_lsn(), pg_last_wal_replay_lsn())
+            else pg_current_wal_lsn() end""")
+
+    def replayed(self) -> int:
+        return self.lsn("pg_last_wal_replay_lsn()")
+
+    def slot_position(self, member: "Member") -> int:
+        slot = member.name.replace("-", "_")
+        return self.lsn(f"select restart_lsn from pg_replication_slots where slot_name = '{slot}'")
+
+    def write_wal(self, size: int) -> int:
+        """Writes at least this many bytes of WAL, and returns the position after them."""
+        self.sql("select pg_logical_emit_message(true, 'lab', repeat('x', %s))", size)
+        return self.position()
+
+    @contextmanager
+    def replay_paused(self):
+        self.sql("select pg_wal_replay_pause()")
+        try:
+            eventually(lambda: self.sql("select pg_get_wal_replay_pause_state() = 'paused'"))
+            yield
+        finally:
+            self.sql("select pg_wal_replay_resume()")
+
+    @contextmanager
+    def frozen(self, pid: int):
+        """Stops a process of the Patroni container for the length of a block."""
+        self.patroni.exec("kill", "-STOP", str(pid))
+        try:
+            yield
+        finally:
+            if self.patroni.running:
+                self.patroni.exec("kill", "-CONT", str(pid), check=False)
+
+    def receiver_stopped(self):
+        return self.frozen(eventually(lambda: self.sql("select pid from pg_stat_wal_receiver")))

@@ -1,0 +1,175 @@
+"""A stand-in for the kubelet, which runs a pod from its spec.
+
+It restarts nothing by itself, and of the probes it runs only a sidecar's startup probe.
+"""
+
+import signal
+import threading
+import time
+
+from lab.container import Container
+from lab.images import Image, agent_image, patroni_image
+from lab.lab import Lab
+from lab.network import host_port
+from lab.process import run
+from lab.volumes import Volume
+from lab.waiting import eventually
+
+NEWEST_PATRONI, OLDEST_PATRONI = "4.1.5", "3.0.2"
+
+
+class Kubelet:
+    def __init__(self, lab: Lab):
+        self.lab = lab
+        self.pods: list[Pod] = []
+        self._images: dict[str, Image] = {}
+        self._lock = threading.Lock()
+        lab.cleanup.callback(self._kill_all)
+
+    def run(self, manifest: dict) -> "Pod":
+        """Starts a pod, after creating it unless it was read from the API server."""
+        if "uid" not in manifest["metadata"]:
+            manifest = self.lab.api.create(manifest)
+        pod = Pod(self, manifest)
+        with self._lock:
+            self.pods.append(pod)
+            for each in self.pods:
+                each.write_hosts_file()
+        pod.start()
+        return pod
+
+    def image(self, reference: str) -> Image:
+        """The agent's image, or `patroni:3.0.2`. Any other name gets the newest Patroni."""
+        with self._lock:
+            if reference not in self._images:
+                folder = self.lab.folder / "images" / str(len(self._images))
+                version = OLDEST_PATRONI if reference.endswith(OLDEST_PATRONI) else NEWEST_PATRONI
+                self._images[reference] = (
+                    agent_image(folder)
+                    if "patroni-hush" in reference
+                    else patroni_image(folder, version)
+                )
+            return self._images[reference]
+
+    def _kill_all(self) -> None:
+        for pod in list(self.pods):
+            pod.kill()
+
+
+class Pod:
+    def __init__(self, kubelet: Kubelet, manifest: dict):
+        self._kubelet, self.lab = kubelet, kubelet.lab
+        metadata, self.spec = manifest["metadata"], manifest["spec"]
+        self.name, self.namespace = metadata["name"], metadata["namespace"]
+        self.uid = metadata["uid"]
+        self.path = f"/api/v1/namespaces/{self.namespace}/pods/{self.name}"
+        self.host = self.lab.network.add_host()
+        self.ip = self.host.address
+        self.manifest = manifest | {"status": {"podIP": self.ip}}
+        self.folder = self.lab.folder / "pods" / self.uid
+        self.folder.mkdir(parents=True)
+        self.hosts_file = self.folder / "hosts"
+        self.volumes = {
+            spec["name"]: Volume(self.lab, self.manifest, spec, self.folder / "volumes")
+            for spec in self.spec.get("volumes", [])
+        }
+        self._init, self._main = (
+            [Container(self, spec, kubelet.image(spec["image"])) for spec in self.spec.get(key, [])]
+            for key in ("initContainers", "containers")
+        )
+        self.containers = {container.name: container for container in self._init + self._main}
+
+    def __str__(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+    def url(self, port: int, path: str, scheme: str = "http") -> str:
+        return f"{scheme}://{host_port(self.ip, port)}{path}"
+
+    def read(self) -> dict:
+        return self.lab.api.get(self.path)
+
+    def write_hosts_file(self) -> None:
+        """Host aliases come last. The names of headless Services stand in for cluster DNS."""
+        lines = ["127.0.0.1 localhost", "::1 localhost", f"{self.ip} {self.name}"]
+        for pod in self._kubelet.pods:
+            if "subdomain" in pod.spec and pod.namespace == self.namespace:
+                name = f"{pod.spec.get('hostname', pod.name)}.{pod.spec['subdomain']}"
+                service = f"{name}.{pod.namespace}.svc"
+                lines.append(f"{pod.ip} {service}.cluster.local {service} {name}")
+        for alias in self.spec.get("hostAliases", []):
+            lines.append(" ".join([alias["ip"], *alias["hostnames"]]))
+        text = "\n".join(lines) + "\n"
+        if not self.hosts_file.exists() or self.hosts_file.read_text() != text:
+            self.hosts_file.write_text(text)
+            self.hosts_file.chmod(0o644)
+
+    def start(self) -> None:
+        for sysctl in self.spec.get("securityContext", {}).get("sysctls", []):
+            run(*self.host.enter, "sysctl", "--write", f"{sysctl['name']}={sysctl['value']}")
+        for container in self._init:
+            container.start()
+            self._wait_for_init(container)
+        for container in self._main:
+            container.start()
+        self.report_status()
+
+    def _wait_for_init(self, container: Container) -> None:
+        sidecar = container.spec.get("restartPolicy") == "Always"
+
+        def done() -> bool:
+            if not sidecar and container.process.poll() in (None, 0):
+                return container.process.returncode == 0
+            container.require_running()
+            probe = container.spec.get("startupProbe")
+            return not probe or container.passes(probe)
+
+        eventually(done, f"{self}'s {container.name} to start", every=0.1)
+
+    def report_status(self) -> None:
+        lasting = self._main + [c for c in self._init if c.spec.get("restartPolicy") == "Always"]
+        ready = str(all(container.running for container in lasting))
+        status = {
+            "phase": "Running",
+            "podIP": self.ip,
+            "podIPs": [{"ip": self.ip}],
+            "conditions": [
+                {"type": kind, "status": ready} for kind in ("ContainersReady", "Ready")
+            ],
+            "initContainerStatuses": [container.status() for container in self._init],
+            "containerStatuses": [container.status() for container in self._main],
+        }
+        self.lab.api.patch(f"{self.path}/status", {"status": status})
+
+    def restart(self, container: Container) -> None:
+        container.kill()
+        container.start()
+        self.report_status()
+
+    def sync_volumes(self) -> None:
+        for volume in self.volumes.values():
+            volume.sync()
+
+    def kill(self) -> None:
+        """Ends everything at once, as the loss of the node would. The Pod object stays."""
+        for container in self.containers.values():
+            container.signal(signal.SIGKILL)
+        for container in self.containers.values():
+            container.kill()
+
+    def stop(self) -> None:
+        """Stops the main containers together, then the sidecars, last first."""
+        deadline = time.monotonic() + self.spec["terminationGracePeriodSeconds"]
+        for group in [self._main, *([sidecar] for sidecar in reversed(self._init))]:
+            for container in group:
+                container.signal(signal.SIGTERM)
+            for container in group:
+                container.wait(deadline - time.monotonic())
+
+    def delete(self) -> None:
+        """Deletes gracefully: the pod is terminating until its containers have stopped."""
+        self.lab.api.request("DELETE", self.path, {"preconditions": {"uid": self.uid}})
+        self.stop()
+        now = {"gracePeriodSeconds": 0, "preconditions": {"uid": self.uid}}
+        self.lab.api.request("DELETE", self.path, now)
+        self._kubelet.pods.remove(self)
+        self.host.configure("link delete eth0")
