@@ -1,9 +1,12 @@
 hush_library(cli
   SOURCES
     command.cpp
+    inject_command.cpp
+    webhook_command.cpp
   USES
     CLI11::CLI11
     hush_kube
+    hush_webhook
 )
 
 add_executable(patroni-hush main.cpp)

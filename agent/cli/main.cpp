@@ -2,10 +2,14 @@
 #include <iostream>
 
 #include "cli/command.hpp"
+#include "cli/inject_command.hpp"
+#include "cli/webhook_command.hpp"
 
 int main(int argc, char** argv) try {
   using namespace hush::cli;
   std::vector<Command> commands;
+  commands.push_back(inject_command());
+  commands.push_back(webhook_command());
   return dispatch(commands, {argv + 1, argv + argc});
 } catch (const std::exception& error) {
   std::cerr << "patroni-hush: " << hush::core::printable(error.what()) << '\n';

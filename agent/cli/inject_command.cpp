@@ -1,0 +1,151 @@
+#include "cli/inject_command.hpp"
+
+#include <iostream>
+#include <memory>
+#include <sstream>
+
+#include "inject/documents.hpp"
+#include "inject/manifests.hpp"
+#include "os/files.hpp"
+
+namespace hush::cli {
+namespace {
+
+struct Options {
+  InjectorOptions injector;
+  std::vector<std::string> files;
+  bool json = false;
+  bool strict = false;
+};
+
+Result<std::uint16_t> parse_port(std::string_view text) {
+  if (const auto port = inject::parse_port(core::trim(text))) return *port;
+  return Error{core::in_quotes(text) + " is not a port; use a number from 1 to 65535"};
+}
+
+void tell(std::string_view message) {
+  std::cerr << "patroni-hush inject: " << core::printable(message) << '\n';
+}
+
+Result<std::string> read_standard_input() {
+  std::ostringstream text;
+  text << std::cin.rdbuf();
+  return std::move(text).str();
+}
+
+struct Injected {
+  std::vector<boost::json::value> documents;
+  std::vector<inject::WorkloadReport> reports;
+};
+
+Result<> inject_file(const std::string& file, const inject::Config& config, Injected& all) {
+  const std::string name = file == "-" ? "standard input" : file;
+  const auto text = file == "-" ? read_standard_input() : os::read_file(file);
+  if (!text) return text.error();
+  try {
+    auto documents = inject::read_documents(*text);
+    std::ranges::move(inject::inject_manifests(documents, config), std::back_inserter(all.reports));
+    std::ranges::move(documents, std::back_inserter(all.documents));
+    return {};
+  } catch (const inject::BadInput& error) {
+    return Error{name + ": " + error.what()};
+  }
+}
+
+// Whether there were Patroni pods, and all of them got the agent.
+bool report(const std::vector<inject::WorkloadReport>& reports) {
+  bool any = false;
+  bool all = true;
+  for (const auto& [name, skipped] : reports) {
+    if (skipped) tell(name + " was not injected: " + skipped->text());
+    any = any || !skipped;
+    all = all && (!skipped || skipped->reason == inject::SkipReason::no_patroni);
+  }
+  if (reports.empty())
+    tell("found no Pod or StatefulSet; for pods that an operator makes, install the webhook");
+  return any && all;
+}
+
+int run(const Options& options) {
+  std::vector<std::string> errors;
+  const auto config = load_injector_config(options.injector);
+  if (!config) errors.push_back(config.error().message);
+  if (options.files.empty()) errors.emplace_back("--filename is required: a file, or - for standard input");
+  if (!errors.empty()) return report_usage_errors("inject", errors);
+
+  Injected all;
+  for (const std::string& file : options.files) {
+    if (const auto done = inject_file(file, *config, all); !done) errors.push_back(done.error().message);
+  }
+  if (errors.empty() && all.documents.empty()) errors.emplace_back("the input is empty");
+  for (const std::string& error : errors) tell(error);
+  if (!errors.empty()) return kUsageError;
+
+  if (config->api.kind == inject::ApiAddress::Kind::name) {
+    tell("--api-ip is a name, so Patroni gets no way round the gate; prefer the cluster IP");
+  }
+  const bool complete = report(all.reports);
+  std::cout << (options.json ? inject::write_json(all.documents) : inject::write_yaml(all.documents))
+            << std::flush;
+  if (!std::cout) tell("cannot write to standard output");
+  return std::cout && (complete || !options.strict) ? 0 : 1;
+}
+
+}  // namespace
+
+std::vector<Flag> injector_flags(InjectorOptions& options) {
+  return {
+      {"--api-ip", "IP", "The cluster IP of the Service default/kubernetes, or a name of the API server",
+       into(options.api_host)},
+      {"--api-port", "PORT", "Its port", into(options.api_port, parse_port), "443"},
+      {"--image", "IMAGE", "The agent's image, in place of the one in --config", into(options.image)},
+      {"--config", "FILE", "The injector's settings and presets, as YAML or JSON", into(options.config_file)},
+  };
+}
+
+Result<inject::Config> load_injector_config(const InjectorOptions& options) {
+  if (options.api_host.empty()) {
+    return Error{
+        "--api-ip is required; get it with: kubectl -n default get service kubernetes -o "
+        "jsonpath='{.spec.clusterIP}'"};
+  }
+  const auto api = inject::parse_address(core::trim(options.api_host), options.api_port);
+  if (!api) {
+    return Error{"--api-ip: " + core::in_quotes(options.api_host) +
+                 " is not an IP address or a host name; a port goes in --api-port"};
+  }
+  const auto text =
+      options.config_file.empty() ? Result<std::string>("") : os::read_file(options.config_file);
+  if (!text) return text.error();
+  try {
+    inject::Config config = inject::parse_config(*text, *api);
+    if (!options.image.empty()) config.image = core::trim(options.image);
+    return config;
+  } catch (const inject::BadInput& error) {
+    return Error{core::printable(options.config_file + ": " + error.what())};
+  }
+}
+
+Command inject_command() {
+  const auto options = std::make_shared<Options>();
+  const Setter add_file = [&files = options->files](std::string_view file) -> Result<> {
+    files.emplace_back(file);
+    return {};
+  };
+  std::vector<Flag> flags = {
+      {"--filename", "FILE", "Manifests as YAML or JSON; - is standard input", add_file, "", 'f', true},
+      {"--output", "FORMAT", "yaml or json", one_of(options->json, {{"yaml", false}, {"json", true}}), "yaml",
+       'o'},
+      {"--strict", "", "Exit with 1 if a Patroni pod was skipped, or none was found", into(options->strict)},
+  };
+  std::ranges::move(injector_flags(options->injector), std::back_inserter(flags));
+  return {
+      .name = "inject",
+      .summary = "Print manifests with the agent added to their Pods and StatefulSets",
+      .footer =
+          "Example:\n  patroni-hush inject -f db.yaml --api-ip 10.96.0.1 --image IMAGE | kubectl apply -f -",
+      .flags = flags,
+      .run = [options] { return run(*options); }};
+}
+
+}  // namespace hush::cli

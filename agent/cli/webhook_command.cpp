@@ -1,0 +1,95 @@
+#include "cli/webhook_command.hpp"
+
+#include <cstdlib>
+#include <memory>
+
+#include "cli/inject_command.hpp"
+#include "inject/names.hpp"
+#include "webhook/server.hpp"
+
+namespace hush::cli {
+namespace {
+
+struct Options {
+  InjectorOptions injector;
+  webhook::Options server{.service_account_dir = std::string(inject::kStandardAccountDir)};
+};
+
+// The API server's address as Kubernetes gives it to every container.
+std::optional<inject::ApiAddress> address_in_cluster() {
+  const char* host = std::getenv("KUBERNETES_SERVICE_HOST");
+  const char* port = std::getenv("KUBERNETES_SERVICE_PORT");
+  if (host == nullptr || port == nullptr) return std::nullopt;
+  return inject::parse_authority(std::string(host) + ':' + port);
+}
+
+int run(Options options) {
+  const auto own = address_in_cluster();
+  if (own) options.server.api = {own->host, own->port};
+  if (own && options.injector.api_host.empty()) {
+    options.injector.api_host = own->host;
+    options.injector.api_port = own->port;
+  }
+
+  std::vector<std::string> errors;
+  auto config = load_injector_config(options.injector);
+  if (!config) errors.push_back(config.error().message);
+  const auto& [name_space, secret, service, configuration] = options.server.shared;
+  if (options.server.tls_dir.empty()) {
+    if (name_space.empty() || secret.empty() || service.empty() || configuration.empty()) {
+      errors.emplace_back(
+          "a certificate is needed: give --tls-dir, or all of --tls-secret, --namespace, --service and "
+          "--webhook-configuration");
+    } else if (!own) {
+      errors.emplace_back("--tls-secret works only in a pod: KUBERNETES_SERVICE_HOST and _PORT are not set");
+    }
+  }
+  if (!errors.empty()) return report_usage_errors("webhook", errors);
+
+  if (config->api.kind == inject::ApiAddress::Kind::name) {
+    log::warn(
+        "the API server's address is a name, so Patroni gets no way round the gate; set --api-ip to its "
+        "cluster IP");
+  }
+  net::run(webhook::serve(std::move(options.server), std::move(*config)));
+  return 0;
+}
+
+}  // namespace
+
+Command webhook_command() {
+  const auto options = std::make_shared<Options>();
+  webhook::Options& server = options->server;
+  std::vector<Flag> flags = {
+      {"--listen", "ADDRESS", "HTTPS, for the API server", into(server.listen, net::parse_listen_address),
+       net::to_string(server.listen)},
+      {"--metrics-listen", "ADDRESS", "/metrics, /healthz and /readyz",
+       into(server.metrics_listen, net::parse_listen_address), net::to_string(server.metrics_listen)},
+      {"--tls-dir", "DIR", "Holds tls.crt and tls.key, which are reloaded when they change",
+       into(server.tls_dir)},
+      {"--tls-secret", "NAME",
+       "Without --tls-dir: the Secret in which to keep a certificate of its own making",
+       into(server.shared.secret)},
+      {"--namespace", "NAME", "The namespace of that Secret and of the Service",
+       into(server.shared.name_space)},
+      {"--service", "NAME", "The Service to make the certificate for", into(server.shared.service)},
+      {"--webhook-configuration", "NAME", "The MutatingWebhookConfiguration to write its CA to",
+       into(server.shared.webhook_configuration)},
+      {"--service-account-dir", "DIR", "The token and the cluster's CA", into(server.service_account_dir),
+       server.service_account_dir},
+      {"--shutdown-delay", "DURATION", "How long to serve on after SIGTERM",
+       into(server.shutdown_delay, core::parse_duration), core::to_string(server.shutdown_delay)},
+  };
+  std::ranges::move(injector_flags(options->injector), std::back_inserter(flags));
+  std::ranges::move(log_flags(), std::back_inserter(flags));
+  return {
+      .name = "webhook",
+      .summary = "Add the agent to pods as they are created",
+      .footer =
+          "The Helm chart runs this. In a pod, --api-ip and --api-port default to the pod's own API address.",
+      .flags = flags,
+      .run = [options] { return run(*options); },
+      .reads_environment = true};
+}
+
+}  // namespace hush::cli

@@ -1,0 +1,63 @@
+# How each operator lays out a Patroni pod. The first preset that matches is used.
+# docs/injection.md describes the fields.
+
+- name: kubeblocks
+  match:
+    - labels: {app.kubernetes.io/managed-by: kubeblocks}
+      container: postgresql
+  refuse: KubeBlocks compares the containers of a pod with its template, and would replace this one for ever
+
+- name: percona
+  match:
+    - labels:
+        postgres-operator.crunchydata.com/patroni: "*"
+        app.kubernetes.io/managed-by: percona-postgresql-operator
+      container: database
+  socketDirectory: /tmp/postgres
+  userFromFsGroup: true
+  secretUserKey: user
+  restCa: /etc/patroni/~postgres-operator/patroni.ca-roots
+
+- name: pgo
+  match:
+    - labels: {postgres-operator.crunchydata.com/patroni: "*"}
+      container: database
+  socketDirectory: /tmp/postgres
+  userFromFsGroup: true
+  secretUserKey: user
+  restCa: /etc/patroni/~postgres-operator/patroni.ca-roots
+
+- name: stackgres
+  match:
+    - labels: {app: StackGresCluster}
+      container: patroni
+  socketDirectory: /var/run/postgresql
+  # StackGres reads positions from the annotation, from outside the pod.
+  agent: {pod-refresh: 5m}
+
+- name: cybertec
+  match:
+    - labels: {cluster.cpo.opensource.cybertec.at/name: "*", member.cpo.opensource.cybertec.at/type: postgres}
+      container: postgres
+  socketDirectory: /var/run/postgresql
+
+- name: spilo
+  match:
+    - labels: {application: spilo}
+      container: postgres
+    # Zalando's labels can be configured, and Spilo also runs without an operator.
+    - variables: [SCOPE, PGROOT, DCS_ENABLE_KUBERNETES_API]
+  socketDirectory: /var/run/postgresql
+
+- name: timescaledb-single
+  match:
+    - container: timescaledb
+      variables: [PATRONI_KUBERNETES_*]
+  socketDirectory: /var/run/postgresql
+
+- name: patroni
+  match:
+    - variables: [PATRONI_KUBERNETES_*]
+    - container: patroni
+    - program: patroni
+  socketDirectory: /var/run/postgresql

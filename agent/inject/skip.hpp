@@ -1,0 +1,40 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace hush::inject {
+
+// Why a pod was left as it was.
+enum class SkipReason : std::uint8_t {
+  no_patroni,
+  unsupported_operator,
+  other_store,
+  host_network,
+  port_taken,
+  name_taken,
+  no_token,
+  own_ca,
+  own_api_address,
+  bad_annotation,
+  malformed,
+};
+
+// Metric labels, in the order of the enumerators.
+inline constexpr std::array<std::string_view, 11> kSkipLabels = {
+    "no_patroni",      "unsupported_operator", "other_store", "host_network",
+    "port_taken",      "name_taken",           "no_token",    "own_ca",
+    "own_api_address", "bad_annotation",       "malformed"};
+
+struct Skip {
+  SkipReason reason;
+  // What is the matter with this pod, for a person.
+  std::string sentence;
+
+  [[nodiscard]] std::string_view label() const { return kSkipLabels.at(static_cast<std::size_t>(reason)); }
+  [[nodiscard]] std::string text() const { return std::string(label()) + ": " + sentence; }
+};
+
+}  // namespace hush::inject
