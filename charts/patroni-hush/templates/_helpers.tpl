@@ -1,0 +1,51 @@
+{{- define "patroni-hush.fullname" -}}
+{{- $name := contains "patroni-hush" .Release.Name | ternary .Release.Name (printf "%s-patroni-hush" .Release.Name) -}}
+{{- $name | trunc 52 | trimSuffix "-" -}}
+{{- end -}}
+
+{{- define "patroni-hush.selectorLabels" -}}
+app.kubernetes.io/name: patroni-hush
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end -}}
+
+{{- define "patroni-hush.labels" -}}
+{{ include "patroni-hush.selectorLabels" . }}
+app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+app.kubernetes.io/managed-by: {{ .Release.Service }}
+{{- end -}}
+
+{{/* The metadata of an object that is named after the release, and lives in its namespace. */}}
+{{- define "patroni-hush.metadata" -}}
+name: {{ include "patroni-hush.fullname" . }}
+namespace: {{ .Release.Namespace | quote }}
+labels:
+  {{- include "patroni-hush.labels" . | nindent 2 }}
+{{- end -}}
+
+{{- define "patroni-hush.image" -}}
+{{- $image := .Values.image -}}
+{{- $name := list (trimSuffix "/" $image.registry) $image.repository | compact | join "/" -}}
+{{- if $image.digest -}}
+{{ $name }}@{{ $image.digest }}
+{{- else -}}
+{{ $name }}:{{ kindIs "float64" $image.tag | ternary (int64 $image.tag) $image.tag | default .Chart.AppVersion }}
+{{- end -}}
+{{- end -}}
+
+{{- define "patroni-hush.tlsSecret" -}}
+{{- $certificate := .Values.webhook.certificate -}}
+{{- if eq $certificate.source "secret" -}}
+{{ required "webhook.certificate.secretName is required when the source is `secret`" $certificate.secretName }}
+{{- else -}}
+{{ include "patroni-hush.fullname" . }}-{{ eq $certificate.source "self" | ternary "ca" "tls" }}
+{{- end -}}
+{{- end -}}
+
+{{/* The file that `patroni-hush webhook --config` reads. */}}
+{{- define "patroni-hush.injectorConfig" -}}
+{{- $config := pick .Values "agent" "postgres" "presets" "resources" -}}
+{{- $_ := set $config "image" (include "patroni-hush.image" .) -}}
+{{- $_ = set $config "imagePullPolicy" .Values.image.pullPolicy -}}
+{{- $_ = set $config "imagePullSecrets" .Values.image.pullSecrets -}}
+{{- toYaml $config -}}
+{{- end -}}

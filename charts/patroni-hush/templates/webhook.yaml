@@ -1,0 +1,136 @@
+{{- $name := include "patroni-hush.fullname" . -}}
+{{- $webhook := .Values.webhook -}}
+{{- $selfSigned := eq $webhook.certificate.source "self" -}}
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  {{- include "patroni-hush.metadata" . | nindent 2 }}
+data:
+  config.yaml: |
+    {{- include "patroni-hush.injectorConfig" . | nindent 4 }}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  {{- include "patroni-hush.metadata" . | nindent 2 }}
+spec:
+  replicas: {{ $webhook.replicas }}
+  strategy:
+    rollingUpdate: {maxUnavailable: 0}
+  selector:
+    matchLabels:
+      {{- include "patroni-hush.selectorLabels" . | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- include "patroni-hush.labels" . | nindent 8 }}
+        patroni-hush/inject: "false"
+        {{- with $webhook.podLabels }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
+      annotations:
+        checksum/config: {{ include "patroni-hush.injectorConfig" . | sha256sum | quote }}
+        {{- with $webhook.podAnnotations }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
+    spec:
+      serviceAccountName: {{ $name }}
+      automountServiceAccountToken: {{ $selfSigned }}
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile: {type: RuntimeDefault}
+      {{- with .Values.image.pullSecrets }}
+      imagePullSecrets:
+        {{- range . }}
+        - name: {{ quote . }}
+        {{- end }}
+      {{- end }}
+      {{- range $key := list "nodeSelector" "tolerations" "affinity" "priorityClassName" }}
+      {{- if get $webhook $key }}
+      {{- pick $webhook $key | toYaml | nindent 6 }}
+      {{- end }}
+      {{- end }}
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              {{- include "patroni-hush.selectorLabels" . | nindent 14 }}
+      containers:
+        - name: webhook
+          image: {{ include "patroni-hush.image" . | quote }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          args:
+            - webhook
+            - --config=/etc/patroni-hush/config/config.yaml
+            - --listen=:{{ $webhook.port }}
+            - --log-level={{ $webhook.logLevel }}
+            - --log-format={{ $webhook.logFormat }}
+            {{- if .Values.apiServer.clusterIP }}
+            - {{ printf "--api-ip=%s" .Values.apiServer.clusterIP | quote }}
+            - --api-port={{ .Values.apiServer.port }}
+            {{- end }}
+            {{- if $selfSigned }}
+            - --namespace={{ .Release.Namespace }}
+            - --tls-secret={{ include "patroni-hush.tlsSecret" . }}
+            - --service={{ $name }}
+            - --webhook-configuration={{ $name }}
+            {{- else }}
+            - --tls-dir=/etc/patroni-hush/tls
+            {{- end }}
+          ports:
+            - {name: https, containerPort: {{ $webhook.port }}}
+            - {name: metrics, containerPort: 9547}
+          readinessProbe:
+            httpGet: {path: /readyz, port: 9547}
+            periodSeconds: 2
+            timeoutSeconds: 2
+          livenessProbe:
+            httpGet: {path: /healthz, port: 9547}
+            timeoutSeconds: 5
+          resources:
+            {{- toYaml $webhook.resources | nindent 12 }}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: config, mountPath: /etc/patroni-hush/config, readOnly: true}
+            {{- if not $selfSigned }}
+            - {name: tls, mountPath: /etc/patroni-hush/tls, readOnly: true}
+            {{- end }}
+      volumes:
+        - name: config
+          configMap: {name: {{ $name }}}
+        {{- if not $selfSigned }}
+        - name: tls
+          secret: {secretName: {{ include "patroni-hush.tlsSecret" . | quote }}}
+        {{- end }}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  {{- include "patroni-hush.metadata" . | nindent 2 }}
+spec:
+  selector:
+    {{- include "patroni-hush.selectorLabels" . | nindent 4 }}
+  ports:
+    - {name: https, port: 443, targetPort: https}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  {{- include "patroni-hush.metadata" . | nindent 2 }}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      {{- include "patroni-hush.selectorLabels" . | nindent 6 }}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "patroni-hush.metadata" . | nindent 2 }}

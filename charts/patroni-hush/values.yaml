@@ -1,0 +1,82 @@
+# One image serves as both the webhook and the agent.
+image:
+  # A mirror, put before the repository.
+  registry: ""
+  # No image is published yet: docs/install.md shows how to build and push one.
+  repository: patroni-hush
+  # The chart's appVersion if empty.
+  tag: ""
+  # sha256:... It outweighs the tag.
+  digest: ""
+  pullPolicy: IfNotPresent
+  # Names of Secrets. They must exist in the release's namespace and in each database's.
+  pullSecrets: []
+
+# The namespaces with databases, which must exist. Each pod there may then write the one Lease named
+# after it. This opts no pod in. Without it a cluster still goes quiet, but publishes no status.
+namespaces: []
+
+# Flags of the agent, without their dashes, for pods created from now on. For example:
+#   mode: observe
+#   lag-threshold: 64Mi
+agent: {}
+
+# How the agent logs in to PostgreSQL:
+#   socket       as `postgres`, if the pod keeps the socket on a volume
+#   off          not at all: Patroni's REST API is enough
+#   secret/NAME  over loopback, with the user and password of that Secret in the pod's namespace
+postgres: socket
+
+# The agent's. It takes only as much of this as keeps the pod's QoS class.
+resources:
+  requests: {cpu: 10m, memory: 32Mi}
+  limits: {cpu: 250m, memory: 128Mi}
+
+# Your own presets, tried before the built-in ones. See docs/injection.md.
+presets: []
+
+# The address of the Service default/kubernetes. Set it if your platform gives pods a host name instead.
+apiServer:
+  clusterIP: ""
+  port: 443
+
+webhook:
+  replicas: 2
+  port: 8443
+  # How long the creation of a pod may wait. After that it goes ahead without the agent.
+  timeoutSeconds: 5
+  logLevel: info
+  logFormat: text
+  resources:
+    requests: {cpu: 10m, memory: 32Mi}
+    limits: {memory: 256Mi}
+  podLabels: {}
+  podAnnotations: {}
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  priorityClassName: ""
+  certificate:
+    # self          the webhook makes one, keeps it in a Secret, and writes its CA to the configuration
+    # cert-manager  a Certificate from issuerRef, or from a self-signed Issuer if that is empty
+    # secret        your own: secretName (with tls.crt and tls.key) and caBundle (PEM)
+    source: self
+    issuerRef: {}
+    secretName: ""
+    caBundle: ""
+
+# For the Prometheus Operator.
+podMonitor:
+  enabled: false
+  # What your Prometheus selects by, such as `release: kube-prometheus-stack`.
+  labels: {}
+  interval: 30s
+
+# Only for namespaces that already deny by default. A policy isolates the pods that it selects, so
+# anywhere else these would cut the databases off. They cover the release's namespace and `namespaces`.
+networkPolicy:
+  enabled: false
+  # Who may read metrics, as the `from` of an ingress rule. Anybody if empty.
+  metricsFrom: []
+  # Where the webhook reaches the API server, once the Service's address has been translated.
+  apiServerPorts: [443, 6443]
