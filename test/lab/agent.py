@@ -1,11 +1,18 @@
 """A member's agent, seen from outside."""
 
 import json
+import os
+import signal
+import ssl
 
 from prometheus_client.parser import text_string_to_metric_families
 
+from lab.api import Api
+from lab.audit import Request
 from lab.network import Response
 from lab.pod import Pod
+from lab.volumes import Volume
+from lab.waiting import eventually
 
 CONTAINER = "patroni-hush"
 METRICS_PORT, PEER_PORT = 9547, 9548
@@ -40,6 +47,45 @@ class Agent:
         """The status in the member's Lease."""
         lease = self._pod.lab.api.get(self.lease_path)
         return json.loads(lease["metadata"]["annotations"]["patroni-hush/status"])
+
+    def lease_writes(self, since: int) -> list[Request]:
+        lease = {"namespace": self._pod.namespace, "name": f"{self._pod.name}-hush"}
+        writes = self._pod.lab.audit.writes(since, resource="leases", **lease)
+        return [write for write in writes if write.user != "admin"]
+
+    def wait_for_reason(self, *reasons: str) -> None:
+        def reported() -> bool:
+            assert self.why_not_hushed() in reasons
+            return True
+
+        eventually(reported, f"{self._pod} to report {' or '.join(reasons)}")
+
+    def wait_for_status(self, **fields) -> dict:
+        def published() -> dict:
+            status = self.published()
+            assert {name: status.get(name) for name in fields} == fields
+            return status
+
+        return eventually(published, f"{self._pod} to publish {fields}")
+
+    def volume(self, variable: str) -> Volume:
+        """The volume at the path in one of the agent's variables, such as HUSH_TRUST_DIR."""
+        path = self.container.env[variable]
+        [name] = [m["name"] for m in self.container.spec["volumeMounts"] if m["mountPath"] == path]
+        return self._pod.volumes[name]
+
+    def gate(self) -> Api:
+        """A client inside the pod that has what Patroni has: the trust dir and the token."""
+        tls = ssl.create_default_context(cafile=self.volume("HUSH_TRUST_DIR").path / "ca.crt")
+        tls.verify_flags |= ssl.VERIFY_X509_STRICT
+        token = (self.volume("HUSH_SERVICE_ACCOUNT_DIR").path / "token").read_text()
+        return Api(self._pod.host, "https://127.0.0.1", tls, token)
+
+    def replace_worker(self, how: signal.Signals) -> None:
+        """Signals the worker, and returns as soon as the supervisor has started another."""
+        worker = eventually(self.worker, "a worker", every=0.02)
+        os.kill(worker, how)
+        eventually(lambda: self.worker() != worker, "a new worker", every=0.02)
 
     def worker(self) -> int:
         """The worker's process ID. Raises LookupError while there is none."""

@@ -1,6 +1,7 @@
 """A small client for the Kubernetes API. Objects are plain dictionaries."""
 
 import json
+import re
 import socket
 import ssl
 import threading
@@ -21,7 +22,7 @@ class ApiError(OSError):
 
 def collection_path(manifest: dict, namespace: str | None = None) -> str:
     version, kind = manifest["apiVersion"], manifest["kind"].lower()
-    plural = kind if kind == "endpoints" else kind.replace("policy", "policie") + "s"
+    plural = kind if kind == "endpoints" else re.sub("y$", "ie", kind) + "s"
     namespace = manifest["metadata"].get("namespace", namespace)
     root = f"/apis/{version}" if "/" in version else f"/api/{version}"
     return f"{root}/namespaces/{namespace}/{plural}" if namespace else f"{root}/{plural}"

@@ -3,6 +3,7 @@
 import json
 import threading
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 
 POLICY = {
@@ -25,7 +26,7 @@ class Request:
     user_agent: str
     source: str
     uri: str
-    received: str
+    received: datetime
 
 
 class AuditLog:
@@ -60,7 +61,7 @@ class AuditLog:
                 user_agent=event.get("userAgent", ""),
                 source=event["sourceIPs"][-1],
                 uri=event["requestURI"],
-                received=event["requestReceivedTimestamp"],
+                received=datetime.fromisoformat(event["requestReceivedTimestamp"]),
             )
         )
 

@@ -1,22 +1,25 @@
 """A Patroni cluster under write load, in a Kubernetes namespace of its own."""
 
 import json
+import shutil
 import ssl
 from contextlib import contextmanager
+
+import yaml
 
 from lab import manifests
 from lab.agent import CONTAINER
 from lab.audit import Request
 from lab.manifests import PASSWORD, SCOPE, Setup, grant, merged, rule
 from lab.member import Member
-from lab.paths import BINARY
-from lab.pod import Kubelet
+from lab.paths import BINARY, REPOSITORY
+from lab.pod import OLDEST_PATRONI, Kubelet
 from lab.waiting import eventually, in_parallel
 from lab.writer import Writer
 
 
 class Cluster:
-    """Subclasses can give it another shape: see the first four methods."""
+    """Subclasses can give it another shape: see the first five methods."""
 
     # How to reach the members' REST API, if it speaks TLS.
     rest_tls: ssl.SSLContext | None = None
@@ -44,6 +47,15 @@ class Cluster:
     def patroni_rules(self) -> list[dict]:
         return manifests.patroni_rules(self.setup)
 
+    def agent_rbac(self) -> list[dict]:
+        """The chart's grant of Leases, and the policy that confines it."""
+        rendered = self.lab.run(
+            *("helm", "template", self.namespace, REPOSITORY / "charts/patroni-hush"),
+            f"--set=namespaces={{{self.namespace}}}",
+            *("-s", "templates/agent-rbac.yaml", "-s", "templates/agent-policy.yaml"),
+        )
+        return list(yaml.safe_load_all(rendered.stdout))
+
     def files(self, name: str, config: dict) -> dict[str, str]:
         """The contents of the ConfigMap `<name>-files`."""
         return {"patroni.yml": json.dumps(config)}
@@ -53,7 +65,7 @@ class Cluster:
         return manifests.pod(self.setup, self.namespace, name, self.lab.network.hosts.version == 6)
 
     def injected(self, manifest: dict) -> dict:
-        arguments = ["-f", "-", "-o", "json", "--api-ip", self.lab.control_plane.cluster_ip]
+        arguments = ["-f", "-", "-o", "json", "--api-ip", self.kubelet.api_ip]
         result = self.lab.run(BINARY, "inject", *arguments, input=json.dumps(manifest))
         manifest = json.loads(result.stdout)
         sidecar = manifest["spec"].get("initContainers", [{}])[-1]
@@ -98,11 +110,10 @@ class Cluster:
         for manifest in [
             {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "patroni"}},
             *grant("patroni", account, self.patroni_rules()),
-            *grant(
-                "patroni-hush", account, [rule("leases", "create patch", "coordination.k8s.io")]
-            ),
         ]:
             api.apply(manifest, self.namespace)
+        for manifest in self.agent_rbac() if self.has_agent else []:
+            api.apply(manifest)
         if self.setup.bypass:
             for manifest in grant(self.namespace, account, [rule("endpoints", "get")]):
                 api.apply(manifest, "default")
@@ -136,6 +147,7 @@ class Cluster:
             self.writer.stop()
         for member in self.members:
             member.pod.kill()
+        shutil.rmtree(self.lab.folder / "claims" / self.namespace, ignore_errors=True)
 
     # Configuration
 
@@ -149,6 +161,13 @@ class Cluster:
         self._write_config(member.name, changes)
         member.pod.volumes["config"].sync()
         assert member.rest("/reload", "POST").status == 202
+
+    def publish_ca(self, bundle: str) -> None:
+        """Changes the cluster's CA in the members' service-account volumes."""
+        root_ca = manifests.config_map("kube-root-ca.crt", {"ca.crt": bundle})
+        self.lab.api.apply(root_ca, self.namespace)
+        for member in self.members:
+            member.pod.sync_volumes()
 
     # Looking
 
@@ -170,6 +189,12 @@ class Cluster:
     def replicas(self) -> list[Member]:
         primary = self.primary
         return [member for member in self.members if member is not primary]
+
+    def roles(self) -> dict[str, str | None]:
+        pods = [pod["metadata"] for pod in self.lab.api.get(self.pods_path)["items"]]
+        # Patroni said "master" before version 4.
+        names = {"master": "primary"}
+        return {p["name"]: names.get(role := p["labels"].get("role"), role) for p in pods}
 
     def versions(self) -> dict[str, str]:
         pods = self.lab.api.get(self.pods_path)["items"]
@@ -207,22 +232,47 @@ class Cluster:
                 status = member.annotation()
                 assert (status["state"], status.get("timeline")) == ("running", timeline), status
                 assert "checkpoint_after_promote" not in status
-                assert member is primary or member.sql(
-                    "select status = 'streaming' from pg_stat_wal_receiver"
-                ), f"{member} is not streaming"
+                if member is not primary:
+                    assert member.upstream(), f"{member} is not streaming"
+                    if self.setup.version != OLDEST_PATRONI:
+                        assert status["replication_state"] == "streaming"
             return True
 
         eventually(healthy, f"{self} to be healthy", timeout=90, every=0.5)
 
-    def wait_until_quiet(self) -> None:
-        def quiet() -> bool:
+    def wait_until_hushed(self) -> None:
+        def hushed() -> bool:
             for member in self.members:
                 assert member.agent.hushed(), f"{member}: {member.agent.why_not_hushed()}"
-            writes = self.pod_writes_during(loops=3)
-            assert not writes, f"{[write.name for write in writes]} were written"
             return True
 
-        eventually(quiet, f"{self} to fall quiet")
+        eventually(hushed, f"{self} to be hushed", every=0.5)
+
+    def wait_until_quiet(self) -> None:
+        """Waits for three loops in a row without a pod write. A control is never quiet."""
+
+        def quiet() -> bool:
+            with self.unwritten():
+                self.wait_loops(3)
+            return True
+
+        if self.has_agent:
+            self.wait_until_hushed()
+            eventually(quiet, f"{self} to fall quiet")
+
+    # Promises that hold for the length of a block
+
+    @contextmanager
+    def unwritten(self, *members: Member):
+        """Fails if these members' pods, or any, are written. A control's may be."""
+        mark, commits = self.lab.audit.mark(), len(self.writer.acknowledged)
+        yield
+        eventually(lambda: len(self.writer.acknowledged) > commits, "a commit")
+        names = [member.name for member in members or self.members]
+        written = [
+            f"{w.name} at {w.received:%T.%f}" for w in self.pod_writes(mark) if w.name in names
+        ]
+        assert not (written and self.has_agent), f"pods were written: {written}"
 
     @contextmanager
     def no_demotion(self):

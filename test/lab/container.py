@@ -32,7 +32,7 @@ class Container:
         lab, pod = self.pod.lab, self.pod.manifest
         env = self._image.env | {
             "HOSTNAME": self.pod.name,
-            "KUBERNETES_SERVICE_HOST": lab.control_plane.cluster_ip,
+            "KUBERNETES_SERVICE_HOST": self.pod.kubelet.api_ip,
             "KUBERNETES_SERVICE_PORT": "443",
         }
         for variable in self.spec.get("env", []):

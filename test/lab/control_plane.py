@@ -16,6 +16,7 @@ from lab.process import Process
 from lab.waiting import eventually
 
 PORT = 6443
+NAMES = ["kubernetes", "kubernetes.default", "kubernetes.default.svc"]
 
 
 class ControlPlane:
@@ -24,6 +25,7 @@ class ControlPlane:
         folder.mkdir()
         self.cluster_ip = str(network.services[1])
         self.url = f"https://{host_port(network.hub.address, PORT)}"
+        self.server_addresses = [str(network.hosts[number]) for number in (1, 2, 3)]
         self.ca_file = folder / "ca.crt"
         self.kubeconfig = folder / "kubeconfig"
         self.audit = audit.AuditLog(logs / "audit.log")
@@ -32,18 +34,13 @@ class ControlPlane:
 
         self.ca = trustme.CA()
         self.ca.cert_pem.write_to_path(self.ca_file)
-        self.serve_certificate_from(self.ca)
+        self.ca.configure_trust(self.api.tls)
+        certificate = self.ca.issue_cert(*NAMES, self.cluster_ip, *self.server_addresses)
+        certificate.private_key_and_cert_chain_pem.write_to_path(folder / "server.pem")
         trustme.CA().private_key_pem.write_to_path(folder / "service-account.key")
         (folder / "tokens.csv").write_text(f"{self.api.token},admin,admin,system:masters\n")
         (folder / "audit-policy.json").write_text(json.dumps(audit.POLICY))
         self.write_kubeconfig(self.kubeconfig, self.api.token)
-
-    def serve_certificate_from(self, ca: trustme.CA) -> None:
-        """Gives the API server a certificate with the names that kubeadm would put in it."""
-        names = ["kubernetes", "kubernetes.default", "kubernetes.default.svc"]
-        certificate = ca.issue_cert(*names, self.cluster_ip, self._network.hub.address)
-        certificate.private_key_and_cert_chain_pem.write_to_path(self._folder / "server.pem")
-        ca.configure_trust(self.api.tls)
 
     def write_kubeconfig(self, path: Path, token: str) -> None:
         cluster = {"server": self.url, "certificate-authority": str(self.ca_file)}
@@ -68,11 +65,15 @@ class ControlPlane:
             env={"ETCD_UNSUPPORTED_ARCH": "arm64"} if platform.machine() == "aarch64" else {},
         )
         self._network.route_service(self.cluster_ip, 443, self._network.hub.address, PORT)
-        self.start_server()
+        self.server = self.start_server()
 
-    def start_server(self) -> None:
-        folder, address = self._folder, self._network.hub.address
-        self.server = self._spawn(
+    def start_server(self, address: str | None = None) -> Process:
+        """Starts the API server, or one more of them on another address of the hub."""
+        folder, address = self._folder, address or self._network.hub.address
+        api = Api(
+            self.api.host, f"https://{host_port(address, PORT)}", self.api.tls, self.api.token
+        )
+        server = self._spawn(
             "kube-apiserver",
             "--etcd-servers=http://127.0.0.1:2379",
             f"--bind-address={address}",
@@ -94,12 +95,13 @@ class ControlPlane:
         )
 
         def ready() -> bool:
-            if self.server.poll() is not None:
-                raise RuntimeError(f"kube-apiserver exited:\n{self.server.output()[-2000:]}")
-            return self.api.request("GET", "/readyz").status == 200
+            if server.poll() is not None:
+                raise RuntimeError(f"kube-apiserver exited:\n{server.output()[-2000:]}")
+            return api.request("GET", "/readyz").status == 200
 
         eventually(ready, "the API server", timeout=120)
         eventually(lambda: self.api.get("/api/v1/namespaces/default/endpoints/kubernetes"))
+        return server
 
     def start_controller_manager(self, *controllers: str) -> Process:
         """Runs the named controllers, or those that StatefulSets and Deployments need."""

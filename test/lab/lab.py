@@ -39,14 +39,14 @@ class Lab:
         return self
 
     def _start(self, path: str) -> None:
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            previous = signal.signal(number, signal.default_int_handler)
+            self.cleanup.callback(signal.signal, number, previous)
         self._take_turn()
-        previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
-        self.cleanup.callback(signal.signal, signal.SIGTERM, previous)
 
         self.logs = Path(tempfile.mkdtemp(prefix="patroni-hush-logs-"))
         self.cleanup.callback(self._dispose_of_logs)
-        self.folder = Path(tempfile.mkdtemp(prefix="patroni-hush-lab-"))
-        self.cleanup.callback(shutil.rmtree, self.folder, ignore_errors=True)
+        self._make_folder()
         self.cleanup.callback(Network.remove)
         self.network = Network(self._ipv6)
         self.cleanup.callback(self._stop_processes)
@@ -71,14 +71,21 @@ class Lab:
             print(f"Waiting for another lab to release {LOCK}", file=sys.stderr, flush=True)
             fcntl.flock(lock, fcntl.LOCK_EX)
 
+    def _make_folder(self) -> None:
+        """In memory, so that a slow disk cannot stall etcd or the databases."""
+        self.folder = Path("/run/patroni-hush-lab")
+        self.folder.mkdir(exist_ok=True)
+        self.cleanup.callback(self.folder.rmdir)
+        if self.folder.is_mount():  # Left by a lab that was killed.
+            run("umount", "--lazy", self.folder)
+        run("mount", "-t", "tmpfs", "-o", "mode=0700", "patroni-hush-lab", self.folder)
+        self.cleanup.callback(run, "umount", "--lazy", self.folder)
+
     def __exit__(self, error_type, *_) -> None:
         self.keep_logs |= error_type is not None and issubclass(error_type, Exception)
         # A second Ctrl-C must not cut the clean-up short.
-        previous = signal.signal(signal.SIGINT, signal.SIG_IGN)
-        try:
-            self.cleanup.close()
-        finally:
-            signal.signal(signal.SIGINT, previous)
+        signal.signal(signal.SIGINT, lambda *_: None)
+        self.cleanup.close()
 
     def _stop_processes(self) -> None:
         processes, self._processes = self._processes, None

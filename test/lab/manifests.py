@@ -42,7 +42,8 @@ def patroni_config(setup: Setup, name: str) -> dict:
         "bootstrap": {
             "dcs": {
                 "loop_wait": 1,
-                "ttl": 30,
+                "ttl": 21,
+                "maximum_lag_on_failover": 2**30,
                 "retry_timeout": 10,
                 "postgresql": {
                     "use_pg_rewind": True,

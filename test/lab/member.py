@@ -30,7 +30,8 @@ class Member:
         return self.pod.lab.http(method, url, data, tls=self._tls, timeout=60)
 
     def patronictl(self, *arguments: str) -> str:
-        return self.patroni.exec("patronictl", *arguments).stdout
+        # Dozens may start at once, and must not starve the members.
+        return self.patroni.exec("nice", "patronictl", *arguments).stdout
 
     def view(self) -> dict[str, dict]:
         """The cluster's members as this Patroni sees them."""
@@ -39,6 +40,10 @@ class Member:
     def annotation(self) -> dict:
         """The status in the Pod object, which is what those outside the cluster see."""
         return json.loads(self.pod.read()["metadata"]["annotations"]["status"])
+
+    def annotate(self, setting: str, value: str | None) -> None:
+        annotations = {f"patroni-hush/{setting}": value}
+        self.pod.lab.api.patch(self.pod.path, {"metadata": {"annotations": annotations}})
 
     def connect(self) -> psycopg.Connection:
         with self.pod.lab.network.hub.entered():
@@ -66,7 +71,10 @@ class Member:
         return rows[0][0] if rows else None
 
     def lsn(self, expression: str) -> int:
-        return int(self.sql(f"select ({expression}) - '0/0'::pg_lsn"))
+        [(position,)] = self.rows(f"select ({expression}) - '0/0'::pg_lsn")
+        if position is None:
+            raise LookupError(f"{self} has no {expression}")
+        return int(position)
 
     def position(self) -> int:
         """The true WAL position: the greatest that Patroni could report for this member."""
@@ -77,6 +85,10 @@ class Member:
     def replayed(self) -> int:
         return self.lsn("pg_last_wal_replay_lsn()")
 
+    def upstream(self) -> str | None:
+        """The address that this member streams from."""
+        return self.sql("select sender_host from pg_stat_wal_receiver where status = 'streaming'")
+
     def slot_position(self, member: "Member") -> int:
         slot = member.name.replace("-", "_")
         return self.lsn(f"select restart_lsn from pg_replication_slots where slot_name = '{slot}'")
@@ -85,15 +97,6 @@ class Member:
         """Writes at least this many bytes of WAL, and returns the position after them."""
         self.sql("select pg_logical_emit_message(true, 'lab', repeat('x', %s))", size)
         return self.position()
-
-    @contextmanager
-    def replay_paused(self):
-        self.sql("select pg_wal_replay_pause()")
-        try:
-            eventually(lambda: self.sql("select pg_get_wal_replay_pause_state() = 'paused'"))
-            yield
-        finally:
-            self.sql("select pg_wal_replay_resume()")
 
     @contextmanager
     def frozen(self, pid: int):
@@ -107,3 +110,9 @@ class Member:
 
     def receiver_stopped(self):
         return self.frozen(eventually(lambda: self.sql("select pid from pg_stat_wal_receiver")))
+
+    def replay_paused(self):
+        # Patroni would undo pg_wal_replay_pause() in its next loop.
+        return self.frozen(
+            self.sql("select pid from pg_stat_activity where backend_type = 'startup'")
+        )

@@ -4,8 +4,10 @@ It restarts nothing by itself, and of the probes it runs only a sidecar's startu
 """
 
 import signal
+import tempfile
 import threading
 import time
+from pathlib import Path
 
 from lab.container import Container
 from lab.images import Image, agent_image, patroni_image
@@ -19,8 +21,9 @@ NEWEST_PATRONI, OLDEST_PATRONI = "4.1.5", "3.0.2"
 
 
 class Kubelet:
-    def __init__(self, lab: Lab):
+    def __init__(self, lab: Lab, api_ip: str | None = None):
         self.lab = lab
+        self.api_ip = api_ip or lab.control_plane.cluster_ip
         self.pods: list[Pod] = []
         self._images: dict[str, Image] = {}
         self._lock = threading.Lock()
@@ -42,7 +45,7 @@ class Kubelet:
         """The agent's image, or `patroni:3.0.2`. Any other name gets the newest Patroni."""
         with self._lock:
             if reference not in self._images:
-                folder = self.lab.folder / "images" / str(len(self._images))
+                folder = Path(tempfile.mkdtemp(prefix="image-", dir=self.lab.folder))
                 version = OLDEST_PATRONI if reference.endswith(OLDEST_PATRONI) else NEWEST_PATRONI
                 self._images[reference] = (
                     agent_image(folder)
@@ -58,7 +61,7 @@ class Kubelet:
 
 class Pod:
     def __init__(self, kubelet: Kubelet, manifest: dict):
-        self._kubelet, self.lab = kubelet, kubelet.lab
+        self.kubelet, self.lab = kubelet, kubelet.lab
         metadata, self.spec = manifest["metadata"], manifest["spec"]
         self.name, self.namespace = metadata["name"], metadata["namespace"]
         self.uid = metadata["uid"]
@@ -91,7 +94,7 @@ class Pod:
     def write_hosts_file(self) -> None:
         """Host aliases come last. The names of headless Services stand in for cluster DNS."""
         lines = ["127.0.0.1 localhost", "::1 localhost", f"{self.ip} {self.name}"]
-        for pod in self._kubelet.pods:
+        for pod in self.kubelet.pods:
             if "subdomain" in pod.spec and pod.namespace == self.namespace:
                 name = f"{pod.spec.get('hostname', pod.name)}.{pod.spec['subdomain']}"
                 service = f"{name}.{pod.namespace}.svc"
@@ -171,5 +174,5 @@ class Pod:
         self.stop()
         now = {"gracePeriodSeconds": 0, "preconditions": {"uid": self.uid}}
         self.lab.api.request("DELETE", self.path, now)
-        self._kubelet.pods.remove(self)
+        self.kubelet.pods.remove(self)
         self.host.configure("link delete eth0")

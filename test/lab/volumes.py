@@ -9,6 +9,7 @@ from pathlib import Path
 
 from lab.api import ApiError
 from lab.lab import Lab
+from lab.process import run
 
 
 def field_of(pod: dict, path: str) -> str:
@@ -43,6 +44,8 @@ class Volume:
             claims = lab.folder / "claims" / pod["metadata"]["namespace"]
             self.path = claims / self._source["claimName"]
         self.path.mkdir(parents=True, exist_ok=True)
+        if self._source.get("medium") == "Memory" and (limit := self._source.get("sizeLimit")):
+            run("mount", "-t", "tmpfs", "-o", f"size={limit.rstrip('i')}", "tmpfs", self.path)
         self.path.chmod(0o777)
         if self._group is not None:
             os.chown(self.path, -1, self._group)

@@ -1,0 +1,85 @@
+"""What every fault must leave intact."""
+
+import threading
+import time
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+
+import pytest
+
+from lab.cluster import Cluster
+from lab.positions import expect_true_positions, shown
+from lab.waiting import NOT_YET, eventually
+
+# What the rows have measured, for pytest's summary.
+measurements: list[str] = []
+
+with_and_without_agent = pytest.mark.parametrize("agent", [True, False], ids=["agent", "control"])
+
+
+def measured(cluster: Cluster, what: str, seconds: float) -> None:
+    kind = "agent" if cluster.has_agent else "control"
+    measurements.append(f"{cluster} ({kind}): {what} after {seconds:.1f} s")
+
+
+@contextmanager
+def recovering(cluster: Cluster):
+    """After the block the pods fall quiet, with true positions, every commit and every Patroni."""
+    cluster.wait_until_quiet()
+    yield
+    ended, mark = datetime.now(UTC), cluster.lab.audit.mark()
+    cluster.wait_until_healthy()
+    cluster.wait_until_quiet()
+    if cluster.has_agent:
+        last = max([ended, *(write.received for write in cluster.pod_writes(mark))])
+        measured(cluster, "quiet", (last - ended).total_seconds())
+    with cluster.unwritten():
+        expect_true_positions(cluster)
+    assert cluster.writer.lost_on(cluster.primary) == set()
+    assert all(member.patroni.running and member.patroni.starts == 1 for member in cluster.members)
+
+
+@contextmanager
+def never_ahead(cluster: Cluster):
+    """Samples, all through the block, the replicas' shown positions and their slots."""
+    primary, replicas = cluster.primary, cluster.replicas
+    done, errors = threading.Event(), []
+
+    def sample() -> None:
+        for replica in replicas:
+            shown(primary, replica)
+            for holder in replicas:
+                if holder is not replica and holder.slot_position(replica) > replica.position():
+                    raise RuntimeError(f"{holder}'s slot for {replica} is ahead of it")
+
+    def keep_sampling() -> None:
+        try:
+            while not done.wait(0.5):
+                with suppress(*NOT_YET):
+                    sample()
+        except RuntimeError as error:
+            errors.append(error)
+
+    threading.Thread(target=keep_sampling, daemon=True).start()
+    try:
+        yield
+    finally:
+        done.set()
+    assert errors == []
+
+
+@contextmanager
+def harmless(cluster: Cluster):
+    with cluster.no_demotion(), never_ahead(cluster), recovering(cluster):
+        yield
+
+
+def outlast_the_lock(cluster: Cluster) -> None:
+    """Waits for as many renewals as the lock would last without any."""
+    cluster.wait_loops(cluster.primary.rest("/config").json()["ttl"])
+
+
+def seconds_until(check, what: str) -> float:
+    started = time.monotonic()
+    eventually(check, what, every=0.1)
+    return time.monotonic() - started
