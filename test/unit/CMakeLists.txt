@@ -14,3 +14,6 @@ function(hush_test name)
 endfunction()
 
 hush_test(core USES hush_core)
+hush_test(inject USES hush_inject hush_os)
+target_compile_definitions(inject_test PRIVATE HUSH_TEST_PODS="${PROJECT_SOURCE_DIR}/test/pods")
+hush_test(webhook USES hush_webhook)

@@ -1,0 +1,92 @@
+"""What the chart renders. These need no cluster."""
+
+import json
+import re
+
+import pytest
+import yaml
+
+from e2e.install.release import CHART, NAME, pod_of
+from lab import BINARY
+from lab.paths import installed
+from lab.process import run
+
+
+def template(*arguments, check=True, **values):
+    helm = installed("kubernetes") / "bin/helm"
+    words = ["template", NAME, CHART, "--namespace=ops", "--values=-", *arguments]
+    return run(helm, *words, input=json.dumps(values), check=check)
+
+
+def objects(kind: str, **values) -> list[dict]:
+    rendered = yaml.safe_load_all(template(**values).stdout)
+    return [each for each in rendered if each and each["kind"] == kind]
+
+
+@pytest.mark.parametrize("source", ["self", "cert-manager"])
+def test_it_renders_the_same_every_time(source):
+    values = {"namespaces": ["a", "b"], "webhook": {"certificate": {"source": source}}}
+    assert template(**values).stdout == template(**values).stdout
+
+
+def test_its_version_is_the_programs():
+    chart = yaml.safe_load((CHART / "Chart.yaml").read_text())
+    [version] = re.findall(r"\d+\.\d+\.\d+", run(BINARY, "--version").stdout)
+    assert chart["version"] == chart["appVersion"] == version
+
+
+def test_cert_manager_fills_the_secret_that_is_mounted():
+    values = {"webhook": {"certificate": {"source": "cert-manager"}}}
+    [certificate], [issuer] = objects("Certificate", **values), objects("Issuer", **values)
+    [deployment] = objects("Deployment", **values)
+    [configuration] = objects("MutatingWebhookConfiguration", **values)
+    volumes = deployment["spec"]["template"]["spec"]["volumes"]
+    assert volumes[-1]["secret"]["secretName"] == certificate["spec"]["secretName"]
+    assert certificate["spec"]["issuerRef"]["name"] == issuer["metadata"]["name"]
+    assert certificate["spec"]["dnsNames"] == [f"{NAME}.ops.svc"]
+    source = configuration["metadata"]["annotations"]["cert-manager.io/inject-ca-from"]
+    assert source == f"ops/{certificate['metadata']['name']}"
+    assert objects("ClusterRole", **values) == []
+
+
+def test_values_reach_the_injected_pod(tmp_path):
+    [config] = objects(
+        "ConfigMap",
+        image={"registry": "mirror.test/", "tag": 20260101, "pullSecrets": ["pull"]},
+        agent={"lag-threshold": 67108864},
+        postgres=False,
+        presets=[{"name": "mine", "match": [{"container": "timescaledb"}]}],
+    )
+    (tmp_path / "config.yaml").write_text(config["data"]["config.yaml"])
+    arguments = ["-f", "-", "--api-ip=192.0.2.1", "--config", tmp_path / "config.yaml"]
+    result = run(BINARY, "inject", *arguments, input=json.dumps(pod_of("timescaledb-single")))
+    pod = yaml.safe_load(result.stdout)
+    [agent] = pod["spec"]["initContainers"]
+    assert pod["metadata"]["annotations"]["patroni-hush/injected"] == "mine"
+    assert pod["spec"]["imagePullSecrets"] == [{"name": "pull"}]
+    assert agent["image"] == "mirror.test/patroni-hush:20260101"
+    assert {"name": "HUSH_LAG_THRESHOLD", "value": "67108864"} in agent["env"]
+
+
+def test_monitors_and_network_policies_are_off_until_asked_for():
+    assert objects("PodMonitor") == objects("NetworkPolicy", namespaces=["a"]) == []
+    monitors = objects("PodMonitor", podMonitor={"enabled": True, "labels": {"release": "kps"}})
+    assert [each["metadata"]["labels"]["release"] for each in monitors] == ["kps", "kps"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "named"),
+    [
+        ("--set=agent.mode=quiet", "mode"),
+        ("--set=agent.lagThreshold=1Mi", "lagThreshold"),
+        ("--set=namespace=db", "namespace"),
+        ("--set=image.digest=abc", "digest"),
+        ("--set=postgres=monitor", "postgres"),
+        ("--set=webhook.certificate.source=secret", "is required when the source is `secret`"),
+        ("--kube-version=1.29.0", ">=1.30"),
+    ],
+)
+def test_a_mistake_is_named_before_anything_is_installed(arguments, named):
+    result = template(arguments, check=False)
+    assert result.returncode != 0
+    assert named in result.stderr
