@@ -1,3 +1,3 @@
 hush_library(kube
-  SOURCES client.cpp watch.cpp
+  SOURCES client.cpp token.cpp upstream.cpp watch.cpp
   USES hush_net)

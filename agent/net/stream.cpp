@@ -141,12 +141,17 @@ Stream::Stream(const Executor& executor, os::Descriptor socket)
   set_option(socket.release(), IPPROTO_TCP, TCP_NODELAY, 1);
 }
 
-Task<> Stream::finish_connecting() {
+Task<> Stream::wait_until_ready(bool to_write) {
   const auto state = state_;
-  co_await state->wait(Wait::wait_write);
+  co_await state->wait(to_write ? Wait::wait_write : Wait::wait_read);
+  state->descriptor();
+}
+
+Task<> Stream::finish_connecting() {
+  co_await wait_until_ready(true);
   int error = 0;
   socklen_t size = sizeof error;
-  ::getsockopt(state->descriptor(), SOL_SOCKET, SO_ERROR, &error, &size);
+  ::getsockopt(state_->descriptor(), SOL_SOCKET, SO_ERROR, &error, &size);
   if (error != 0) throw Failure(std::generic_category().message(error));
 }
 

@@ -32,6 +32,8 @@ class Stream {
   Stream(const Executor& executor, os::Descriptor socket);
 
   Task<> finish_connecting();
+  // For a library that reads and writes the socket itself.
+  Task<> wait_until_ready(bool to_write);
   // An empty `server_name` is not checked.
   Task<> handshake_as_client(const TlsContext& tls, const std::string& server_name);
   Task<> handshake_as_server(const TlsContext& tls);

@@ -11,7 +11,8 @@ namespace hush::os {
 // Owns a file descriptor.
 class Descriptor {
  public:
-  explicit Descriptor(int number = -1) : number_(number) {}
+  Descriptor() = default;
+  explicit Descriptor(int number) : number_(number) {}
   Descriptor(Descriptor&& other) noexcept : number_(other.release()) {}
   Descriptor& operator=(Descriptor&& other) noexcept;
   ~Descriptor();
@@ -21,7 +22,7 @@ class Descriptor {
   int release();
 
  private:
-  int number_;
+  int number_ = -1;
 };
 
 // "<what>: <the text of errno>"

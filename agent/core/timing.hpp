@@ -1,0 +1,35 @@
+#pragma once
+
+#include <algorithm>
+#include <optional>
+
+#include "core/units.hpp"
+
+namespace hush::core {
+
+// Patroni's own periods, from which the agent takes all of its own.
+struct Timing {
+  Duration loop_wait = 10s;
+  Duration retry_timeout = 10s;
+  Duration ttl = 30s;
+
+  // How long Patroni is kept waiting for peers or the mirror before its request is passed. A second lets
+  // a busy node answer, and Patroni gives each attempt half of retry_timeout.
+  Duration patience() const { return std::min<Duration>(1s, retry_timeout / 3); }
+
+  // How long a worker may be silent. Patroni needs the rest of retry_timeout to try again.
+  Duration longest_silence() const { return std::clamp<Duration>(retry_timeout / 3, 1s, 3s); }
+
+  bool operator==(const Timing&) const = default;
+};
+
+struct RelistClock {
+  Instant stale_since;  // when Patroni's copy of the overlay became out of date
+  std::optional<Instant> last_relist;
+  std::optional<Instant> last_cycle;  // Patroni's latest write, which ends an HA cycle
+};
+
+// When to end Patroni's watch, so that it lists again.
+Instant relist_due(const RelistClock& clock, Duration loop_wait, Instant now);
+
+}  // namespace hush::core

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <vector>
+
+#include "core/timing.hpp"
+#include "net/address.hpp"
+#include "net/stream.hpp"
+#include "os/log.hpp"
+
+namespace hush::kube {
+
+// Connects the agent to the API server, for Patroni's requests and for its own.
+class Upstream {
+ public:
+  struct Connection {
+    net::Stream stream;
+    net::Address address;
+  };
+
+  // `gate` is never dialled. `timing` is read at each connection.
+  Upstream(net::Address service, net::Address gate, std::filesystem::path ca_file,
+           const core::Timing& timing);
+
+  Task<Connection> connect();
+
+  // The API servers' own addresses, which are then tried before the service's.
+  void prefer(std::vector<net::Address> servers);
+  // A request to `address` went unanswered, so it is tried last from now on.
+  void suspect(const net::Address& address);
+
+  // The service presented a certificate that the cluster's CA does not vouch for.
+  std::function<void(const std::string&)> on_untrusted;
+
+ private:
+  net::TlsContext current_tls();
+  Task<net::Stream> connect_to(net::Address address, Duration timeout);
+
+  net::Address service_;
+  net::Address gate_;
+  std::filesystem::path ca_file_;
+  const core::Timing& timing_;
+  std::vector<net::Address> order_;
+  std::string ca_;
+  std::optional<net::TlsContext> tls_;
+  log::Trouble ca_trouble_;
+};
+
+// The addresses in the Endpoints object default/kubernetes.
+std::vector<net::Address> parse_api_servers(std::string_view endpoints_json);
+
+}  // namespace hush::kube
