@@ -1,11 +1,13 @@
 hush_library(cli
   SOURCES
+    agent_command.cpp
     command.cpp
     inject_command.cpp
     webhook_command.cpp
   USES
     CLI11::CLI11
     hush_kube
+    hush_supervisor
     hush_webhook
 )
 

@@ -1,6 +1,7 @@
 #include <exception>
 #include <iostream>
 
+#include "cli/agent_command.hpp"
 #include "cli/command.hpp"
 #include "cli/inject_command.hpp"
 #include "cli/webhook_command.hpp"
@@ -8,6 +9,7 @@
 int main(int argc, char** argv) try {
   using namespace hush::cli;
   std::vector<Command> commands;
+  commands.push_back(agent_command());
   commands.push_back(inject_command());
   commands.push_back(webhook_command());
   return dispatch(commands, {argv + 1, argv + argc});

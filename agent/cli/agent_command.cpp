@@ -1,0 +1,207 @@
+#include "cli/agent_command.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <memory>
+
+#include <unistd.h>
+
+#include "os/files.hpp"
+#include "supervisor/supervisor.hpp"
+
+namespace hush::cli {
+namespace {
+
+namespace fs = std::filesystem;
+using Errors = std::vector<std::string>;
+using worker::Config;
+
+Result<std::string> parse_name(std::string_view text) {
+  const auto name = core::trim(text);
+  const bool fits =
+      !name.empty() && name.size() <= 253 && std::isalnum(static_cast<unsigned char>(name.front())) != 0;
+  if (fits && name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-.") == std::string_view::npos)
+    return std::string(name);
+  return Error{core::in_quotes(text) + " is not a Kubernetes name; use lower-case letters, digits, - and ."};
+}
+
+Result<net::Address> parse_loopback(std::string_view text) {
+  auto address = net::parse_listen_address(text);
+  if (address && net::is_loopback(address->host)) return address;
+  return Error{core::in_quotes(text) +
+               " is not a loopback address with a port; use 127.0.0.1:PORT or [::1]:PORT"};
+}
+
+Result<net::Address> parse_upstream(std::string_view text) {
+  const auto url = net::parse_url(text);
+  if (!url) return url.error();
+  if (!url->tls || !url->path.empty() || !url->user.empty())
+    return Error{"use https://HOST:PORT or HOST:PORT, with no path or user"};
+  return url->address;
+}
+
+Result<net::Url> parse_patroni_url(std::string_view text) {
+  if (text.find("://") == std::string_view::npos)
+    return Error{"the scheme is missing; use http://HOST:PORT or https://HOST:PORT"};
+  return net::parse_url(text);
+}
+
+Setter into_path(fs::path& target) {
+  return into(target, [](std::string_view text) { return Result<fs::path>(text); });
+}
+
+Setter into_setting(Config& config, std::string_view key) {
+  return [&config, key](std::string_view text) { return core::set(config.settings, key, text); };
+}
+
+std::vector<Flag> flags_for(Config& config) {
+  using publish::Store;
+  auto& patroni = config.patroni;
+  const auto& settings = config.settings;
+  return {
+      {"--pod-name", "NAME", "this pod", into(config.pod_name, parse_name), "the host name"},
+      {"--namespace", "NAME", "its namespace", into(config.name_space, parse_name), "the service account's"},
+      {"--listen", "ADDRESS", "the gate, where Patroni connects; loopback only",
+       into(config.listen, parse_loopback), to_string(config.listen)},
+      {"--peer-listen", "ADDRESS", "where other members' agents connect",
+       into(config.peer_listen, net::parse_listen_address), to_string(config.peer_listen)},
+      {"--metrics-listen", "ADDRESS", "serves /metrics, /healthz and /readyz",
+       into(config.metrics_listen, net::parse_listen_address), to_string(config.metrics_listen)},
+      {"--upstream", "URL", "the API server", into(config.upstream, parse_upstream),
+       "from KUBERNETES_SERVICE_HOST and KUBERNETES_SERVICE_PORT"},
+      {"--service-account-dir", "DIR", "holds the real token, ca.crt and namespace",
+       into_path(config.service_account_dir), config.service_account_dir},
+      {"--trust-dir", "DIR",
+       "the folder to fill for the Patroni container, which mounts it as its service account's",
+       into_path(config.trust_dir)},
+      {"--state-dir", "DIR", "holds the agent's keys", into_path(config.state_dir),
+       "a private temporary folder"},
+      {"--patroni-url", "URL", "this member's REST API", into(patroni.url, parse_patroni_url),
+       "the api_url in this pod's status"},
+      {"--patroni-ca", "FILE", "the CA of its certificate", into(patroni.ca_file), "the system's"},
+      {"--patroni-server-name", "NAME", "the name in its certificate", into(patroni.server_name),
+       "the URL's host"},
+      {"--patroni-cert", "FILE", "a client certificate for it", into(patroni.certificate_file)},
+      {"--patroni-key", "FILE", "that certificate's key", into(patroni.key_file),
+       "in the certificate's file"},
+      {"--postgres-dsn", "DSN",
+       "a libpq connection string for this member's PostgreSQL; any user who may log in will do",
+       into(config.postgres, probe::parse_dsn), "none: REST only"},
+      {"--store", "KIND", "where status is published: lease or configmap",
+       one_of(config.store, {{"lease", Store::lease}, {"configmap", Store::configmap}}), "lease"},
+      {"--lag-threshold", "SIZE", "publish when replication lag crosses this, or moves by it",
+       into_setting(config, "lag_threshold"), core::to_string(settings.lag_threshold)},
+      {"--min-interval", "DURATION", "the shortest time between two such writes",
+       into(config.min_interval, core::parse_duration), core::to_string(config.min_interval)},
+      {"--heartbeat", "DURATION", "publish this often when nothing changes",
+       into_setting(config, "heartbeat"), core::to_string(settings.heartbeat)},
+      {"--pod-refresh", "DURATION",
+       "let one patch through per period, for tools that read the annotation from outside the pod",
+       into_setting(config, "pod_refresh"), "never"},
+      {"--mode", "MODE", "hush, or observe to pass everything and count what would have been absorbed",
+       into_setting(config, "mode"), "hush"},
+      {"--shutdown-timeout", "DURATION",
+       "how long to serve on after SIGTERM while Patroni is still connected",
+       into(config.shutdown_timeout, core::parse_duration), core::to_string(config.shutdown_timeout)},
+      {"--fail-open", "", "on bad configuration, log it and relay Patroni's connections instead of exiting",
+       into(config.fail_open)},
+  };
+}
+
+std::optional<net::Address> upstream_in_environment() {
+  const char* host = std::getenv("KUBERNETES_SERVICE_HOST");
+  const char* port = std::getenv("KUBERNETES_SERVICE_PORT");
+  if (host == nullptr || *host == '\0') return std::nullopt;
+  const auto number = core::parse_integer<std::uint16_t>(port != nullptr ? port : "443");
+  return number ? std::optional(net::Address{host, *number}) : std::nullopt;
+}
+
+std::string host_name() {
+  std::array<char, 256> name{};
+  ::gethostname(name.data(), name.size() - 1);
+  return name.data();
+}
+
+void check_folders(Config& config, Errors& errors) {
+  for (const auto* name : {"token", "ca.crt"}) {
+    const auto content = os::read_file(config.service_account_dir / name);
+    if (!content) errors.push_back("--service-account-dir: " + content.error().message);
+  }
+  std::error_code absent;
+  if (fs::equivalent(config.trust_dir, config.service_account_dir, absent)) {
+    errors.emplace_back("--trust-dir: it is the service account's folder; use an empty folder of its own");
+    config.trust_dir.clear();
+  }
+  if (!config.state_dir.empty() &&
+      (config.state_dir == config.trust_dir || fs::equivalent(config.state_dir, config.trust_dir, absent))) {
+    errors.emplace_back(
+        "--state-dir: it is the trust dir, where Patroni could read the keys; use a folder of its own");
+    config.state_dir.clear();
+  }
+}
+
+// Fills in the defaults that come from the pod, and checks the flags against each other. A flag that was
+// given badly is not also reported as missing.
+void complete(Config& config, Errors& errors) {
+  const auto missing = [&](std::string_view flag, const std::string& cause) {
+    const bool reported =
+        std::ranges::any_of(errors, [&](const std::string& error) { return error.starts_with(flag); });
+    if (!reported) errors.push_back(std::string(flag) + ": " + cause);
+  };
+  if (config.pod_name.empty()) config.pod_name = host_name();
+  if (config.name_space.empty()) {
+    const auto content = os::read_file(config.service_account_dir / "namespace");
+    const auto name = content ? parse_name(*content) : content;
+    if (name) config.name_space = *name;
+    if (!name) missing("--namespace", "it is not given, and " + name.error().message);
+  }
+  config.upstream_in_environment = upstream_in_environment();
+  if (!config.upstream) config.upstream = config.upstream_in_environment;
+  if (!config.upstream)
+    missing(
+        "--upstream",
+        "it is not given, and KUBERNETES_SERVICE_HOST and _PORT name no API server; use https://HOST:PORT");
+  if (config.upstream == config.listen) {
+    errors.emplace_back("--upstream: it is the gate's own address; use the API server's");
+    config.upstream =
+        config.upstream_in_environment != config.listen ? config.upstream_in_environment : std::nullopt;
+  }
+  if (!config.patroni.key_file.empty() && config.patroni.certificate_file.empty())
+    errors.emplace_back("--patroni-key: it needs --patroni-cert");
+  check_folders(config, errors);
+}
+
+int run(Config config, Errors errors) {
+  complete(config, errors);
+  if (!errors.empty() && !config.fail_open) return report_usage_errors("agent", errors);
+  for (const auto& error : errors) log::error("{}; running without a worker", error);
+  const auto ended = supervisor::run(std::move(config), !errors.empty());
+  if (!ended) log::error("{}", ended.error().message);
+  return ended ? 0 : 1;
+}
+
+}  // namespace
+
+Command agent_command() {
+  const auto config = std::make_shared<Config>();
+  auto flags = flags_for(*config);
+  for (auto& flag : log_flags()) flags.push_back(std::move(flag));
+  return {
+      .name = "agent",
+      .summary = "Run beside Patroni, and keep its pod still",
+      .footer =
+          "Every flag has an environment twin: --lag-threshold is HUSH_LAG_THRESHOLD. The flag wins.\n"
+          "Sizes: 16Mi, 16MiB, 16MB. Durations: 90s, 2m, 2min.\n\n"
+          "The mode, lag threshold, heartbeat and pod refresh can be changed while the agent runs:\n"
+          "  kubectl annotate --overwrite pod NAME patroni-hush/mode=observe\n"
+          "  patronictl edit-config -s hush.mode=observe\n\n"
+          "Exit status: 0 after SIGTERM, 1 if it cannot start, 2 for bad configuration.",
+      .flags = std::move(flags),
+      .run = [config] { return run(*config, {}); },
+      .reads_environment = true,
+      .run_with_errors = [config](const Errors& errors) { return run(*config, errors); },
+  };
+}
+
+}  // namespace hush::cli

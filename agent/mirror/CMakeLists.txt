@@ -1,0 +1,3 @@
+hush_library(mirror
+  SOURCES feed.cpp mirror.cpp
+  USES hush_kube hush_metrics)

@@ -1,0 +1,3 @@
+hush_library(supervisor
+  SOURCES child.cpp keys.cpp relay.cpp supervisor.cpp trust_dir.cpp
+  USES hush_worker)

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "mirror/mirror.hpp"
+#include "peers/advert.hpp"
+#include "worker/config.hpp"
+
+namespace hush::worker {
+
+// Tries until it has the pod. That proves the upstream address, the CA, the token and the pod's name.
+Task<core::Pod> find_own_pod(kube::Client& client, const Config& config);
+
+// Keeps `advert` on the pod. While the mirror does not follow the pod, it also reads it now and then,
+// so that the agent finds a Patroni that has never come to the gate.
+Task<> tend_own_pod(kube::Client& client, const Config& config, mirror::Mirror& mirror, peers::Advert advert);
+
+}  // namespace hush::worker

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "net/tls.hpp"
+#include "os/files.hpp"
+#include "worker/config.hpp"
+
+namespace hush::worker {
+
+// What the worker's event loop tells the supervisor, as one datagram. Both are the same program.
+struct Pulse {
+  Duration::rep next_within_ms = 0;  // or else the worker is hung
+  bool serving = false;              // it has reached the API server, and accepts on the gate's socket
+  bool patroni_connected = false;
+};
+
+// What a worker gets from the supervisor.
+struct Inheritance {
+  os::Descriptor pulse;
+  os::Descriptor gate;  // none if Patroni would not trust the gate
+  os::Descriptor peers;
+  os::Descriptor metrics;
+  net::Identity gate_identity;
+  net::Identity peer_identity;
+  Instant agent_started;
+  std::uint64_t restarts = 0;
+};
+
+// Ends the process when it cannot go on. The supervisor then relays, and starts another.
+[[noreturn]] void run(const Config& config, Inheritance inheritance);
+
+}  // namespace hush::worker
