@@ -4,6 +4,7 @@
 #include <initializer_list>
 #include <stdexcept>
 #include <string_view>
+#include <utility>
 
 #include <boost/json/value.hpp>
 
@@ -34,8 +35,8 @@ json::value& ensure_object(json::value& parent, std::initializer_list<std::strin
 json::array& ensure_list(json::value& parent, std::string_view key);
 
 template <typename Value = json::value>
-void set(json::value& parent, std::string_view key, Value value) {
-  parent.as_object()[key] = std::move(value);
+void set(json::value& parent, std::string_view key, Value&& value) {
+  parent.as_object()[key] = std::forward<Value>(value);
 }
 
 // Lays `update` over `target`, object by object, which keeps the defaults that the API server has filled in.

@@ -15,6 +15,16 @@ constexpr std::size_t kMaxValuesPerByte = 100;
   throw BadInput("line " + std::to_string(mark.line + 1) + ": " + problem);
 }
 
+// What editors and web pages do to YAML, and the parser's own message does not name.
+std::string likely_cause(std::string_view text) {
+  const auto holds = [text](std::string_view part) { return text.find(part) != std::string_view::npos; };
+  if (holds("```")) return "; remove the Markdown fence";
+  if (holds("\xC2\xA0")) return "; the text holds no-break spaces";
+  if (holds("\n\t")) return "; YAML cannot be indented with tabs";
+  if (holds("\r") && !holds("\n")) return "; lines must end with LF or CRLF";
+  return "";
+}
+
 class YamlReader {
  public:
   explicit YamlReader(std::size_t bytes) : budget_((bytes + 1) * kMaxValuesPerByte) {}
@@ -130,7 +140,7 @@ std::vector<json::value> read_documents(std::string_view text) {
     }
     return documents;
   } catch (const YAML::Exception& error) {
-    fail_at(error.mark, error.msg);
+    fail_at(error.mark, error.msg + likely_cause(text));
   }
 }
 

@@ -13,7 +13,7 @@ json::value from_field(std::string_view path) {
 
 std::string variable_for(std::string_view flag) {
   std::string name = "HUSH_";
-  for (const unsigned char c : flag) name += c == '-' ? '_' : static_cast<char>(std::toupper(c));
+  for (const char c : flag) name += c == '-' ? '_' : static_cast<char>(std::toupper(c));
   return name;
 }
 

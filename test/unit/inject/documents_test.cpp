@@ -122,6 +122,7 @@ TEST(Documents, ErrorsNameTheLineAndTheCause) {
       {"a: 1\nb: {{ .Values.b }}\n", "line 2: a key must be text"},
       {"a: caf\xE9\n", "line 1: the text is not UTF-8"},
       {"a: &a [*a]\n", "too deeply nested"},
+      {"a:\n\tb: 1\n", "indented with tabs"},
       {laughs, "too many aliases"},
       {R"({"a": [1, 2)", "line 1"},
       {"{\"a\": 1}\n{\"b\": ", "line"},
