@@ -46,7 +46,7 @@ spec:
         - {name: tmp, mountPath: /tmp}
     - name: replication-cert-copy
       image: crunchy-postgres
-      command: [sleep, infinity]
+      command: [sh, -c, 'trap exit TERM; sleep infinity & wait']
       securityContext: *restricted
       volumeMounts: [{name: tmp, mountPath: /tmp}]
   volumes:
