@@ -63,7 +63,7 @@ bool Members::merge(Pod pod) {
 void Members::lay(const Pod& pod, std::string status) {
   if (!pod.status) return;
   if (status != shown_status(pod)) ++edition_;
-  overlay_[pod.name] = {std::move(status)};
+  overlay_[pod.name] = {std::move(status), edition_};
 }
 
 void Members::lift(std::string_view name, ResourceVersion from) {
@@ -75,6 +75,10 @@ void Members::lift(std::string_view name, ResourceVersion from) {
   }
   overlay_.erase(layer);
   ++edition_;
+}
+
+bool Members::all_laid_since(std::uint64_t edition) const {
+  return std::ranges::all_of(overlay_, [&](const auto& layer) { return layer.second.edition > edition; });
 }
 
 const Pod* Members::find(std::string_view name) const {

@@ -40,10 +40,13 @@ class Members {
 
   // Goes up whenever the overlay changes in a way that no event carries.
   std::uint64_t overlay_edition() const { return edition_; }
+  // Whether the status of every member in the overlay is newer than `edition`.
+  bool all_laid_since(std::uint64_t edition) const;
 
  private:
   struct Layer {
     std::string status;
+    std::uint64_t edition;
     std::optional<ResourceVersion> until;
   };
 

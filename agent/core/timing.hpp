@@ -23,13 +23,20 @@ struct Timing {
   bool operator==(const Timing&) const = default;
 };
 
-struct RelistClock {
-  Instant stale_since;  // when Patroni's copy of the overlay became out of date
-  std::optional<Instant> last_relist;
-  std::optional<Instant> last_cycle;  // Patroni's latest write, which ends an HA cycle
-};
+// Decides when to end Patroni's watch, so that it lists again.
+class RelistSchedule {
+ public:
+  // Patroni has written something, which it does late in an HA cycle.
+  void note_cycle(Instant now) { last_cycle_ = now; }
+  void note_relist(Instant now, Duration loop_wait);
 
-// When to end Patroni's watch, so that it lists again.
-Instant relist_due(const RelistClock& clock, Duration loop_wait, Instant now);
+  // `stale_since` is when Patroni's copy of the overlay became out of date, and `complete` whether every
+  // member in the overlay has reported since.
+  Instant due(Instant stale_since, bool complete, Duration loop_wait, Instant now) const;
+
+ private:
+  std::optional<Instant> last_cycle_;
+  Instant paid_off_;  // when the relists so far would have been over, at the highest rate allowed
+};
 
 }  // namespace hush::core

@@ -86,13 +86,13 @@ void Feed::closed_by_client() {
 }
 
 void Feed::note_cycle() {
-  last_cycle_ = Clock::now();
+  schedule_.note_cycle(Clock::now());
   mirror_.changed().notify();
 }
 
 void Feed::end(Watcher& watcher) {
   if (watcher.local) last_served_ = Clock::now();
-  last_relist_ = Clock::now();
+  schedule_.note_relist(Clock::now(), live_.timing.loop_wait);
   ++counters_.relists;
   watcher.ended = true;
   watcher.news.notify();
@@ -113,7 +113,7 @@ void Feed::deliver(const std::optional<std::string>& event) {
 // Returns when to look again.
 Instant Feed::end_stale_watches() {
   const auto now = Clock::now();
-  const auto last_relist = last_relist_;
+  const auto schedule = schedule_;  // one watcher's relist does not hold up another's
   auto next = Instant::max();
   for (const auto& watcher : watchers()) {
     if (observing() || !mirror_.live()) {
@@ -123,8 +123,8 @@ Instant Feed::end_stale_watches() {
       if (!watcher->stale_since) watcher->stale_since = now;
       // Patroni's HA loop waits while it lists, so the list must be ready before the watch is ended.
       if (!mirror_.settled()) continue;
-      const auto due =
-          core::relist_due({*watcher->stale_since, last_relist, last_cycle_}, live_.timing.loop_wait, now);
+      const bool complete = watcher->edition && mirror_.members().all_laid_since(*watcher->edition);
+      const auto due = schedule.due(*watcher->stale_since, complete, live_.timing.loop_wait, now);
       if (due <= now) {
         end(*watcher);
       } else {

@@ -66,8 +66,7 @@ class Feed {
   metrics::Counters& counters_;
   std::vector<std::weak_ptr<Watcher>> watchers_;
   std::optional<Instant> last_served_;
-  std::optional<Instant> last_relist_;
-  std::optional<Instant> last_cycle_;
+  core::RelistSchedule schedule_;
   bool patroni_answers_ = false;
 };
 

@@ -69,6 +69,15 @@ TEST_F(Overlay, CallsForARelistOnlyWhenItChanges) {
   EXPECT_EQ(shown(), "written");
 }
 
+TEST_F(Overlay, KnowsWhenEveryMemberHasReportedAgain) {
+  members.update(pod({.name = "db-1", .version = 11, .status = "written"}));
+  const auto edition = members.overlay_edition();
+  members.lay(*members.find("db-1"), "absorbed");
+  EXPECT_FALSE(members.all_laid_since(edition));
+  members.lay(*members.find("db-0"), "further");
+  EXPECT_TRUE(members.all_laid_since(edition));
+}
+
 TEST_F(Overlay, AMergedReplyIsNotUndoneByALaggingWatchOrList) {
   EXPECT_TRUE(members.merge(pod({.version = 13, .status = "replied"})));
   EXPECT_FALSE(members.update(pod({.version = 11, .status = "older"})));
