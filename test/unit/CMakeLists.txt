@@ -1,7 +1,3 @@
-find_package(GTest REQUIRED)
-find_library(RAPIDCHECK_LIBRARY rapidcheck REQUIRED)
-include(GoogleTest)
-
 # hush_test(core USES hush_core) makes core_test from the files in the folder core.
 function(hush_test name)
   cmake_parse_arguments(PARSE_ARGV 1 ARG "" "" "USES")
@@ -9,7 +5,7 @@ function(hush_test name)
   add_library(${name}_test_objects OBJECT ${sources})
   target_include_directories(${name}_test_objects PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
   target_compile_options(${name}_test_objects PRIVATE -O0)  # they take far longer to compile than to run
-  target_link_libraries(${name}_test_objects PUBLIC ${ARG_USES} GTest::gmock GTest::gtest_main ${RAPIDCHECK_LIBRARY})
+  target_link_libraries(${name}_test_objects PUBLIC ${ARG_USES} GTest::gmock GTest::gtest_main)
   add_executable(${name}_test)
   target_link_libraries(${name}_test PRIVATE ${name}_test_objects)
   gtest_discover_tests(${name}_test DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES LABELS unit TIMEOUT 300)

@@ -1,0 +1,180 @@
+#include "targets.hpp"
+
+#include <algorithm>
+#include <array>
+#include <stdexcept>
+
+#include <boost/asio/this_coro.hpp>
+#include <sys/socket.h>
+
+#include "core/absorb.hpp"
+#include "core/settings.hpp"
+#include "core/status.hpp"
+#include "core/text.hpp"
+#include "gate/route.hpp"
+#include "inject/documents.hpp"
+#include "kube/upstream.hpp"
+#include "peer.pb.h"
+#include "peers/advert.hpp"
+#include "peers/frames.hpp"
+#include "probe/patroni.hpp"
+#include "webhook/review.hpp"
+
+namespace hush::fuzz {
+namespace {
+
+void rule(bool holds, const char* what) {
+  if (!holds) throw std::logic_error(what);
+}
+
+bool has_control_character(std::string_view text) {
+  return std::ranges::any_of(text, [](unsigned char c) { return c < ' ' || c == 0x7F; });
+}
+
+void status(std::string_view input) {
+  const core::PodWrite write{true, true, {.status = std::string(input)}};
+  const auto reason = core::why_no_candidate(write, {.status = std::string(input)}, input);
+  rule(core::parse_status(input) ? !reason : reason == core::Reason::unreadable,
+       "a status is its own candidate, or unreadable");
+}
+
+void patch(std::string_view input) {
+  if (core::parse_patch(input, "ns", "db-0").does_more) return;
+  const auto json = inject::read_json(input);
+  const auto& metadata = json.at("metadata").as_object();
+  rule(!metadata.contains("resourceVersion") && !metadata.contains("uid"), "a precondition is noticed");
+}
+
+void pod(std::string_view input) {
+  const auto parsed = core::parse_pod(input);
+  if (!parsed) return;
+  peers::advert_of(*parsed);
+  if (!parsed->status) return;
+  const auto overlaid = core::parse_pod(parsed->json_with_status("\"}\\\n"));
+  rule(overlaid && overlaid->status == "\"}\\\n", "the overlay replaces the status");
+  rule(overlaid->labels == parsed->labels && overlaid->version == parsed->version,
+       "the overlay changes nothing else");
+}
+
+void selector(std::string_view input) {
+  const auto parsed = core::parse_selector(input);
+  rule(!parsed || core::parse_selector(core::to_selector(*parsed)) == parsed, "a selector reads back");
+}
+
+void size(std::string_view input) {
+  const auto parsed = core::parse_size(input);
+  rule(parsed ? *core::parse_size(core::to_string(*parsed)) == *parsed
+              : !has_control_character(parsed.error().message),
+       "a size reads back");
+}
+
+void duration(std::string_view input) {
+  const auto parsed = core::parse_duration(input);
+  rule(!parsed || *core::parse_duration(core::to_string(*parsed)) == *parsed, "a duration reads back");
+}
+
+void text(std::string_view input) {
+  const auto shown = core::printable(input);
+  rule(!has_control_character(shown) && core::printable(shown) == shown, "printable text is printable");
+}
+
+void address(std::string_view input) {
+  const auto listen = net::parse_listen_address(input);
+  rule(!listen || listen->port != 0, "an address has a port");
+  const auto url = net::parse_url(input);
+  rule(!url || !has_control_character(url->address.host + url->path), "a URL cannot break a request");
+}
+
+void target(std::string_view input) {
+  const auto chosen = gate::route({.method = "GET", .target = std::string(input), .keep_alive = true},
+                                  {true, true}, "ns", "db-0");
+  rule(!std::holds_alternative<gate::WriteOwnPod>(chosen), "a GET is no write");
+}
+
+Task<> read_messages(std::string input, std::string& wire) {
+  std::array<int, 2> ends{};
+  rule(::socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK, 0, ends.data()) == 0,
+       "a socket pair can be made");
+  const auto executor = co_await boost::asio::this_coro::executor;
+  net::MessageReader reader(net::Stream(executor, os::Descriptor(ends[0])),
+                            net::MessageReader::Kind::requests, 500);
+  {
+    // Each packet is read by itself, so the input's length decides where it is cut.
+    const os::Descriptor sender(ends[1]);
+    const auto packet = input.size() / 20 + input.size() % 7 + 1;
+    for (std::size_t at = 0; at < input.size(); at += packet)
+      ::send(sender.get(), &input[at], std::min(packet, input.size() - at), 0);
+  }
+  try {
+    for (;;) {
+      co_await reader.read_head();
+      for (wire += reader.take().wire; !reader.done(); wire += reader.take().wire)
+        co_await reader.read_more();
+    }
+  } catch (const net::Failure&) {
+    co_return;
+  }
+}
+
+void http(std::string_view input) {
+  std::string wire;
+  net::run(read_messages(std::string(input), wire));
+  rule(input.starts_with(wire), "what is passed on is what came");
+}
+
+void frames(std::string_view input) {
+  std::string buffer(input);
+  std::string again;
+  for (auto message = peers::take_frame(buffer); message && *message; message = peers::take_frame(buffer)) {
+    const google::protobuf::LogSilencer quiet;
+    peer::v1::Update().ParseFromString(**message);
+    again += peers::to_frame(**message);
+  }
+  rule(again + buffer == input, "frames lose no byte");
+}
+
+void patroni(std::string_view input) {
+  const auto state = probe::parse_patroni_state(input);
+  rule(!state || !state->sample.state.empty(), "a member has a state");
+  const auto config = probe::parse_patroni_config(input);
+  rule(!config || (config->timing.loop_wait >= 1s && config->timing.patience() > 0s), "no period is zero");
+  rule(!config || core::resolve({}, config->hush, {}).settings.heartbeat >= 1s, "no heartbeat is too short");
+}
+
+void api_servers(std::string_view input) {
+  for (const auto& server : kube::parse_api_servers(input))
+    rule(net::is_ip(server.host) && server.port != 0, "a server can be dialled");
+}
+
+void documents(std::string_view input) {
+  std::vector<boost::json::value> read;
+  try {
+    read = inject::read_documents(input);
+  } catch (const inject::BadInput&) {
+    return;
+  }
+  // As JSON text, because to Kubernetes 1e3 and 1000 are the same number.
+  const auto again = inject::read_documents(inject::write_yaml(read));
+  rule(inject::write_json(again) == inject::write_json(read), "documents read back");
+}
+
+void review(std::string_view input) {
+  static const auto config = inject::parse_config("", {.host = "192.0.2.1"});
+  const auto outcome = webhook::review(input, config);
+  rule(!outcome || inject::read_json(outcome->reply).at_pointer("/response/allowed") == true,
+       "no pod is denied");
+}
+
+}  // namespace
+
+const std::map<std::string, Target>& targets() {
+  static const std::map<std::string, Target> all{
+      {"address", address},   {"api_servers", api_servers}, {"documents", documents},
+      {"duration", duration}, {"frames", frames},           {"http", http},
+      {"patch", patch},       {"patroni", patroni},         {"pod", pod},
+      {"review", review},     {"selector", selector},       {"size", size},
+      {"status", status},     {"target", target},           {"text", text}};
+  return all;
+}
+
+}  // namespace hush::fuzz
