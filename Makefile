@@ -1,0 +1,41 @@
+# These need root: they install what is missing, and the lab makes network namespaces.
+.PHONY: demo test test-sanitized test-faults bench lint build build-sanitized packages lab
+
+PYTEST := .lab/venv/bin/pytest
+JOBS := $(shell nproc)
+
+demo: lab
+	$(MAKE) build TARGET=patroni-hush
+	test/demo
+
+test: lab build
+	ctest --test-dir build --output-on-failure --no-tests=error -j $(JOBS) -L unit
+	ctest --test-dir build --verbose --no-tests=error -L '^lab$$'
+
+# The unit tests, a short run of each fuzzer and a lab cluster, under ASan and UBSan.
+test-sanitized: lab build-sanitized
+	ctest --test-dir build-sanitized --output-on-failure --no-tests=error -j $(JOBS) -L '^(unit|fuzz)$$' -E 'Mutant|Simulation'
+	ctest --test-dir build-sanitized --verbose --no-tests=error -L '^lab-sanitized$$'
+
+# Every fault, every Patroni version, the soak, and a minute of each fuzzer.
+test-faults: lab build build-sanitized
+	ctest --test-dir build --verbose --no-tests=error -L '^lab-faults$$'
+	ctest --test-dir build-sanitized --output-on-failure --no-tests=error -j $(JOBS) -L '^fuzz-long$$'
+
+lint: lab build
+	scripts/lint.sh
+
+build: packages
+	test -f build/CMakeCache.txt || cmake -B build -G Ninja
+	cmake --build build -j $(JOBS) $(if $(TARGET),--target $(TARGET))
+
+build-sanitized: packages
+	cmake -B build-sanitized -G Ninja -DCMAKE_BUILD_TYPE=None -DCMAKE_CXX_COMPILER=clang++-19 \
+	  -DHUSH_SANITIZE=address,undefined,fuzzer-no-link
+	cmake --build build-sanitized -j $(JOBS)
+
+packages:
+	scripts/install-packages.sh
+
+lab: packages
+	scripts/install-lab.sh

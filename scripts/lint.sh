@@ -1,0 +1,26 @@
+#!/bin/bash
+# Runs every linter. Needs a build, for its compile commands and generated headers.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+PATH=$PWD/.lab/venv/bin:$PWD/.lab/kubernetes/bin:$PATH
+
+sources() {
+  git ls-files -z --cached --others --exclude-standard "$@"
+}
+
+echo "clang-format"
+sources '*.cpp' '*.hpp' | xargs -0 clang-format-19 --dry-run --Werror
+
+echo "ruff"
+ruff check --quiet
+ruff format --quiet --diff
+
+echo "shellcheck"
+git grep -lz --untracked -E '^#!/bin/(ba)?sh$' -- ':!*.py' ':!*.md' ':!*.cpp' | xargs -0 shellcheck
+
+echo "helm lint"
+helm lint --quiet --strict charts/patroni-hush
+
+echo "clang-tidy"
+sources '*.cpp' | xargs -0 -n 4 -P "$(nproc)" clang-tidy-22 -p build --quiet --extra-arg=-Wno-unknown-warning-option \
+  2> >(grep -v -E 'warnings? generated|^\[[0-9]+/[0-9]+\] Processing' >&2)
