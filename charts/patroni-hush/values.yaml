@@ -72,6 +72,26 @@ podMonitor:
   labels: {}
   interval: 30s
 
+# A PrometheusRule with the alerts of monitoring/alerts.yaml. docs/runbook.md explains each.
+alerts:
+  enabled: false
+  # What your Prometheus selects rules by.
+  labels: {}
+  # Where those on call can read the runbook. Each alert adds its own anchor.
+  runbookUrl: docs/runbook.md
+  # Changes to single alerts. For example:
+  #   PatroniHushLagHigh: {threshold: 268435456, for: 5m, severity: critical}
+  #   PatroniHushNotHushed: {enabled: false}
+  rules: {}
+
+# A ConfigMap with monitoring/dashboard.json, for Grafana's dashboard sidecar.
+dashboard:
+  enabled: false
+  # The release's if empty.
+  namespace: ""
+  labels:
+    grafana_dashboard: "1"
+
 # Only for namespaces that already deny by default. A policy isolates the pods that it selects, so
 # anywhere else these would cut the databases off. They cover the release's namespace and `namespaces`.
 networkPolicy:
