@@ -1,11 +1,17 @@
 hush_library(cli
   SOURCES
     agent_command.cpp
+    churn_command.cpp
     command.cpp
+    completion_command.cpp
+    doctor_command.cpp
     inject_command.cpp
+    status_command.cpp
+    tool_flags.cpp
     webhook_command.cpp
   USES
     CLI11::CLI11
+    hush_doctor
     hush_kube
     hush_supervisor
     hush_webhook
@@ -14,3 +20,9 @@ hush_library(cli
 add_executable(patroni-hush main.cpp)
 target_link_libraries(patroni-hush PRIVATE hush_cli)
 set_target_properties(patroni-hush PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+# Under these names, kubectl finds the program as the plugin `kubectl hush` and as that plugin's completion.
+foreach(name kubectl-hush kubectl_complete-hush)
+  file(CREATE_LINK patroni-hush ${PROJECT_BINARY_DIR}/${name} SYMBOLIC)
+  install(FILES ${PROJECT_BINARY_DIR}/${name} TYPE BIN)
+endforeach()

@@ -1,5 +1,5 @@
 hush_library(net
-  SOURCES address.cpp boost_sources.cpp certificates.cpp connect.cpp http.cpp http_client.cpp http_server.cpp
+  SOURCES address.cpp boost_sources.cpp certificates.cpp connect.cpp expiry.cpp http.cpp http_client.cpp http_server.cpp
           listener.cpp message_reader.cpp stream.cpp task.cpp tls.cpp
   USES hush_os Boost::url OpenSSL::SSL Threads::Threads)
 target_compile_definitions(hush_net PUBLIC

@@ -1,0 +1,109 @@
+#include "cli/status_command.hpp"
+
+#include <iostream>
+#include <memory>
+
+#include <unistd.h>
+
+#include "cli/tool_flags.hpp"
+#include "status/fleet.hpp"
+#include "status/listing.hpp"
+
+namespace hush::cli {
+namespace {
+
+using status::Member;
+
+constexpr Duration kRedraw = 500ms;
+
+struct Options {
+  ToolOptions tool;
+  std::string cluster;
+  bool watch = false;
+};
+
+std::vector<Member> selected(const status::Fleet& fleet, const Options& options) {
+  std::vector<Member> members = fleet.members();
+  if (!options.cluster.empty()) {
+    std::erase_if(members, [&](const Member& member) { return member.cluster != options.cluster; });
+  }
+  return members;
+}
+
+std::string render(const std::vector<Member>& members, const session::Session& session,
+                   const Options& options) {
+  const auto now = std::chrono::system_clock::now();
+  if (options.tool.json) return view::pretty(status::to_json(members, now));
+  if (members.empty()) {
+    return "No agent reports " + core::printable(session.where()) + ". Try -A, or `patroni-hush doctor`.\n";
+  }
+  return status::to_text(members, now, options.tool.scope.all_namespaces, term::Style::of(STDOUT_FILENO));
+}
+
+// A terminal is redrawn in place. Anything else gets a new table when more than the ages have changed.
+Task<> keep_showing(status::Fleet& fleet, const session::Session& session, const Options& options) {
+  session::Interrupt interrupt;
+  co_await interrupt.arm();
+  co_await fleet.follow();
+  const bool in_place = !options.tool.json && term::is_terminal(STDOUT_FILENO);
+  std::optional<std::vector<std::pair<Member, bool>>> shown;
+  for (bool going = true; going;) {
+    if (!fleet.problem().empty()) throw session::Problem(fleet.problem());
+    const std::vector<Member> members = selected(fleet, options);
+    std::vector<std::pair<Member, bool>> state;
+    state.reserve(members.size());
+    for (const Member& member : members)
+      state.emplace_back(member, member.stale(std::chrono::system_clock::now()));
+
+    if (in_place) {
+      print(term::whole_screen(render(members, session, options) +
+                               (fleet.reconnecting() ? "\nReconnecting.\n" : "")));
+    } else if (state != shown) {
+      print((shown && !options.tool.json ? "\n" : "") + render(members, session, options));
+    }
+    shown = std::move(state);
+    going = co_await interrupt.sleep_until(Clock::now() + kRedraw);
+  }
+}
+
+Task<int> run(session::Session& session, const Options& options) {
+  status::Fleet fleet(session);
+  co_await fleet.load();
+  if (!fleet.warning().empty()) {
+    std::cerr << "patroni-hush: members may be missing: " << core::printable(fleet.warning()) << '\n';
+  }
+  if (options.watch) {
+    co_await keep_showing(fleet, session, options);
+    co_return 0;
+  }
+  const std::vector<Member> members = selected(fleet, options);
+  if (members.empty() && !options.cluster.empty()) {
+    throw session::Problem("no member of " + core::in_quotes(options.cluster) + " reports " +
+                           session.where() + "; `patroni-hush status -A` lists the clusters");
+  }
+  print(render(members, session, options));
+  co_return 0;
+}
+
+}  // namespace
+
+Command status_command() {
+  const auto options = std::make_shared<Options>();
+  return {.name = "status",
+          .summary = "List members with their role and lag, and whether they are hushed",
+          .footer =
+              "It reads the agents' Leases or ConfigMaps. -l selects members by their pods' labels.\n\n"
+              "Examples:\n"
+              "  patroni-hush status -A\n"
+              "  patroni-hush status main -n db --watch",
+          .flags = with_tool_flags(
+              {{"CLUSTER", "CLUSTER", "Only this Patroni cluster (its scope)", into(options->cluster)},
+               {"--watch", "", "Keep the list up to date until Ctrl-C", into(options->watch), "", 'w'}},
+              options->tool),
+          .run = [options] {
+            return session::run(options->tool.scope,
+                                [&](session::Session& session) { return run(session, *options); });
+          }};
+}
+
+}  // namespace hush::cli

@@ -1,0 +1,81 @@
+#include "session/discovery.hpp"
+
+#include <algorithm>
+#include <vector>
+
+#include <strings.h>
+
+#include "core/text.hpp"
+
+namespace hush::session {
+namespace {
+
+using view::View;
+
+bool is_named(View text, std::string_view name) {
+  return !name.empty() && text.text().size() == name.size() &&
+         strncasecmp(text.text().data(), name.data(), name.size()) == 0;
+}
+
+// The group versions to search, in the server's order of preference. `qualifier` is empty, a group or its
+// first labels, or "version.group".
+std::vector<std::string> group_versions(View groups, const std::string& qualifier) {
+  std::vector<std::string> preferred;
+  std::vector<std::string> others;
+  for (const View group : groups["groups"].items()) {
+    const std::string name = group["name"].str();
+    const bool in_group = qualifier.empty() || (name + ".").starts_with(qualifier + ".");
+    for (const View version : group["versions"].items()) {
+      if (!in_group && qualifier != version["version"].str().append(".").append(name)) continue;
+      const bool is_preferred = version["version"].text() == group["preferredVersion"]["version"].text();
+      (is_preferred ? preferred : others).push_back(version["groupVersion"].str());
+    }
+  }
+  preferred.insert(preferred.end(), others.begin(), others.end());
+  return preferred;
+}
+
+}  // namespace
+
+std::optional<Resource> match_resource(View list, std::string_view name) {
+  const auto named = [name](View text) { return is_named(text, name); };
+  for (const View resource : list["resources"].items()) {
+    if (resource["name"].text().find('/') != std::string_view::npos) continue;  // a subresource
+    if (named(resource["name"]) || named(resource["singularName"]) || named(resource["kind"]) ||
+        std::ranges::any_of(resource["shortNames"].items(), named)) {
+      return Resource{.group_version = list["groupVersion"].str(),
+                      .plural = resource["name"].str(),
+                      .namespaced = resource["namespaced"].is_true(),
+                      .watchable = std::ranges::any_of(resource["verbs"].items(),
+                                                       [](View verb) { return verb.text() == "watch"; })};
+    }
+  }
+  return std::nullopt;
+}
+
+Task<Resource> discover(Session& session, std::string wanted) {
+  const std::size_t dot = wanted.find('.');
+  const std::string name = wanted.substr(0, dot);
+  const std::string qualifier = dot == std::string::npos ? "" : wanted.substr(dot + 1);
+
+  std::string path = "/api/v1";
+  if (qualifier.empty() || qualifier == "v1") {
+    const auto core_list = co_await session.get(path);
+    if (const auto found = match_resource(core_list, name)) co_return *found;
+  }
+  path = "/apis";
+  const auto groups = co_await session.get(path);
+  for (const std::string& group_version : group_versions(groups, qualifier)) {
+    try {
+      path = "/apis/" + group_version;
+      const auto list = co_await session.get(path);
+      if (const auto found = match_resource(list, name)) co_return *found;
+    } catch (const kube::ApiError&) {
+      continue;  // An aggregated API that is down must not hide the others.
+    }
+  }
+  throw Problem("the cluster has no resource " + core::in_quotes(wanted) +
+                "; `kubectl api-resources` lists them");
+}
+
+}  // namespace hush::session

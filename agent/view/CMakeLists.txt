@@ -1,0 +1,3 @@
+hush_library(view
+  SOURCES view.cpp
+  USES Boost::json)
