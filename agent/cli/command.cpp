@@ -58,6 +58,9 @@ void apply(const Command& command, const Flag& flag, const CLI::Option& option,
       source += " (from " + twin + ")";
     }
   }
+  for (auto& value : values) {
+    if (flag.letter != 0 && value.starts_with('=')) value.erase(0, 1);  // kubectl takes -o=json
+  }
   if (!flag.repeatable && values.size() > 1) values.erase(values.begin(), values.end() - 1);
   for (const auto& value : values) {
     if (const auto set = flag.set(value); !set) errors.push_back(source + ": " + set.error().message);
