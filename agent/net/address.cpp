@@ -12,6 +12,15 @@ namespace hush::net {
 
 namespace urls = boost::urls;
 
+namespace {
+
+// Zero if it is none. Boost.URL's own conversion lets some numbers past 65535 wrap round.
+std::uint16_t to_port(std::string_view digits) {
+  return core::parse_integer<std::uint16_t>(digits).value_or(0);
+}
+
+}  // namespace
+
 std::string to_string(const Address& address) {
   const bool v6 = address.host.find(':') != std::string::npos;
   return (v6 ? "[" + address.host + "]" : address.host) + ":" + std::to_string(address.port);
@@ -31,7 +40,7 @@ bool is_loopback(const std::string& host) {
 
 Result<Address> parse_listen_address(std::string_view text) {
   if (const auto parsed = urls::parse_authority(core::trim(text))) {
-    Address address{parsed->host_address(), parsed->port_number()};
+    Address address{parsed->host_address(), to_port(parsed->port())};
     if (address.host == "localhost") address.host = "127.0.0.1";
     if (!parsed->has_userinfo() && address.port != 0 && (address.host.empty() || is_ip(address.host)))
       return address;
@@ -48,7 +57,7 @@ Result<Url> parse_url(std::string_view text) {
   if (const auto parsed = urls::parse_uri(whole)) {
     Url url{.tls = parsed->scheme_id() == urls::scheme::https, .user = parsed->userinfo()};
     url.address = {parsed->host_address(), url.tls ? std::uint16_t{443} : std::uint16_t{80}};
-    if (parsed->has_port()) url.address.port = parsed->port_number();
+    if (parsed->has_port()) url.address.port = to_port(parsed->port());
     url.path = std::string(parsed->encoded_path());
     while (url.path.ends_with('/')) url.path.pop_back();
     const bool known_scheme = url.tls || parsed->scheme_id() == urls::scheme::http;

@@ -58,6 +58,11 @@ class Supervisor {
       return Error{"cannot fill the trust dir " + config_.trust_dir.native()};
     stand_in();
     net::spawn(executor(), net::on_termination([this] { terminate(); }));
+    loop_.poll();  // from here on a SIGTERM is handled
+    log::info("patroni-hush {} for pod {}/{}: {}", core::version(), config_.name_space, config_.pod_name,
+              to_string(config_.settings));
+    if (!trust_dir_)
+      log::warn("without --trust-dir Patroni cannot trust the gate, so its connections are relayed unopened");
     if (trust_dir_) net::spawn(executor(), keep_trust_dir());
     if (!relay_only_) net::spawn(executor(), keep_a_worker());
 
@@ -236,10 +241,6 @@ Result<> run(worker::Config config, bool relay_only) {
   const StateDir state_dir(config.state_dir);
   auto keys = load_or_make_keys(config.state_dir, config.listen.host);
   if (!keys) return keys.error();
-  log::info("patroni-hush {} for pod {}/{}: {}", core::version(), config.name_space, config.pod_name,
-            to_string(config.settings));
-  if (config.trust_dir.empty())
-    log::warn("without --trust-dir Patroni cannot trust the gate, so its connections are relayed unopened");
   return Supervisor(config, *std::move(keys), std::move(sockets), relay_only).run();
 }
 
