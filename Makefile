@@ -1,7 +1,6 @@
 # These need root: they install what is missing, and the lab makes network namespaces.
 .PHONY: demo test test-sanitized test-faults bench lint build build-sanitized packages lab
 
-PYTEST := .lab/venv/bin/pytest
 JOBS := $(shell nproc)
 
 demo: lab
@@ -18,9 +17,15 @@ test-sanitized: lab build-sanitized
 	ctest --test-dir build-sanitized --verbose --no-tests=error -L '^lab-sanitized$$'
 
 # Every fault, every Patroni version, the soak, and a minute of each fuzzer.
+test-faults: export LAB_MORE_PATRONI := 3.3.11 4.0.11
 test-faults: lab build build-sanitized
 	ctest --test-dir build --verbose --no-tests=error -L '^lab-faults$$'
 	ctest --test-dir build-sanitized --output-on-failure --no-tests=error -j $(JOBS) -L '^fuzz-long$$'
+
+# Rewrites the figures in docs/performance.md.
+bench: lab
+	$(MAKE) build TARGET=patroni-hush
+	cd test && ../.lab/venv/bin/python -m bench
 
 lint: lab build
 	scripts/lint.sh

@@ -12,3 +12,5 @@ function(hush_lab_test name label)
 endfunction()
 
 hush_lab_test(Lab lab)
+hush_lab_test(LabSanitized lab-sanitized test/e2e/agent/test_sanitized.py)
+hush_lab_test(LabFaults lab-faults test/e2e/faults test/e2e/stories -m "slow or not slow" -v)

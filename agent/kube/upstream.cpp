@@ -78,7 +78,8 @@ void Upstream::prefer(std::vector<net::Address> servers) {
 }
 
 void Upstream::suspect(const net::Address& address) {
-  std::ranges::stable_partition(order_, [&](const net::Address& other) { return other != address; });
+  const auto found = std::ranges::find(order_, address);
+  if (found != order_.end()) std::rotate(found, found + 1, order_.end());
 }
 
 std::vector<net::Address> parse_api_servers(std::string_view endpoints_json) {

@@ -5,8 +5,10 @@
 #include <stdexcept>
 
 #include <boost/asio/this_coro.hpp>
+#include <boost/json/parse.hpp>
 #include <sys/socket.h>
 
+#include "churn/diff.hpp"
 #include "core/absorb.hpp"
 #include "core/settings.hpp"
 #include "core/status.hpp"
@@ -14,10 +16,12 @@
 #include "gate/route.hpp"
 #include "inject/documents.hpp"
 #include "kube/upstream.hpp"
+#include "kubeconfig/proxy.hpp"
 #include "peer.pb.h"
 #include "peers/advert.hpp"
 #include "peers/frames.hpp"
 #include "probe/patroni.hpp"
+#include "status/member.hpp"
 #include "webhook/review.hpp"
 
 namespace hush::fuzz {
@@ -31,7 +35,7 @@ bool has_control_character(std::string_view text) {
   return std::ranges::any_of(text, [](unsigned char c) { return c < ' ' || c == 0x7F; });
 }
 
-void status(std::string_view input) {
+void patroni_status(std::string_view input) {
   const core::PodWrite write{true, true, {.status = std::string(input)}};
   const auto reason = core::why_no_candidate(write, {.status = std::string(input)}, input);
   rule(core::parse_status(input) ? !reason : reason == core::Reason::unreadable,
@@ -165,15 +169,46 @@ void review(std::string_view input) {
        "no pod is denied");
 }
 
+void no_proxy(std::string_view input) {
+  const kubeconfig::Environment environment{{"HTTPS_PROXY", "http://proxy:3128"},
+                                            {"NO_PROXY", std::string(input)}};
+  for (const auto* host : {"api.example.com", "192.0.2.1", "2001:db8::1"}) {
+    const auto proxy = kubeconfig::find_proxy({.address = {host, 6443}}, "", environment);
+    rule(proxy && (!*proxy || (*proxy)->address.host == "proxy"), "NO_PROXY can only turn the proxy off");
+  }
+}
+
+// As the tools read objects from the API server.
+void lease(std::string_view input) {
+  boost::json::error_code malformed;
+  const auto object = boost::json::parse(input, malformed);
+  if (malformed || !object.is_object()) return;
+  const auto member = status::read_member(object);
+  rule(!member || member->readable || !member->hushed, "an unreadable report claims nothing");
+  rule(churn::diff(object, object).empty(), "nothing has changed in an object that is the same");
+  for (const auto& change : churn::diff(boost::json::object(), object)) churn::to_string(change.path);
+}
+
 }  // namespace
 
 const std::map<std::string, Target>& targets() {
-  static const std::map<std::string, Target> all{
-      {"address", address},   {"api_servers", api_servers}, {"documents", documents},
-      {"duration", duration}, {"frames", frames},           {"http", http},
-      {"patch", patch},       {"patroni", patroni},         {"pod", pod},
-      {"review", review},     {"selector", selector},       {"size", size},
-      {"status", status},     {"target", target},           {"text", text}};
+  static const std::map<std::string, Target> all{{"address", address},
+                                                 {"api_servers", api_servers},
+                                                 {"documents", documents},
+                                                 {"duration", duration},
+                                                 {"frames", frames},
+                                                 {"http", http},
+                                                 {"patch", patch},
+                                                 {"patroni", patroni},
+                                                 {"pod", pod},
+                                                 {"review", review},
+                                                 {"selector", selector},
+                                                 {"size", size},
+                                                 {"status", patroni_status},
+                                                 {"no_proxy", no_proxy},
+                                                 {"lease", lease},
+                                                 {"target", target},
+                                                 {"text", text}};
   return all;
 }
 
