@@ -43,7 +43,7 @@ inline constexpr auto kReasons = std::to_array<ReasonText>({
     {"refresh", "the pod's periodic refresh is due"},
     {"observe", "the mode is observe"},
     {"starting", "Patroni is not watching pods"},
-    {"bypassed", "Patroni goes round the gate; changing its ttl by a second makes it reconnect"},
+    {"bypassed", "Patroni goes round the gate; restart it, or change its ttl and wait up to an hour"},
     {"mirror_down", "the agent's watch of the cluster's pods is down"},
     {"peer_no_agent", "has no agent"},
     {"peer_unreachable", "has an agent that cannot be reached"},
