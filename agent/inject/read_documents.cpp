@@ -1,8 +1,8 @@
 #include <simdjson.h>
-#include <yaml-cpp/yaml.h>
 
 #include "inject/documents.hpp"
 #include "inject/scalar.hpp"
+#include "inject/yaml_parser.hpp"
 
 namespace hush::inject {
 namespace {
@@ -10,20 +10,6 @@ namespace {
 // Far beyond any manifest. Aliases can nest for ever, or multiply a few lines into billions of values.
 constexpr int kMaxDepth = 200;
 constexpr std::size_t kMaxValuesPerByte = 100;
-
-[[noreturn]] void fail_at(const YAML::Mark& mark, const std::string& problem) {
-  throw BadInput("line " + std::to_string(mark.line + 1) + ": " + problem);
-}
-
-// What editors and web pages do to YAML, and the parser's own message does not name.
-std::string likely_cause(std::string_view text) {
-  const auto holds = [text](std::string_view part) { return text.find(part) != std::string_view::npos; };
-  if (holds("```")) return "; remove the Markdown fence";
-  if (holds("\xC2\xA0")) return "; the text holds no-break spaces";
-  if (holds("\n\t")) return "; YAML cannot be indented with tabs";
-  if (holds("\r") && !holds("\n")) return "; lines must end with LF or CRLF";
-  return "";
-}
 
 class YamlReader {
  public:
@@ -39,8 +25,7 @@ class YamlReader {
     }
     if (!node.IsScalar()) return nullptr;
     const bool is_text = node.Tag() == "!" || node.Tag() == "tag:yaml.org,2002:str";
-    if (!simdjson::validate_utf8(node.Scalar())) fail_at(node.Mark(), "the text is not UTF-8");
-    return is_text ? json::value(json::string(node.Scalar())) : resolve_plain(node.Scalar());
+    return is_text ? json::value(json::string(text_of(node))) : resolve_plain(text_of(node));
   }
 
  private:
@@ -50,7 +35,7 @@ class YamlReader {
     for (const auto& member : node) {
       if (!member.first.IsScalar())
         fail_at(member.first.Mark(), "a key must be text; is this an unrendered template?");
-      const std::string& key = member.first.Scalar();
+      const std::string key = text_of(member.first);
       json::value value = convert(member.second, depth + 1);
       if (key == "<<" && member.first.Tag() == "?") {
         const json::array bases = value.is_array() ? value.get_array() : one(value);
@@ -132,16 +117,12 @@ std::vector<json::value> read_documents(std::string_view text) {
       first != std::string_view::npos && text[first] == '{') {
     if (auto documents = read_json_run(text)) return std::move(*documents);
   }
-  try {
-    std::vector<json::value> documents;
-    YamlReader reader(text.size());
-    for (const YAML::Node& node : YAML::LoadAll(std::string(text))) {
-      if (!node.IsNull()) documents.push_back(reader.convert(node, 0));
-    }
-    return documents;
-  } catch (const YAML::Exception& error) {
-    fail_at(error.mark, error.msg + likely_cause(text));
+  std::vector<json::value> documents;
+  YamlReader reader(text.size());
+  for (const YAML::Node& node : load_yaml(text)) {
+    if (!node.IsNull()) documents.push_back(reader.convert(node, 0));
   }
+  return documents;
 }
 
 }  // namespace hush::inject

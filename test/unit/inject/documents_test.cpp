@@ -87,6 +87,10 @@ TEST(Documents, EveryStringSurvivesAsAValueAndAsAKey) {
   }
 }
 
+TEST(Documents, TheEscapesThatKubectlWritesAreRead) {
+  EXPECT_EQ(text_at(read(R"(a: "\_à\N")"), "a"), "\xC2\xA0à\xC2\x85");
+}
+
 TEST(Documents, NumbersInJsonAreExact) {
   EXPECT_EQ(write_yaml({read(R"({"cpu": 0.3, "id": 9007199254740993})")}),
             "cpu: 0.3\nid: 9007199254740993\n");
@@ -123,6 +127,9 @@ TEST(Documents, ErrorsNameTheLineAndTheCause) {
       {"a: caf\xE9\n", "line 1: the text is not UTF-8"},
       {"a: &a [*a]\n", "too deeply nested"},
       {"a:\n\tb: 1\n", "indented with tabs"},
+      {"a: 1\ncaf\x80: 1\n", "line 2: the text is not UTF-8"},
+      {"{\"a\": 1},\n{\"b\": 2}", "line 1: a stray comma"},
+      {",", "a stray comma"},
       {laughs, "too many aliases"},
       {R"({"a": [1, 2)", "line 1"},
       {"{\"a\": 1}\n{\"b\": ", "line"},
