@@ -2,6 +2,8 @@
 
 import json
 import threading
+from bisect import bisect_left
+from collections import defaultdict
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -33,6 +35,7 @@ class AuditLog:
     def __init__(self, path: Path):
         self.path = path
         self._requests: list[Request] = []
+        self._numbers: dict[str, list[int]] = defaultdict(list)
         self._offset = 0
         self._lock = threading.Lock()
 
@@ -41,9 +44,10 @@ class AuditLog:
         with self._lock, self.path.open("rb") as log:
             log.seek(self._offset)
             for line in log:
-                if line.endswith(b"\n"):
-                    self._offset += len(line)
-                    self._add(json.loads(line))
+                if not line.endswith(b"\n"):
+                    break
+                self._offset += len(line)
+                self._add(json.loads(line))
             return len(self._requests)
 
     def _add(self, event: dict) -> None:
@@ -64,14 +68,15 @@ class AuditLog:
                 received=datetime.fromisoformat(event["requestReceivedTimestamp"]),
             )
         )
+        self._numbers[target.get("namespace", "")].append(len(self._requests) - 1)
 
     def requests(self, since: int = 0, **fields) -> list[Request]:
         """The requests after a mark that have the given values, such as `resource="pods"`."""
-        return [
-            request
-            for request in self._requests[since : self.mark()]
-            if all(getattr(request, field) == value for field, value in fields.items())
-        ]
+        end = self.mark()
+        # Many clusters poll at once, and each should pay for its own requests only.
+        numbers = self._numbers[fields["namespace"]] if "namespace" in fields else range(end)
+        recent = (self._requests[number] for number in numbers[bisect_left(numbers, since) :])
+        return [request for request in recent if fields.items() <= vars(request).items()]
 
     def writes(self, since: int = 0, **fields) -> list[Request]:
         return [

@@ -214,7 +214,8 @@ class Cluster:
 
     def wait_loops(self, count: int) -> None:
         mark = self.lab.audit.mark()
-        eventually(lambda: self.loops(mark) >= count, f"{count} loops", 60 + 3 * count, every=0.1)
+        timeout, every = 30 + 1.5 * count, 0.1 if count < 10 else 0.5
+        eventually(lambda: self.loops(mark) >= count, f"{count} loops", timeout, every)
 
     def pod_writes_during(self, loops: int) -> list[Request]:
         """Waits, and makes sure that there was something to report in the meantime."""

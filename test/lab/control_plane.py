@@ -16,6 +16,8 @@ from lab.process import Process
 from lab.waiting import eventually
 
 PORT = 6443
+# A real control plane has processors of its own. This one shares them with dozens of members.
+URGENT = ["nice", "--adjustment=-10"]
 NAMES = ["kubernetes", "kubernetes.default", "kubernetes.default.svc"]
 
 
@@ -56,12 +58,14 @@ class ControlPlane:
 
     def start(self) -> None:
         self._spawn(
+            *URGENT,
             "etcd",
             f"--data-dir={self._folder / 'etcd'}",
             "--listen-client-urls=http://127.0.0.1:2379",
             "--advertise-client-urls=http://127.0.0.1:2379",
             "--listen-peer-urls=http://127.0.0.1:2380",
             "--unsafe-no-fsync",
+            name="etcd",
             env={"ETCD_UNSUPPORTED_ARCH": "arm64"} if platform.machine() == "aarch64" else {},
         )
         self._network.route_service(self.cluster_ip, 443, self._network.hub.address, PORT)
@@ -74,6 +78,7 @@ class ControlPlane:
             self.api.host, f"https://{host_port(address, PORT)}", self.api.tls, self.api.token
         )
         server = self._spawn(
+            *URGENT,
             "kube-apiserver",
             "--etcd-servers=http://127.0.0.1:2379",
             f"--bind-address={address}",
@@ -91,6 +96,7 @@ class ControlPlane:
             f"--audit-policy-file={folder / 'audit-policy.json'}",
             f"--audit-log-path={self.audit.path}",
             "--audit-log-maxsize=10000",
+            name="kube-apiserver",
             env={"GOGC": "400"},
         )
 

@@ -89,7 +89,7 @@ def main() -> None:
             Cluster(kubelet, "with", agent_env=AGENT_ENV),
         ]
         in_parallel(Cluster.start, clusters)
-        print("Both are replicating, and a client commits to each ten times a second.", flush=True)
+        print("Both are replicating, and a client commits to each five times a second.", flush=True)
         clusters[1].wait_until_quiet()
 
         print()

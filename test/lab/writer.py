@@ -29,7 +29,7 @@ class Writer:
     def _write_to(self, member: Member) -> None:
         with member.connect() as connection:
             connection.execute("create table if not exists writes (number bigint)")
-            while not self._stopped.wait(0.1):
+            while not self._stopped.wait(0.2):
                 if not self.paused:
                     number = next(self._numbers)
                     connection.execute("insert into writes values (%s)", [number])
