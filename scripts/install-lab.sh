@@ -69,5 +69,8 @@ part kubernetes kubernetes \
   "kubernetes-server=$KUBERNETES" "kubernetes-client=$KUBERNETES" "kubernetes-helm=$HELM"
 part patroni-4.1.5 virtualenv patroni==4.1.5 psycopg2-binary==2.9.10 urllib3==2.5.0
 part patroni-3.0.2 virtualenv patroni==3.0.2 psycopg2-binary==2.9.10 urllib3==1.26.20 ydiff==1.2
+for version in ${LAB_MORE_PATRONI:-}; do
+  part "patroni-$version" virtualenv "patroni==$version" psycopg2-binary==2.9.10 urllib3==2.5.0
+done
 part venv virtualenv pytest==8.4.2 ruff==0.14.0 mypy==1.18.2 PyYAML==6.0.2 trustme==1.2.1 \
   'psycopg[binary]==3.2.10' prometheus-client==0.23.1

@@ -8,6 +8,8 @@ from lab.pod import NEWEST_PATRONI
 SCOPE = "db"
 PASSWORD = "lab-password"
 CONFIG_FILE = "/etc/patroni/patroni.yml"
+# The agent's variables for libpq, as a user with no privileges.
+LIBPQ = {"HUSH_POSTGRES_DSN": "host=127.0.0.1 user=monitor dbname=postgres", "PGPASSWORD": PASSWORD}
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 It restarts nothing by itself, and of the probes it runs only a sidecar's startup probe.
 """
 
+import re
 import signal
 import tempfile
 import threading
@@ -42,11 +43,12 @@ class Kubelet:
         return pod
 
     def image(self, reference: str) -> Image:
-        """The agent's image, or `patroni:3.0.2`. Any other name gets the newest Patroni."""
+        """The agent's image, or one like `patroni:3.0.2`. Other names get the newest Patroni."""
         with self._lock:
             if reference not in self._images:
                 folder = Path(tempfile.mkdtemp(prefix="image-", dir=self.lab.folder))
-                version = OLDEST_PATRONI if reference.endswith(OLDEST_PATRONI) else NEWEST_PATRONI
+                named = re.fullmatch(r"patroni:(\d+\.\d+\.\d+)", reference)
+                version = named[1] if named else NEWEST_PATRONI
                 self._images[reference] = (
                     agent_image(folder)
                     if "patroni-hush" in reference
