@@ -52,7 +52,13 @@ def patroni_config(setup: Setup, name: str) -> dict:
                     "parameters": {"fsync": "off", "shared_buffers": "16MB", "autovacuum": "off"},
                 },
             },
-            "initdb": ["no-sync", "data-checksums", {"locale": "C"}, {"wal-segsize": "1"}],
+            "initdb": [
+                "no-sync",
+                "data-checksums",
+                {"locale": "C"},
+                {"encoding": "UTF8"},
+                {"wal-segsize": "1"},
+            ],
         },
         "postgresql": {
             "data_dir": "/var/lib/postgresql/data",
