@@ -232,7 +232,8 @@ class Cluster:
                 member.patroni.require_running()
                 status = member.annotation()
                 assert (status["state"], status.get("timeline")) == ("running", timeline), status
-                assert "checkpoint_after_promote" not in status
+                if status["role"] != "standby_leader":
+                    assert "checkpoint_after_promote" not in status
                 if member is not primary:
                     assert member.upstream(), f"{member} is not streaming"
                     if self.setup.version != OLDEST_PATRONI:

@@ -54,7 +54,7 @@ class SideBySide:
     test. Such a test can be parametrized, but can take no other fixture.
     """
 
-    WIDTH = 6
+    WIDTH = 10
 
     def __init__(self, kubelet: Kubelet, request: pytest.FixtureRequest):
         self._kubelet = kubelet
