@@ -50,12 +50,11 @@ Issues gated(const Reports& reports) {
   Issues issues;
   for (const auto& [name, member] : reports) {
     if (member.reason != "bypassed") continue;
-    issues.push_back(
-        {Verdict::failure, name, "Patroni goes round the agent, so its whole cluster churns.",
-         "Raise Patroni's ttl by one second, which makes it reconnect: `patronictl edit-config -s ttl=31`, "
-         "or in the "
-         "operator's resource. If it started with bypass_api_service while the agent had no worker, only a "
-         "restart of Patroni helps."});
+    issues.push_back({Verdict::failure, name, "Patroni goes round the agent, so its whole cluster churns.",
+                      "Restart Patroni: delete the pod, after a switchover if it is the primary. Or raise "
+                      "Patroni's ttl by one second, and it "
+                      "comes back within an hour, unless it started with bypass_api_service while the agent "
+                      "had no worker."});
   }
   return issues;
 }
