@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <functional>
 #include <utility>
 
 #include <boost/json/value_from.hpp>
@@ -20,12 +19,17 @@ using namespace std::chrono_literals;
 
 constexpr std::size_t kLinesPerObject = 4;
 
+template <class T>
+bool busier(const T& a, const T& b) {
+  return a.writes != b.writes ? a.writes > b.writes : a.name < b.name;
+}
+
 template <class Map>
 std::vector<Tally> busiest_first(const Map& histories) {
   std::vector<Tally> tallies;
   tallies.reserve(histories.size());
   for (const auto& [name, history] : histories) tallies.push_back({.name = name, .writes = history.writes});
-  std::ranges::stable_sort(tallies, std::greater{}, &Tally::writes);
+  std::ranges::sort(tallies, busier<Tally>);
   return tallies;
 }
 
@@ -116,7 +120,7 @@ Report make_report(const Tracker& tracker, std::string resource, Seconds now) {
                               .managers = busiest_first(history.managers()),
                               .fields = busiest_first(history.fields())});
   }
-  std::ranges::stable_sort(report.objects, std::greater{}, &ObjectReport::writes);
+  std::ranges::sort(report.objects, busier<ObjectReport>);
   return report;
 }
 

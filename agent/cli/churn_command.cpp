@@ -36,6 +36,7 @@ Result<std::size_t> parse_count(std::string_view text) {
 
 Task<int> run(session::Session& session, const Options& options) {
   const churn::Outcome outcome = co_await churn::watch(session, options.churn);
+  if (!outcome.problem.empty() && outcome.report.writes == 0) throw session::Problem(outcome.problem);
   print(options.tool.json ? view::pretty(churn::to_json(outcome.report))
                           : churn::to_text(outcome.report, options.top, term::Style::of(STDOUT_FILENO)));
   if (!outcome.problem.empty()) throw session::Problem("the report is incomplete: " + outcome.problem);

@@ -179,6 +179,9 @@ Result<Access> find_access(const Choice& choice, const Environment& environment)
       fs::exists(choice.service_account_dir / "token", error)) {
     return in_cluster(choice.service_account_dir, environment);
   }
+  if (merged->contexts.empty() && !merged->files.empty()) {
+    return Error{"no context is defined in " + term::listing(merged->files) + "; " + choose_from(*merged)};
+  }
   return Error{"no cluster is selected; " + choose_from(*merged)};
 }
 

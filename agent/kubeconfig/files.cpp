@@ -57,6 +57,7 @@ Result<Merged> read_files(const Choice& choice, const Environment& environment) 
     if (!text) return Error{text.error().message + "; check --kubeconfig and KUBECONFIG"};
     const auto documents = parse(*text);
     if (!documents) return Error{file.string() + " is not a kubeconfig: " + documents.error().message};
+    merged.files.push_back(file);
     if (documents->empty()) continue;
     const View config = documents->front();
     if (!documents->front().is_object() || (config["kind"].exists() && config["kind"].text() != "Config")) {

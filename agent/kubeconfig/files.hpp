@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <map>
 #include <string>
+#include <vector>
 
 #include "kubeconfig/access.hpp"
 
@@ -15,6 +16,7 @@ struct Entry {
 
 // Several kubeconfig files as one. The first to define a name, or the current context, wins.
 struct Merged {
+  std::vector<std::string> files;
   std::string current_context;
   std::map<std::string, Entry> contexts;
   std::map<std::string, Entry> clusters;

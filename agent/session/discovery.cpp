@@ -1,9 +1,8 @@
 #include "session/discovery.hpp"
 
 #include <algorithm>
+#include <cctype>
 #include <vector>
-
-#include <strings.h>
 
 #include "core/text.hpp"
 
@@ -13,8 +12,8 @@ namespace {
 using view::View;
 
 bool is_named(View text, std::string_view name) {
-  return !name.empty() && text.text().size() == name.size() &&
-         strncasecmp(text.text().data(), name.data(), name.size()) == 0;
+  const auto lower = [](unsigned char c) { return std::tolower(c); };
+  return !name.empty() && std::ranges::equal(text.text(), name, {}, lower, lower);
 }
 
 // The group versions to search, in the server's order of preference. `qualifier` is empty, a group or its

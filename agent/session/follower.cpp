@@ -1,6 +1,5 @@
 #include "session/follower.hpp"
 
-#include <algorithm>
 #include <optional>
 
 #include <boost/asio/this_coro.hpp>
@@ -23,8 +22,8 @@ struct Follower::State {
   Handlers handlers;
   std::optional<kube::Watch> watch;
   bool stopped = false;
-  std::optional<Instant> failed_at;
   std::string last_failure;
+  Instant refused_at;
   int refusals = 0;
   std::string problem;
 
@@ -56,17 +55,24 @@ struct Follower::State {
     }
   }
 
-  // On a quiet collection, a retry that works shows only in that it does not fail.
-  bool failing() const { return failed_at && Clock::now() < *failed_at + 3 * kPause; }
+  // A watch on a quiet collection gives no sign that it works again, so a short list has to.
+  Task<> wait_for_recovery() {
+    co_await net::sleep(kPause);
+    if (stopped) co_return;
+    const std::string target =
+        collection.path + "?limit=1&fieldSelector=" + net::percent_encode(collection.field_selector);
+    co_await session.client().get(target);
+    last_failure.clear();
+  }
 
   void note(const net::Failure& failure) {
+    last_failure = session.explain(failure);
     const unsigned status = status_of(failure);
     if (status == 401) session.forget_login();
-    const bool refused = status == 401 || status == 403 || status == 404 || status == 405;
-    if (!refused || !failing()) refusals = 0;
-    last_failure = session.explain(failure);
-    if (refused && ++refusals == kRefusalsInARow) problem = last_failure;
-    failed_at = Clock::now();
+    if (status < 400 || status == 410 || status == 429 || status >= 500) return;
+    if (Clock::now() > refused_at + 10 * kPause) refusals = 0;
+    refused_at = Clock::now();
+    if (++refusals == kRefusalsInARow) problem = last_failure;
   }
 };
 
@@ -90,20 +96,17 @@ Task<> Follower::watch() {
 Task<> Follower::keep_up(std::shared_ptr<State> state) {
   while (!state->stopped && state->problem.empty()) {
     try {
-      co_await state->step();
-      state->failed_at.reset();
-      continue;
+      if (state->last_failure.empty()) {
+        co_await state->step();
+      } else {
+        co_await state->wait_for_recovery();
+      }
     } catch (const net::Failure& failure) {
       if (!state->stopped) state->note(failure);
     } catch (const Problem& problem) {
       state->problem = problem.what();
     }
-    co_await net::sleep(kPause);
   }
-}
-
-bool Follower::reconnecting() const {
-  return state_->failing();
 }
 
 const std::string& Follower::last_failure() const {

@@ -30,10 +30,10 @@ class Follower {
   // Returns at once. The watch goes on from that list, beside the caller.
   Task<> watch();
 
-  // Whether it has lost the API server, and is trying again.
-  bool reconnecting() const;
+  // Why it is trying to reconnect, or "".
   const std::string& last_failure() const;
-  // Why it has given up, or "". Only a refused login or permission makes it do so.
+  bool reconnecting() const { return !last_failure().empty(); }
+  // Why it has given up, or "". Only a refusal, as of a login or permission, makes it do so.
   const std::string& problem() const;
 
  private:

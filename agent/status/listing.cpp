@@ -20,7 +20,7 @@ std::string or_dash(const std::string& text) {
 
 std::string lag(const Member& member) {
   if (!member.lag_bytes || member.role == "primary") return "-";
-  const std::string size = term::bytes(*member.lag_bytes);
+  std::string size = term::bytes(*member.lag_bytes);
   if (member.lag_seconds.value_or(0) == 0) return size;
   return fmt::format("{} ({})", size, term::duration(std::chrono::seconds(*member.lag_seconds)));
 }

@@ -171,6 +171,13 @@ def test_each_obstacle_gets_one_line(lab, hush, kubeconfig, command):
     assert_one_line(hush(*command, "-A", *powerless), "cannot list", "ask for that permission")
 
 
+def test_churn_needs_to_watch_as_well_as_list(lab, hush, kubeconfig, namespace):
+    for manifest in grant("lister", (namespace, "default"), [rule("pods", "list")]):
+        lab.api.apply(manifest, namespace)
+    flags = ("-n", namespace, *kubeconfig({"token": lab.token(namespace, "default")}))
+    assert_one_line(hush("churn", *flags), "cannot watch", "ask for that permission")
+
+
 def test_churn_names_what_it_cannot_find(hush):
     assert_one_line(hush("churn", "widgets"), '"widgets"', "kubectl api-resources")
     assert_one_line(hush("churn", "pod/gone"), '"gone" was not found in namespace default')

@@ -203,13 +203,19 @@ def test_survives_an_expired_watch(lab, hush, namespace):
 
 
 def test_a_lost_api_server_does_not_pass_for_quiet(lab, hush, namespace):
-    with hush.start("churn", "cm", "-n", namespace, "--for", "3s") as process:
+    path = new_config_map(lab, namespace)
+    with hush.churn("cm", "-n", namespace) as watch:
+        annotate(lab, path, "editor", {"note": "1"})
+        watch.wait_for(writes=1)
         lab.control_plane.server.stop()
         try:
-            assert process.wait(30) == 1
+            watch.terminal.wait_for("Reconnecting.")
+            watch.process.send_signal(signal.SIGINT)
+            assert json.loads(watch.process.communicate()[0])["writes"] == 1
         finally:
             lab.control_plane.server = lab.control_plane.start_server()
-        assert "the report is incomplete: no answer from the API server" in process.output()
+        assert watch.process.returncode == 1
+        watch.terminal.wait_for("the report is incomplete: no answer from the API server")
 
 
 @pytest.mark.slow

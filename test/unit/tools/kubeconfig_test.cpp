@@ -84,7 +84,7 @@ TEST_F(Kubeconfig, CredentialsAreNeverSentInTheClear) {
 TEST_F(Kubeconfig, EachMistakeIsNamed) {
   const std::string server = "server: https://api.test";
   const std::vector<std::pair<std::string, std::string>> cases{
-      {"", "no cluster is selected; set KUBECONFIG"},
+      {"", "no context is defined in " + folder_.string()},
       {"contexts: [{name: a}, {name: b}]", "pass --context with one of a and b"},
       {"current-context: gone", "no context \"gone\""},
       {"kind: Pod", "is not a kubeconfig"},
