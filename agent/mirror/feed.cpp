@@ -87,7 +87,8 @@ void Feed::closed_by_client() {
 
 void Feed::note_cycle() {
   schedule_.note_cycle(Clock::now());
-  mirror_.changed().notify();
+  const auto awaits_relist = [](const auto& watcher) { return watcher->stale_since.has_value(); };
+  if (std::ranges::any_of(watchers(), awaits_relist)) mirror_.changed().notify();
 }
 
 void Feed::end(Watcher& watcher) {

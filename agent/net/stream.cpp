@@ -50,6 +50,7 @@ struct Stream::State {
   openssl::Session tls;
   const char* closed_because = nullptr;
   unsigned reads_without_waiting = 0;
+  bool short_read = false;
 
   State(const Executor& executor, int descriptor) : socket(executor, descriptor), expiry(executor) {}
 
@@ -101,6 +102,11 @@ struct Stream::State {
     throw Failure("TLS: " + reason);
   }
 
+  // Whether a read would most likely find nothing, and so only cost a system call.
+  bool drained() const {
+    return short_read && closed_because == nullptr && (!tls || SSL_has_pending(tls.get()) == 0);
+  }
+
   Attempt try_read(std::string& buffer) {
     const int from = descriptor();
     std::array<char, 16384> block;  // the largest TLS record
@@ -108,6 +114,7 @@ struct Stream::State {
     const auto attempt = tls ? tls_outcome(SSL_read(tls.get(), block.data(), block.size()))
                              : plain_outcome(::recv(from, block.data(), block.size(), 0), Wait::wait_read);
     buffer.append(block.data(), attempt.count);
+    short_read = attempt.count > 0 && attempt.count < block.size() / 2;
     return attempt;
   }
 
@@ -182,6 +189,7 @@ Task<bool> Stream::read_into(std::string& buffer) {
   const auto state = state_;
   // A sender that never pauses must not have the event loop to itself.
   if (++state->reads_without_waiting % 4 == 0) co_await yield();
+  if (state->drained()) co_await state->wait(Wait::wait_read);
   for (;;) {
     const auto attempt = state->try_read(buffer);
     if (!attempt.wait) co_return attempt.count > 0;

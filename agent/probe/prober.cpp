@@ -85,9 +85,12 @@ Task<> Prober::wait_for_next_round(Instant began) {
   // The leader's next position is about to come, and one round is enough.
   if (leader_used_) due += loop / 10;
 
-  while (Clock::now() < due) {
-    const auto status = own_status(mirror_);
-    if ((status ? status->shape : "") != shape_used_) due = std::min(due, began + 250ms);
+  for (core::ResourceVersion seen; Clock::now() < due;) {
+    // The annotation changes only when more than positions do, unless the member is not hushed.
+    if (std::exchange(seen, mirror_.self().version) != mirror_.self().version) {
+      const auto status = own_status(mirror_);
+      if ((status ? status->shape : "") != shape_used_) due = std::min(due, began + 250ms);
+    }
     if (leader_position() != leader_used_) due = std::min(due, began + std::min<Duration>(1s, loop / 2));
     co_await mirror_.changed().wait(due);
   }

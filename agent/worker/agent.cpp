@@ -66,6 +66,7 @@ void Agent::resolve_settings() {
   if (settings == live_.settings) return;
   live_.settings = settings;
   log::info("settings: {}", to_string(settings));
+  report();
   mirror_.changed().notify();
 }
 
@@ -94,13 +95,14 @@ void Agent::on_findings() {
 
 void Agent::report() {
   const auto& findings = prober_.findings();
+  reported_ = absorber_.not_hushed();
   if (probed_) publisher_.update({findings.cluster, findings.sample, findings.lag, absorber_.not_hushed()});
 }
 
 void Agent::review() {
   feed_.note_patroni_answers(patroni_up_since_ && Clock::now() - *patroni_up_since_ > kTimeToReconnect);
   absorber_.review();
-  report();
+  if (absorber_.not_hushed() != reported_) report();
   // The verdicts given to peers depend on how long ago Patroni was last seen.
   if (const auto reason = feed_.why_not_showing(); std::exchange(not_showing_, reason) != reason)
     mirror_.changed().notify();

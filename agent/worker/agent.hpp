@@ -57,6 +57,7 @@ class Agent {
   std::vector<std::string> complaints_;
   std::optional<Instant> patroni_up_since_;
   std::optional<core::Reason> not_showing_;
+  std::optional<core::Obstacle> reported_;
   bool probed_ = false;
 };
 
