@@ -1,5 +1,5 @@
 # These need root: they install what is missing, and the lab makes network namespaces.
-.PHONY: demo test test-sanitized test-faults bench lint build build-sanitized packages lab
+.PHONY: demo test test-sanitized test-faults test-node bench lint build build-sanitized packages lab
 
 JOBS := $(shell nproc)
 
@@ -21,6 +21,11 @@ test-faults: export LAB_MORE_PATRONI := 3.3.11 4.0.11
 test-faults: lab build build-sanitized
 	ctest --test-dir build --verbose --no-tests=error -L '^lab-faults$$'
 	ctest --test-dir build-sanitized --output-on-failure --no-tests=error -j $(JOBS) -L '^fuzz-long$$'
+
+# A real kubelet in a QEMU guest runs the built image. docs/install.md lists what else it needs.
+test-node: lab
+	test/node/prepare.sh build/node
+	.lab/venv/bin/pytest -v test/node
 
 # Rewrites the figures in docs/performance.md.
 bench: lab
