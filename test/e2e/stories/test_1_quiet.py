@@ -1,0 +1,44 @@
+"""While only positions change, the pods are not written at all."""
+
+from collections import Counter
+
+from lab.fixtures import in_every
+from lab.operators import apply_as_stackgres, delete_as_pgo, race
+
+
+@in_every("hushed", "older", "control", "alone")
+def test_no_pod_changes_in_sixty_loops(cluster):
+    cluster.wait_until_quiet()
+    before = cluster.versions()
+
+    with cluster.lab.api.watch(cluster.pods_path) as events:
+        writes = cluster.pod_writes_during(loops=60)
+    after = cluster.versions()
+
+    if cluster.has_agent:
+        assert writes == []
+        assert events == []
+        assert after == before
+        assert all(m.agent.metric("patches_absorbed_total") > 50 for m in cluster.members)
+    else:
+        assert len(writes) > 50 * cluster.size
+        assert len(events) > 50 * cluster.size
+        assert all(after[name] != before[name] for name in before)
+
+
+def expect_conflicts_only_without_the_agent(cluster, write):
+    statuses = Counter(race(cluster, write, tries=50))
+    if cluster.has_agent:
+        assert statuses == {200: 50}
+    else:
+        assert statuses[409] > 40
+
+
+@in_every("hushed", "older", "control")
+def test_a_delete_with_preconditions_meets_no_conflict(cluster):
+    expect_conflicts_only_without_the_agent(cluster, delete_as_pgo)
+
+
+@in_every("hushed", "older", "control")
+def test_a_forced_apply_with_a_version_meets_no_conflict(cluster):
+    expect_conflicts_only_without_the_agent(cluster, apply_as_stackgres)
