@@ -1,5 +1,7 @@
 #include "inject/inject.hpp"
 
+#include <array>
+
 #include <boost/json/serialize.hpp>
 #include <gmock/gmock.h>
 
@@ -14,8 +16,8 @@ namespace {
 using testing::HasSubstr;
 using Pairs = std::vector<std::pair<std::string, std::string>>;
 
-const std::vector<std::string> kPresets = {"cybertec", "patroni",   "percona",           "pgo",
-                                           "spilo",    "stackgres", "timescaledb-single"};
+constexpr std::array kPresets = {"cybertec", "patroni",   "percona",           "pgo",
+                                 "spilo",    "stackgres", "timescaledb-single"};
 
 json::value yaml(std::string_view text) {
   return read_documents(text).at(0);
@@ -51,7 +53,7 @@ std::string variable(const json::value& after, std::string_view name) {
 }
 
 TEST(Inject, DetectsEachPresetAndAddsANativeSidecarLast) {
-  for (const std::string& preset : kPresets) {
+  for (const std::string preset : kPresets) {
     const json::value before = pod(preset);
     const json::value after = injected(before);
     EXPECT_EQ(text_at(object_at(after, {"metadata", "annotations"}), kInjectedAnnotation), preset);
