@@ -167,7 +167,7 @@ class Cluster:
         root_ca = manifests.config_map("kube-root-ca.crt", {"ca.crt": bundle})
         self.lab.api.apply(root_ca, self.namespace)
         for member in self.members:
-            member.pod.sync_volumes()
+            member.pod.sync_volumes(new_token=False)
 
     # Looking
 

@@ -150,9 +150,9 @@ class Pod:
         container.start()
         self.report_status()
 
-    def sync_volumes(self) -> None:
+    def sync_volumes(self, new_token: bool = True) -> None:
         for volume in self.volumes.values():
-            volume.sync()
+            volume.sync(new_token)
 
     def kill(self) -> None:
         """Ends everything at once, as the loss of the node would. The Pod object stays."""

@@ -52,8 +52,9 @@ class Volume:
             self.path.chmod(0o2777)
         self.sync()
 
-    def sync(self) -> None:
-        """Reads the sources again, asks for a new token, and swaps all files in one step."""
+    def sync(self, new_token: bool = True) -> None:
+        """Reads the sources again, and swaps all files in one step."""
+        self._keep_token = not new_token
         if not self.read_only:
             return
         sources = self._source.get("sources", [{self._kind: self._source}])
@@ -86,7 +87,9 @@ class Volume:
     def _files_of(self, kind: str, source: dict) -> dict[str, tuple[bytes, int]]:
         mode = self._source.get("defaultMode", 0o644)
         if kind == "serviceAccountToken":
-            return {source["path"]: (self._token().encode(), 0o600 if self._group else mode)}
+            file = self.path / source["path"]
+            token = file.read_bytes() if self._keep_token else self._token().encode()
+            return {source["path"]: (token, 0o600 if self._group else mode)}
         if kind == "downwardAPI":
             return {
                 item["path"]: (field_of(self._pod, item["fieldRef"]["fieldPath"]).encode(), mode)

@@ -1,6 +1,7 @@
 """Waiting for conditions, and for several things at once."""
 
 import http.client
+import json
 import threading
 import time
 from collections.abc import Callable, Iterable
@@ -12,7 +13,14 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 # What a check may run into while the thing that it asks about is still coming up.
-NOT_YET = (AssertionError, LookupError, OSError, http.client.HTTPException, psycopg.Error)
+NOT_YET = (
+    AssertionError,
+    json.JSONDecodeError,
+    LookupError,
+    OSError,
+    http.client.HTTPException,
+    psycopg.Error,
+)
 
 
 def eventually(check: Callable[[], T], what: str = "", timeout: float = 60, every=0.2) -> T:

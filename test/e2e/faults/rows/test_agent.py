@@ -1,0 +1,185 @@
+"""Faults of the agent itself."""
+
+import errno
+import os
+import random
+import re
+import time
+from pathlib import Path
+from signal import SIGCONT, SIGKILL, SIGSTOP, SIGTERM
+
+import pytest
+import trustme
+
+from lab import Cluster, eventually, in_parallel
+from lab.faults import (
+    harmless,
+    measured,
+    outlast_the_lock,
+    recovering,
+    seconds_until,
+    with_and_without_agent,
+)
+from lab.faulty_api import BehindFaultyApi
+from lab.positions import expect_true_positions
+
+
+@pytest.mark.parametrize("kills", [3, pytest.param(100, marks=pytest.mark.slow)])
+def test_the_worker_is_killed_at_random_moments(new_cluster, kills):
+    cluster, moments = new_cluster(), random.Random(kills)
+    agent = cluster.primary.agent
+
+    with harmless(cluster):
+        for _ in range(kills):
+            time.sleep(moments.uniform(0, 2))
+            agent.replace_worker(SIGKILL)
+
+    assert agent.metric("worker_restarts_total") == kills
+
+
+def test_the_worker_is_in_a_crash_loop(new_cluster):
+    cluster = new_cluster(size=2)
+    agent = cluster.primary.agent
+
+    with harmless(cluster):
+        mark, deadline = cluster.lab.audit.mark(), time.monotonic() + 60
+        while cluster.loops(mark) < 21:
+            assert time.monotonic() < deadline, "the lock is not being renewed"
+            agent.replace_worker(SIGKILL)
+
+
+def test_all_workers_die_at_once_and_then_all_hang(new_cluster):
+    cluster = new_cluster()
+
+    for how in (SIGKILL, SIGSTOP):
+        with harmless(cluster):
+            in_parallel(lambda member, how=how: member.agent.replace_worker(how), cluster.members)
+
+
+@pytest.mark.slow
+def test_the_worker_is_out_of_descriptors(new_cluster):
+    cluster = new_cluster(size=2)
+    agent = cluster.primary.agent
+
+    with harmless(cluster):
+        status = Path(f"/proc/{agent.worker()}/status").read_text()
+        pid_in_container = re.search(r"NSpid:.*\s(\d+)\n", status)[1]
+        agent.container.exec("/usr/bin/prlimit", "--pid", pid_in_container, "--nofile=3")
+        cluster.configure({"ttl": 22})  # Makes Patroni open new connections.
+        outlast_the_lock(cluster)
+
+    assert "no descriptor is left" in agent.container.log()
+
+
+@pytest.mark.parametrize(
+    ("setting", "complaint"),
+    [
+        pytest.param({"HUSH_UPSTREAM": "127.0.0.1:1"}, "127.0.0.1:1", id="upstream-refuses"),
+        pytest.param(
+            {"HUSH_UPSTREAM": "127.0.0.1:443"},
+            "the gate's own address",
+            id="upstream-is-the-gate",
+            marks=pytest.mark.slow,
+        ),
+        pytest.param(
+            {"HUSH_UPSTREAM": "127.0.0.1:9547"},
+            "relayed unopened: TLS",
+            id="upstream-is-no-api",
+            marks=pytest.mark.slow,
+        ),
+        pytest.param({"HUSH_HEARTBEAT": "often"}, "often", id="bad-value"),
+    ],
+)
+def test_misconfigured(new_cluster, setting, complaint):
+    cluster = new_cluster(size=2, agent_env=setting)
+    agent = cluster.primary.agent
+
+    with cluster.no_demotion():
+        expect_true_positions(cluster)
+        assert cluster.pod_writes_during(loops=5)
+
+    assert agent.get("/readyz").status == 200
+    assert agent.metric("relaying") == 1
+    assert complaint in agent.container.log()
+
+
+class WithSmallTrustDir(Cluster):
+    def injected(self, manifest):
+        manifest = super().injected(manifest)
+        [trust] = [v for v in manifest["spec"]["volumes"] if v["name"] == "patroni-hush-trust"]
+        trust["emptyDir"] = {"medium": "Memory", "sizeLimit": "64Ki"}
+        return manifest
+
+
+@pytest.mark.slow
+def test_the_trust_dir_is_full_when_the_ca_changes(new_cluster):
+    cluster = new_cluster(shape=WithSmallTrustDir, size=2)
+    agent = cluster.primary.agent
+    trust = agent.volume("HUSH_TRUST_DIR").path
+    before = (trust / "ca.crt").read_text()
+    another = trustme.CA().cert_pem.bytes().decode()
+
+    with harmless(cluster):
+        with pytest.raises(OSError, match=os.strerror(errno.ENOSPC)):
+            (trust / "filler").write_bytes(bytes(2**20))
+        cluster.publish_ca(cluster.lab.control_plane.ca_file.read_text() + another)
+        agent.replace_worker(SIGKILL)
+        eventually(lambda: "No space left" in agent.container.log(), "a complaint")
+        assert (trust / "ca.crt").read_text() == before
+
+        (trust / "filler").unlink()
+        eventually(lambda: another in (trust / "ca.crt").read_text(), "the new CA")
+
+
+@with_and_without_agent
+def test_sigterm_to_all_while_postgresql_takes_20_s_to_stop(new_cluster, agent):
+    cluster = new_cluster(size=2, agent=agent, config={"bootstrap": {"dcs": {"ttl": 120}}})
+    old, [new] = cluster.primary, cluster.replicas
+    cluster.wait_until_quiet()
+    checkpointer = old.sql("select pid from pg_stat_activity where backend_type = 'checkpointer'")
+
+    with old.frozen(checkpointer):
+        for container in old.pod.containers.values():
+            container.signal(SIGTERM)
+        time.sleep(20)
+        assert all(container.running for container in old.pod.containers.values())
+
+    # Half the lock's life at most: so it was released, and did not run out.
+    measured(cluster, "a new leader", seconds_until(lambda: cluster.primary is new, "the release"))
+    eventually(lambda: not any(c.running for c in old.pod.containers.values()), timeout=20)
+    assert all(container.process.returncode == 0 for container in old.pod.containers.values())
+    assert cluster.writer.lost_on(new) == set()
+
+
+def test_both_processes_are_killed_and_the_runbooks_remedy_works(new_cluster):
+    cluster = new_cluster(shape=BehindFaultyApi, size=2)
+    primary = cluster.primary
+
+    with harmless(cluster):
+        primary.agent.container.kill()
+        cluster.wait_loops(3)
+        primary.pod.restart(primary.agent.container)
+        primary.agent.wait_for_reason("bypassed")
+
+        # A new ttl moves Patroni's requests. Its watch follows when the API server ends it,
+        # which a real one does within the hour.
+        cluster.configure({"ttl": 22})
+        cluster.wait_loops(3)
+        cluster.proxy.expire_watches()
+
+
+@pytest.mark.slow
+def test_both_processes_are_frozen(new_cluster):
+    """The one fault that costs the primary its role: the kernel still accepts for the gate."""
+    cluster = new_cluster(size=2)
+    primary = cluster.primary
+    processes = [primary.agent.container.pid, primary.agent.worker()]
+
+    with recovering(cluster):
+        for pid in processes:
+            os.kill(pid, SIGSTOP)
+        demoted = seconds_until(lambda: "demoting self" in primary.patroni.log(), "the demotion")
+        measured(cluster, "demoted", demoted)
+        eventually(lambda: cluster.primary is not primary, "the failover")
+        for pid in reversed(processes):
+            os.kill(pid, SIGCONT)

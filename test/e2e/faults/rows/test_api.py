@@ -1,0 +1,177 @@
+"""Faults of the API server, and of the way to it."""
+
+import re
+import time
+
+import pytest
+
+from lab import Setup, eventually, in_parallel
+from lab.faults import (
+    harmless,
+    measured,
+    outlast_the_lock,
+    recovering,
+    seconds_until,
+    with_and_without_agent,
+)
+from lab.faulty_api import BehindFaultyApi, Exchange
+from lab.positions import expect_true_positions
+
+slow = pytest.mark.slow
+
+
+def cut_off(member):
+    """Drops all packets between a pod and the API server, by its Service or directly."""
+    return member.pod.host.filtered(
+        incoming='iifname "eth0" tcp sport { 443, 6443 } drop',
+        outgoing='oifname "eth0" tcp dport { 443, 6443 } drop',
+    )
+
+
+def is_pod_patch(request: Exchange) -> bool:
+    return request.command == "PATCH" and "/pods/" in request.path
+
+
+@slow
+@pytest.mark.parametrize("setup", [Setup("endpoints"), Setup("configmaps", True)], ids=str)
+def test_partitioned_a_primary_demotes_no_later_than_the_control(new_cluster, setup):
+    def seconds_to_demotion(cluster) -> float:
+        primary = cluster.primary
+        with recovering(cluster):
+            cluster.wait_loops(1)  # Both are cut off at the same point of their loops.
+            with cut_off(primary):
+                seconds = seconds_until(lambda: "demoting self" in primary.patroni.log(), "it")
+                measured(cluster, "demoted", seconds)
+                eventually(lambda: cluster.primary is not primary, "the failover")
+        return seconds
+
+    clusters = [new_cluster(setup, size=2, agent=agent) for agent in (True, False)]
+    with_agent, without = in_parallel(seconds_to_demotion, clusters)
+
+    assert with_agent < without + 2  # A loop, and Patroni's random pause between retries.
+
+
+@pytest.mark.parametrize("agent", [True, pytest.param(False, marks=slow)], ids=["agent", "control"])
+def test_partitioned_in_failsafe_mode_a_primary_stays(new_cluster, agent):
+    cluster = new_cluster(
+        size=2, agent=agent, config={"bootstrap": {"dcs": {"failsafe_mode": True}}}
+    )
+    primary = cluster.primary
+
+    with harmless(cluster), cut_off(primary):
+        eventually(lambda: primary.patroni.log().count("failsafe mode is enabled") >= 3)
+
+
+@slow
+@with_and_without_agent
+def test_open_connections_go_silent(new_cluster, agent):
+    """As when a firewall forgets them. New connections work."""
+    cluster = new_cluster(size=2, agent=agent)
+    primary, [replica] = cluster.primary, cluster.replicas
+
+    with cluster.no_demotion(), recovering(cluster):
+        sockets = cluster.lab.run(*primary.pod.host.enter, "ss", "-Htn", "dport = 443").stdout
+        ports = ", ".join(re.findall(rf"{primary.pod.ip}:(\d+)", sockets))
+        with primary.pod.host.filtered(
+            incoming=f"tcp dport {{ {ports} }} drop", outgoing=f"tcp sport {{ {ports} }} drop"
+        ):
+            cluster.reconfigure(replica, {"tags": {"news": "yes"}})
+            seen = seconds_until(lambda: "tags" in primary.view()[replica.name], "a new watch")
+            measured(cluster, "watching again", seen)
+            cluster.wait_until_quiet()
+
+
+@slow
+def test_an_idle_watch_is_left_alone(new_cluster):
+    cluster = new_cluster(size=2)
+
+    with harmless(cluster):
+        mark = cluster.lab.audit.mark()
+        cluster.wait_loops(90)
+        assert cluster.lab.audit.requests(mark, namespace=cluster.namespace, resource="pods") == []
+
+
+def test_watches_expire_with_410(new_cluster):
+    cluster = new_cluster(shape=BehindFaultyApi, size=2)
+    primary, [replica] = cluster.primary, cluster.replicas
+
+    with harmless(cluster):
+        for number in range(3):
+            cluster.proxy.expire_watches()
+            cluster.reconfigure(replica, {"tags": {"round": str(number)}})
+            eventually(lambda n=number: primary.view()[replica.name]["tags"] == {"round": str(n)})
+
+
+@with_and_without_agent
+@pytest.mark.parametrize(
+    "misbehave",
+    [
+        pytest.param(lambda e: e.refuse(429, **{"Retry-After": 1}), id="429"),
+        pytest.param(lambda e: e.refuse(500), id="500", marks=slow),
+        pytest.param(lambda e: e.refuse(503), id="503", marks=slow),
+        pytest.param(Exchange.cut_short, id="cut-short", marks=slow),
+    ],
+)
+def test_writes_fail_for_4_s(new_cluster, agent, misbehave):
+    cluster = new_cluster(shape=BehindFaultyApi, size=2, agent=agent)
+
+    with harmless(cluster), cluster.proxy.misbehaving(lambda e: e.command != "GET", misbehave):
+        time.sleep(4)
+
+
+@slow
+@with_and_without_agent
+def test_a_renewal_is_applied_but_never_answered(new_cluster, agent):
+    cluster = new_cluster(shape=BehindFaultyApi, size=2, agent=agent)
+    proxy = cluster.proxy
+
+    def first_renewal(request: Exchange) -> bool:
+        return request.path.endswith("/endpoints/db") and proxy.hits == 0
+
+    with harmless(cluster), proxy.misbehaving(first_renewal, Exchange.apply_and_hang):
+        cluster.wait_loops(4)
+
+
+def test_a_pod_write_is_applied_but_never_answered(new_cluster):
+    cluster = new_cluster(shape=BehindFaultyApi, size=2)
+    proxy, [replica] = cluster.proxy, cluster.replicas
+
+    with harmless(cluster):
+        with proxy.pod_events_held_back():
+            with proxy.misbehaving(is_pod_patch, Exchange.apply_and_hang):
+                cluster.reconfigure(replica, {"tags": {"state": "b"}})
+                eventually(lambda: "tags" in replica.annotation())
+                cluster.reconfigure(replica, {})
+            # The mirror still holds the first state, to which Patroni has now returned.
+            eventually(lambda: "tags" not in replica.annotation(), "the pod to follow")
+        eventually(lambda: "tags" not in cluster.primary.view()[replica.name])
+
+
+def test_a_state_goes_from_a_to_b_and_back_while_the_mirror_lags(new_cluster):
+    cluster = new_cluster(shape=BehindFaultyApi, size=2)
+    [replica] = cluster.replicas
+
+    with harmless(cluster), cluster.proxy.pod_events_held_back():
+        cluster.reconfigure(replica, {"tags": {"state": "b"}})
+        eventually(lambda: "tags" in replica.annotation(), "B")
+        cluster.reconfigure(replica, {})
+        eventually(lambda: "tags" not in replica.annotation(), "A again")
+
+
+@slow
+def test_a_hung_lease_write_delays_nothing_else(new_cluster):
+    env = {"HUSH_HEARTBEAT": "2s", "HUSH_MIN_INTERVAL": "1s"}
+    cluster = new_cluster(shape=BehindFaultyApi, size=2, agent_env=env)
+    agent = cluster.primary.agent
+
+    with (
+        harmless(cluster),
+        cluster.unwritten(),
+        cluster.proxy.misbehaving(lambda request: "/leases/" in request.path, Exchange.hang),
+    ):
+        outlast_the_lock(cluster)
+        expect_true_positions(cluster)
+        eventually(lambda: agent.metric("publish_errors_total", cause="network") > 0)
+
+    mark = cluster.lab.audit.mark()
+    eventually(lambda: agent.lease_writes(mark), "the next Lease write")

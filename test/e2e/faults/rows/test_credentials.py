@@ -1,0 +1,118 @@
+"""Tokens and certificates change under a running pod."""
+
+import ssl
+from datetime import UTC, datetime, timedelta
+from signal import SIGKILL
+
+import pytest
+import trustme
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+
+from lab import Cluster, eventually
+from lab.cluster import WithoutLeases
+from lab.faults import harmless
+from lab.faulty_api import BehindFaultyApi
+
+
+@pytest.mark.slow
+def test_the_token_is_rotated(new_cluster):
+    cluster = new_cluster(size=2)
+    agent = cluster.primary.agent
+    old = agent.gate().token
+
+    with harmless(cluster), cluster.unwritten():
+        for member in cluster.members:
+            member.pod.sync_volumes()
+        assert agent.gate().token != old
+        cluster.wait_loops(65)  # Patroni reads the file once a minute.
+
+
+def test_the_cluster_ca_is_rotated(new_cluster):
+    cluster = new_cluster(shape=BehindFaultyApi, size=2)
+    old, new = cluster.lab.control_plane.ca_file.read_text(), trustme.CA()
+    pem = new.cert_pem.bytes().decode()
+
+    def expect_trusted(count: int) -> None:
+        for member in cluster.members:
+            bundle = member.agent.volume("HUSH_TRUST_DIR").path / "ca.crt"
+            eventually(lambda b=bundle: b.read_text().count("BEGIN CERTIFICATE") == count + 1)
+
+    with harmless(cluster):
+        cluster.publish_ca(old + pem)
+        expect_trusted(2)
+        cluster.proxy.serve_certificate_from(new)
+        cluster.publish_ca(pem)
+        expect_trusted(1)
+        cluster.proxy.expire_watches()
+        cluster.configure({"ttl": 22})  # Makes Patroni open new connections.
+        cluster.wait_loops(3)
+
+    assert cluster.primary.agent.metric("worker_restarts_total") == 0
+
+
+@pytest.mark.slow
+def test_the_ca_file_is_truncated(new_cluster):
+    cluster = new_cluster(size=2)
+    agent, whole = cluster.primary.agent, cluster.lab.control_plane.ca_file.read_text()
+
+    with harmless(cluster):
+        cluster.publish_ca(whole[:200])
+        eventually(lambda: "ca.crt" in agent.container.log(), "a complaint")
+        cluster.configure({"ttl": 22})
+        cluster.wait_loops(3)
+        agent.replace_worker(SIGKILL)
+        cluster.wait_loops(3)
+        assert whole in (agent.volume("HUSH_TRUST_DIR").path / "ca.crt").read_text()
+        cluster.publish_ca(whole)
+
+
+class WithAnOldCa(BehindFaultyApi):
+    """Its CA has no key identifiers, like those of clusters that were made years ago."""
+
+    def start_member(self, name, agent=None):
+        if not self.members:
+            modern = trustme.CA()
+            template = x509.load_pem_x509_certificate(modern.cert_pem.bytes())
+            key = serialization.load_pem_private_key(modern.private_key_pem.bytes(), None)
+            certificate = x509.CertificateBuilder(
+                issuer_name=template.subject,
+                subject_name=template.subject,
+                public_key=key.public_key(),
+                serial_number=1,
+                not_valid_before=datetime(2015, 1, 1),
+                not_valid_after=datetime(2115, 1, 1),
+            ).add_extension(x509.BasicConstraints(ca=True, path_length=None), critical=True)
+            pem = certificate.sign(key, hashes.SHA256()).public_bytes(serialization.Encoding.PEM)
+            self.proxy.serve_certificate_from(modern)
+            self.publish_ca(pem.decode())
+        return super().start_member(name, agent)
+
+
+@pytest.mark.slow
+def test_an_old_ca_is_accepted_and_the_gates_certificate_is_strict_and_lasting(new_cluster):
+    cluster = new_cluster(shape=WithAnOldCa, size=1)
+    member = cluster.primary
+    cluster.wait_until_quiet()
+
+    strict = member.agent.gate().tls
+    with strict.wrap_socket(
+        member.pod.host.connect("127.0.0.1", 443), server_hostname="kubernetes"
+    ) as tls:
+        expiry = ssl.cert_time_to_seconds(tls.getpeercert()["notAfter"])
+
+    assert datetime.fromtimestamp(expiry, UTC) > datetime.now(UTC) + timedelta(days=9 * 365)
+
+
+def test_rbac_denies_leases(new_cluster):
+    env = {"HUSH_HEARTBEAT": "2s", "HUSH_MIN_INTERVAL": "1s"}
+    cluster = new_cluster(shape=WithoutLeases, size=2, agent_env=env)
+    agent = cluster.primary.agent
+
+    with harmless(cluster), cluster.unwritten():
+        eventually(lambda: agent.metric("publish_errors_total", cause="forbidden") >= 2)
+
+    assert agent.container.log().lower().count("forbidden") == 1
+    for manifest in Cluster.agent_rbac(cluster):
+        cluster.lab.api.apply(manifest)
+    agent.wait_for_status(role="primary", hushed=True)

@@ -1,0 +1,97 @@
+"""Faults between the agents."""
+
+import ssl
+from contextlib import suppress
+from signal import SIGKILL
+
+import pytest
+import trustme
+
+from lab import MIB
+from lab.agent import PEER_PORT
+from lab.faults import harmless
+from lab.positions import advance, expect_lag, expect_true_positions
+
+
+@pytest.mark.parametrize(
+    "rules",
+    [
+        pytest.param({"incoming": f"tcp dport {PEER_PORT} drop"}, id="dropped-one-way"),
+        pytest.param(
+            {"incoming": f"tcp dport {PEER_PORT} drop", "outgoing": f"tcp dport {PEER_PORT} drop"},
+            id="dropped",
+            marks=pytest.mark.slow,
+        ),
+        pytest.param(
+            {"incoming": f"tcp dport {PEER_PORT} reject with tcp reset"},
+            id="refused",
+            marks=pytest.mark.slow,
+        ),
+    ],
+)
+def test_the_peer_port_is(new_cluster, rules):
+    cluster = new_cluster()
+    primary, (replica, _) = cluster.primary, cluster.replicas
+
+    with harmless(cluster), primary.pod.host.filtered(**rules):
+        replica.agent.wait_for_reason("peer_unreachable", "peer_timeout")
+        expect_true_positions(cluster)
+        with replica.receiver_stopped():
+            expect_lag(cluster, replica, advance(cluster, 3 * MIB) - replica.position())
+
+
+@pytest.mark.slow
+def test_a_stranger_is_turned_away(new_cluster):
+    cluster = new_cluster(size=2)
+    pod = cluster.primary.pod
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
+    trustme.CA().issue_cert("db-1").configure_cert(tls)
+
+    with harmless(cluster), cluster.unwritten():
+        for wrap in (tls.wrap_socket, lambda plain: plain):
+            with (
+                suppress(ssl.SSLError, ConnectionError),
+                wrap(cluster.lab.network.hub.connect(pod.ip, PEER_PORT, timeout=15)) as stranger,
+            ):
+                stranger.sendall(b"hello, this is db-1")
+                # At most a TLS alert comes before the connection is closed.
+                assert len(stranger.makefile("rb").read()) < 10
+
+
+@pytest.mark.slow
+def test_another_clusters_agent_answers_on_a_peers_address(new_cluster):
+    cluster, other = new_cluster(size=2), new_cluster(size=2)
+    primary, [replica] = cluster.primary, cluster.replicas
+
+    with harmless(cluster), harmless(other), other.unwritten():
+        replica.pod.host.nft(f"""table ip reused {{ chain out {{
+            type nat hook output priority -100;
+            ip daddr {primary.pod.ip} tcp dport {PEER_PORT} dnat to {other.primary.pod.ip}
+        }}; }}""")
+        replica.agent.replace_worker(SIGKILL)
+        replica.agent.wait_for_reason("peer_unreachable")
+        advance(cluster, 8 * MIB)
+        expect_true_positions(cluster)
+        assert replica.agent.why_not_hushed() == "peer_unreachable"
+        replica.pod.host.nft("delete table ip reused")
+
+
+@pytest.mark.slow
+def test_a_rollout_from_no_agents_to_all_and_back(new_cluster):
+    cluster = new_cluster(agent=False)
+
+    def roll(agent: bool) -> None:
+        for replica in cluster.replicas:
+            cluster.replace(replica, agent)
+            expect_true_positions(cluster)
+        cluster.replace(cluster.primary, agent)
+        expect_true_positions(cluster)
+
+    roll(agent=True)
+    cluster.wait_until_hushed()
+    assert cluster.pod_writes_during(loops=5) == []
+
+    roll(agent=False)
+    assert cluster.pod_writes_during(loops=3)
+    assert cluster.writer.lost_on(cluster.primary) == set()

@@ -1,0 +1,106 @@
+"""Large and unusual traffic, through the gate and at the agent's other ports."""
+
+import json
+from contextlib import ExitStack, suppress
+from functools import partial
+
+import pytest
+
+from lab import MIB, Setup, eventually, in_parallel
+from lab.agent import METRICS_PORT, PEER_PORT
+from lab.api import MERGE_PATCH
+from lab.faults import harmless
+from lab.manifests import config_map
+
+
+def test_large_and_chunked_requests_pass_whole_and_a_long_list_is_streamed(new_cluster):
+    cluster = new_cluster(Setup("configmaps"), size=1)
+    agent = cluster.primary.agent
+    gate, path = agent.gate(), f"/api/v1/namespaces/{cluster.namespace}/configmaps"
+    headers = {"Authorization": f"Bearer {gate.token}", "Content-Type": "application/json"}
+    data = {"text": "0123456789" * 100_000}
+
+    with harmless(cluster), cluster.unwritten():
+        for number in range(10):
+            assert (
+                gate.create(config_map(f"large-{number}", data), cluster.namespace)["data"] == data
+            )
+        body = json.dumps(config_map("large-chunked", data)).encode()
+        chunks = (body[at : at + 70_000] for at in range(0, len(body), 70_000))
+        reply = gate.host.http("POST", gate.url + path, chunks, headers=headers, tls=gate.tls)
+        assert reply.json()["data"] == data
+
+        memory = agent.metric("process_resident_memory_bytes")
+        reader = gate.host.send("GET", gate.url + path, None, headers, gate.tls).getresponse()
+        start = reader.read(1000)
+        cluster.wait_loops(3)
+        assert agent.metric("process_resident_memory_bytes") < memory + 4 * MIB
+        items = json.loads(start + reader.read())["items"]
+        assert [item.get("data") for item in items].count(data) == 11
+
+
+def test_the_gate_lends_its_token_to_no_one(new_cluster):
+    cluster = new_cluster(size=1)
+    member = cluster.primary
+    gate = member.agent.gate()
+    cluster.wait_until_quiet()
+    status = member.annotation() | {"xlog_location": member.position() + MIB}
+    patch = {"metadata": {"annotations": {"status": json.dumps(status)}}}
+    patronis_list = f"{cluster.pods_path}?labelSelector=application%3Dpatroni%2Ccluster-name%3Ddb"
+    assert gate.request("GET", patronis_list).status == 200
+
+    for gate.token, refusal in {
+        "wrong": 401,
+        cluster.lab.token(cluster.namespace, "default"): 403,
+    }.items():
+        assert gate.request("GET", patronis_list).status == refusal
+        assert gate.request("PATCH", member.pod.path, patch, MERGE_PATCH).status == refusal
+
+
+def answer_to(host, address: str, port: int, request: bytes) -> bytes:
+    """All that comes back before the connection is closed, which must happen within 15 s."""
+    answer = b""
+    with host.connect(address, port, timeout=15) as connection, suppress(ConnectionError):
+        connection.sendall(request)
+        while piece := connection.recv(4096):
+            answer += piece
+    return answer
+
+
+def test_clients_past_the_limits_of_the_other_ports_are_refused_and_delay_nothing(new_cluster):
+    cluster = new_cluster(size=2)
+    hub, member = cluster.lab.network.hub, cluster.primary
+    ask = partial(answer_to, hub, member.pod.ip)
+    head = b"GET /metrics HTTP/1.1\r\nHost: agent\r\n"
+
+    with harmless(cluster), cluster.unwritten(), ExitStack() as idle:
+        memory = member.agent.metric("process_resident_memory_bytes")
+        assert b" 431 " in ask(METRICS_PORT, head + b"Filler: " + b"x" * 20_000 + b"\r\n\r\n")
+        assert b" 413 " in ask(METRICS_PORT, head + b"Content-Length: 1000000000\r\n\r\n")
+        assert b" 400 " in ask(METRICS_PORT, b"\x00 no HTTP\r\n\r\n")
+
+        for port in (METRICS_PORT, PEER_PORT):
+            for _ in range(200):
+                idle.enter_context(hub.connect(member.pod.ip, port))
+        assert member.agent.get("/healthz").status == 200
+        assert member.agent.metric("process_open_fds") < 150
+        assert member.agent.metric("process_resident_memory_bytes") < memory + 16 * MIB
+
+        # A client that never finishes is not waited for.
+        assert in_parallel(lambda port: ask(port, b""), [METRICS_PORT, PEER_PORT]) == [b"", b""]
+
+    assert member.agent.metric("worker_restarts_total") == 0
+
+
+@pytest.mark.slow
+def test_a_pod_with_long_annotations_and_an_unreadable_status_pass(new_cluster):
+    cluster = new_cluster(size=2)
+    [replica] = cluster.replicas
+    gate = replica.agent.gate()
+
+    with harmless(cluster):
+        for annotations in ({"filler": "x" * 250_000}, {"status": "{no JSON"}):
+            mark = cluster.lab.audit.mark()
+            pod = gate.patch(replica.pod.path, {"metadata": {"annotations": annotations}})
+            assert annotations.items() <= pod["metadata"]["annotations"].items()
+            eventually(lambda mark=mark: cluster.pod_writes(mark), "the API server to have seen it")
