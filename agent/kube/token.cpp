@@ -21,7 +21,7 @@ bool same_secret(std::string_view a, std::string_view b) {
 }  // namespace
 
 Token::Token(std::filesystem::path file) : file_(std::move(file)) {
-  reread(Clock::now());
+  reread();
 }
 
 void Token::reread(Instant now) {
@@ -35,7 +35,7 @@ void Token::reread(Instant now) {
 }
 
 const std::string& Token::authorization() {
-  reread(Clock::now());
+  reread();
   return current_;
 }
 

@@ -20,9 +20,9 @@ class Token {
   // so for a while the one before counts too.
   bool is_own(std::string_view header, Instant now = Clock::now());
 
- private:
-  void reread(Instant now);
+  void reread(Instant now = Clock::now());
 
+ private:
   std::filesystem::path file_;
   std::string current_;
   std::string previous_;

@@ -111,6 +111,7 @@ class Supervisor {
                         .metrics = duplicate(sockets_.metrics),
                         .gate_identity = keys_.gate.server,
                         .peer_identity = keys_.peer,
+                        .token = token_,
                         .agent_started = started_,
                         .restarts = restarts_});
   }
@@ -150,6 +151,7 @@ class Supervisor {
   Task<> keep_trust_dir() {
     for (;;) {
       co_await net::sleep(kTrustDirEvery);
+      token_.reread();
       const auto before = std::exchange(trust_, trust_dir_->sync());
       // A worker is given the gate, or not, when it starts.
       if (child_ && before.trusts_gate != trust_.trusts_gate) child_->kill();
@@ -190,6 +192,7 @@ class Supervisor {
   bool relay_only_;
   Instant started_ = Clock::now();
 
+  kube::Token token_{config_.service_account_dir / "token"};
   std::optional<TrustDir> trust_dir_;
   TrustDir::State trust_{.usable = true};
   std::optional<Relay> relay_;

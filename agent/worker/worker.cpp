@@ -25,10 +25,9 @@ class Worker {
         config_(config),
         inheritance_(std::move(inheritance)),
         live_{config.settings},
-        token_(config.service_account_dir / "token"),
         upstream_(*config.upstream, config.listen, config.service_account_dir / "ca.crt", live_.timing),
         client_(net::HttpClient([this] { return dial(); }, to_string(*config.upstream)),
-                [this] { return token_.authorization(); }),
+                [this] { return inheritance_.token.authorization(); }),
         endpoint_(metrics::make_endpoint(
             executor_, std::move(inheritance_.metrics), [this] { return vitals(); },
             [this](metrics::Page& page) {
@@ -84,8 +83,9 @@ class Worker {
     upstream_.on_untrusted = [](const std::string& cause) {
       throw std::runtime_error("the API server is no longer trusted: " + cause);
     };
-    agent_ = std::make_unique<Agent>(executor_, config_, inheritance_, Agent::Api{token_, upstream_, client_},
-                                     live_, std::move(own), [this] { beat_now_.notify(); });
+    agent_ = std::make_unique<Agent>(executor_, config_, inheritance_,
+                                     Agent::Api{inheritance_.token, upstream_, client_}, live_,
+                                     std::move(own), [this] { beat_now_.notify(); });
     beat_now_.notify();
   }
 
@@ -93,7 +93,6 @@ class Worker {
   const Config& config_;
   Inheritance inheritance_;
   core::Live live_;
-  kube::Token token_;
   kube::Upstream upstream_;
   kube::Client client_;
   net::Signal beat_now_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "kube/token.hpp"
 #include "net/tls.hpp"
 #include "os/files.hpp"
 #include "worker/config.hpp"
@@ -21,6 +22,7 @@ struct Inheritance {
   os::Descriptor metrics;
   net::Identity gate_identity;
   net::Identity peer_identity;
+  kube::Token token;  // it knows the previous one, which Patroni may still be sending
   Instant agent_started;
   std::uint64_t restarts = 0;
 };
