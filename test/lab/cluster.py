@@ -153,8 +153,8 @@ class Cluster:
 
     def configure(self, changes: dict) -> None:
         """Changes Patroni's dynamic configuration."""
-        response = self.primary.rest("/config", "PATCH", changes)
-        assert response.status == 200, response.text
+        # Patroni tries once, and answers 409 if its connection happens to break.
+        eventually(lambda: self.primary.rest("/config", "PATCH", changes).status == 200, "a 200")
 
     def reconfigure(self, member: Member, changes: dict) -> None:
         """Gives one member the cluster's configuration file with these changes, and reloads."""

@@ -28,6 +28,16 @@ def test_the_token_is_rotated(new_cluster):
         cluster.wait_loops(65)  # Patroni reads the file once a minute.
 
 
+@pytest.mark.slow
+def test_the_worker_restarts_while_patroni_still_uses_the_previous_token(new_cluster):
+    cluster = new_cluster(size=2)
+    primary = cluster.primary
+
+    with harmless(cluster):
+        primary.pod.sync_volumes()
+        primary.agent.replace_worker(SIGKILL)
+
+
 def test_the_cluster_ca_is_rotated(new_cluster):
     cluster = new_cluster(shape=BehindFaultyApi, size=2)
     old, new = cluster.lab.control_plane.ca_file.read_text(), trustme.CA()
