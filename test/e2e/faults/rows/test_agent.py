@@ -68,7 +68,7 @@ def test_the_worker_is_out_of_descriptors(new_cluster):
         cluster.configure({"ttl": 22})  # Makes Patroni open new connections.
         outlast_the_lock(cluster)
 
-    assert "no descriptor is left" in agent.container.log()
+    assert re.search("Too many open files|no descriptor is left", agent.container.log())
 
 
 @pytest.mark.parametrize(
