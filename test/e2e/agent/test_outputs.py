@@ -50,7 +50,9 @@ def test_pod_refresh_lets_one_patch_through_per_period(new_cluster):
 def test_the_heartbeat_and_the_lag_threshold_change_with_no_restart(new_cluster):
     cluster = new_cluster(size=2, agent_env={"HUSH_MIN_INTERVAL": "1s"})
     [replica] = cluster.replicas
-    replica.agent.wait_for_status(hushed=True, heartbeatSeconds=120)
+    # A write for any other reason would carry the lag too, so those of start-up must be over.
+    cluster.wait_until_quiet()
+    replica.agent.wait_for_status(hushed=True, state="running", timeline=1, heartbeatSeconds=120)
 
     with replica.replay_paused():
         cluster.primary.write_wal(3 * MIB)
