@@ -174,6 +174,14 @@ class FaultyApi(ThreadingHTTPServer):
                 watch.send_chunk(b"")
                 socket.socket.shutdown(watch.request, socket.SHUT_RDWR)
 
+    def cut_watches(self) -> None:
+        """Closes every watch in the middle of an event."""
+        assert self.watches
+        for watch in list(self.watches):
+            with suppress(OSError), self.chunk_lock:
+                watch.wfile.write(b'100\r\n{"type":"MODIFIED","object":{"metadata":{"na')
+                socket.socket.shutdown(watch.request, socket.SHUT_RDWR)
+
 
 class BehindFaultyApi(Cluster):
     def __init__(self, kubelet: Kubelet, *arguments, **options):

@@ -5,13 +5,14 @@ import os
 import random
 import re
 import time
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from signal import SIGCONT, SIGKILL, SIGSTOP, SIGTERM
 
 import pytest
 import trustme
 
-from lab import Cluster, eventually, in_parallel
+from lab import REPOSITORY, Cluster, eventually, in_parallel
 from lab.faults import (
     harmless,
     measured,
@@ -183,3 +184,48 @@ def test_both_processes_are_frozen(new_cluster):
         eventually(lambda: cluster.primary is not primary, "the failover")
         for pid in reversed(processes):
             os.kill(pid, SIGCONT)
+
+
+class WithFakeClock(Cluster):
+    """The agents' wall clock is off by `offset`, from the next `reconfigure` of their member."""
+
+    offset = timedelta()
+
+    def files(self, name, config):
+        return super().files(name, config) | {"offset": f"{self.offset.total_seconds():+.0f}\n"}
+
+    def injected(self, manifest):
+        self.agent_env["LD_PRELOAD"] = "/usr/local/wall_clock.so"
+        manifest = super().injected(manifest)
+        sidecar = manifest["spec"]["initContainers"][-1]
+        sidecar["volumeMounts"].append({"name": "config", "mountPath": "/config"})
+        library = self.kubelet.image(sidecar["image"]).files["/usr/local"] / "wall_clock.so"
+        if not library.exists():
+            self.lab.run(
+                "cc", "-shared", "-fPIC", "-o", library, REPOSITORY / "test/lab/wall_clock.c"
+            )
+            library.chmod(0o755)
+        return manifest
+
+
+@pytest.mark.slow
+def test_the_wall_clock_jumps_a_year_ahead_and_a_year_back(new_cluster):
+    env = {"HUSH_HEARTBEAT": "2s", "HUSH_MIN_INTERVAL": "1s"}
+    cluster = new_cluster(shape=WithFakeClock, size=2, agent_env=env)
+    primary = cluster.primary
+
+    def reports_by_the_wrong_clock() -> bool:
+        reported = datetime.fromisoformat(primary.agent.published()["reportedAt"])
+        return abs(reported - datetime.now(UTC) - cluster.offset) < timedelta(minutes=1)
+
+    with harmless(cluster):
+        for days in (365, -365):
+            cluster.offset = timedelta(days=days)
+            with cluster.unwritten():
+                cluster.reconfigure(primary, {})
+                eventually(reports_by_the_wrong_clock)
+                expect_true_positions(cluster)
+                assert primary.agent.metric("position_age_seconds") < 5
+        assert primary.agent.metric("worker_restarts_total") == 0
+
+        primary.agent.replace_worker(SIGKILL)  # New links, while every certificate looks too new.

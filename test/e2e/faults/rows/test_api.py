@@ -14,7 +14,7 @@ from lab.faults import (
     seconds_until,
     with_and_without_agent,
 )
-from lab.faulty_api import BehindFaultyApi, Exchange
+from lab.faulty_api import BehindFaultyApi, Exchange, FaultyApi
 from lab.positions import expect_true_positions
 
 slow = pytest.mark.slow
@@ -91,13 +91,20 @@ def test_an_idle_watch_is_left_alone(new_cluster):
         assert cluster.lab.audit.requests(mark, namespace=cluster.namespace, resource="pods") == []
 
 
-def test_watches_expire_with_410(new_cluster):
+@pytest.mark.parametrize(
+    "end",
+    [
+        pytest.param(FaultyApi.expire_watches, id="with-410"),
+        pytest.param(FaultyApi.cut_watches, id="inside-an-event", marks=slow),
+    ],
+)
+def test_watches_end(new_cluster, end):
     cluster = new_cluster(shape=BehindFaultyApi, size=2)
     primary, [replica] = cluster.primary, cluster.replicas
 
     with harmless(cluster):
         for number in range(3):
-            cluster.proxy.expire_watches()
+            end(cluster.proxy)
             cluster.reconfigure(replica, {"tags": {"round": str(number)}})
             eventually(lambda n=number: primary.view()[replica.name]["tags"] == {"round": str(n)})
 

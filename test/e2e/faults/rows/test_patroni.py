@@ -96,6 +96,23 @@ def test_postgresql_is_down_in_pause_mode(new_cluster):
 
 
 @slow
+def test_postgresql_takes_long_to_start(new_cluster):
+    hold = {"restore_command": "while [ -e /tmp/hold ]; do sleep 0.2; done; false"}
+    cluster = new_cluster(size=2, agent_env=LIBPQ, config={"postgresql": {"recovery_conf": hold}})
+    primary, [replica] = cluster.primary, cluster.replicas
+
+    with cluster.no_demotion(), recovering(cluster):
+        replica.patroni.exec("touch", "/tmp/hold")
+        replica.patroni.exec("pg_ctl", "stop", "-D", "/var/lib/postgresql/data", "-m", "immediate")
+        replica.agent.wait_for_status(state="starting", replayLsn=None)
+        cluster.wait_until_quiet()
+        assert primary.view()[replica.name]["lag"] == "unknown"
+        replica.patroni.exec("rm", "/tmp/hold")
+
+    replica.agent.wait_for_status(state="running")
+
+
+@slow
 def test_postgresql_is_out_of_connections(new_cluster):
     cluster = new_cluster(size=2, agent_env=LIBPQ)
     primary, [replica] = cluster.primary, cluster.replicas

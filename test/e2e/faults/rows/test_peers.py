@@ -1,5 +1,8 @@
 """Faults between the agents."""
 
+import hashlib
+import json
+import shutil
 import ssl
 from contextlib import suppress
 from signal import SIGKILL
@@ -9,7 +12,7 @@ import trustme
 
 from lab import MIB
 from lab.agent import PEER_PORT
-from lab.faults import harmless
+from lab.faults import harmless, recovering
 from lab.positions import advance, expect_lag, expect_true_positions
 
 
@@ -40,13 +43,70 @@ def test_the_peer_port_is(new_cluster, rules):
             expect_lag(cluster, replica, advance(cluster, 3 * MIB) - replica.position())
 
 
+def tls_with_a_key_of_its_own() -> ssl.SSLContext:
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
+    trustme.CA().issue_cert("db-1").configure_cert(tls)
+    return tls
+
+
+def offer(version: int, member, status: dict) -> bytes:
+    """A frame of proto/peer.proto, in a member's name, that extends its annotation."""
+
+    def field(number: int, value: bytes) -> bytes:
+        size = len(value)
+        length = [size] if size < 128 else [size & 127 | 128, size >> 7]
+        return bytes([number << 3 | 2, *length]) + value
+
+    annotation = member.pod.read()["metadata"]["annotations"]["status"].encode()
+    body = field(1, json.dumps(status).encode()) + field(2, hashlib.sha256(annotation).digest())
+    update = bytes([8, version, 16, 1]) + field(3, member.pod.uid.encode()) + field(4, body)
+    return len(update).to_bytes(4) + update
+
+
+@pytest.mark.slow
+def test_offers_of_an_unknown_version_from_the_wrong_key_or_too_large_are_refused(new_cluster):
+    cluster = new_cluster(size=2)
+    primary, [replica] = cluster.primary, cluster.replicas
+    unknown_version, mismatch = b"\x02", b"\x03"
+
+    def verdict_on(frame: bytes) -> bytes:
+        plain = cluster.lab.network.hub.connect(primary.pod.ip, PEER_PORT, timeout=15)
+        with tls_with_a_key_of_its_own().wrap_socket(plain) as link:
+            link.sendall(frame)
+            return link.recv(100)[-1:]
+
+    with harmless(cluster), cluster.unwritten():
+        far_ahead = replica.annotation() | {"xlog_location": 2**40}
+        assert verdict_on(offer(2, replica, far_ahead)) == unknown_version
+        assert verdict_on(offer(1, replica, far_ahead)) == mismatch
+        assert verdict_on((2**30).to_bytes(4)) == b""
+        expect_lag(cluster, replica, 0)
+
+
+@pytest.mark.slow
+def test_a_pod_is_lost_and_created_again_with_the_same_name_and_no_data(new_cluster):
+    cluster = new_cluster()
+    primary, (bystander, lost) = cluster.primary, cluster.replicas
+
+    with cluster.no_demotion(), recovering(cluster):
+        advance(cluster, 4 * MIB)
+        lost.pod.kill()
+        bystander.agent.wait_for_reason("peer_unreachable")
+        shutil.rmtree(lost.pod.volumes["data"].path)
+        successor = cluster.replace(lost)
+
+    assert successor.pod.uid != lost.pod.uid
+    assert primary.view()[lost.name]["host"] == successor.pod.ip != lost.pod.ip
+    [owner] = cluster.lab.api.get(successor.agent.lease_path)["metadata"]["ownerReferences"]
+    assert owner["uid"] == successor.pod.uid
+
+
 @pytest.mark.slow
 def test_a_stranger_is_turned_away(new_cluster):
     cluster = new_cluster(size=2)
     pod = cluster.primary.pod
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
-    trustme.CA().issue_cert("db-1").configure_cert(tls)
+    tls = tls_with_a_key_of_its_own()
 
     with harmless(cluster), cluster.unwritten():
         for wrap in (tls.wrap_socket, lambda plain: plain):

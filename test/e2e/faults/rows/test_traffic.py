@@ -104,3 +104,36 @@ def test_a_pod_with_long_annotations_and_an_unreadable_status_pass(new_cluster):
             pod = gate.patch(replica.pod.path, {"metadata": {"annotations": annotations}})
             assert annotations.items() <= pod["metadata"]["annotations"].items()
             eventually(lambda mark=mark: cluster.pod_writes(mark), "the API server to have seen it")
+
+
+@pytest.mark.slow
+def test_an_upgraded_connection_passes_in_both_directions(new_cluster):
+    cluster = new_cluster(size=1)
+    gate = cluster.primary.agent.gate()
+    request = (
+        f"GET /api/v1/namespaces/{cluster.namespace}/endpoints?watch=true HTTP/1.1\r\n"
+        f"Host: kubernetes\r\nOrigin: https://kubernetes\r\nAuthorization: Bearer {gate.token}\r\n"
+        "Connection: Upgrade\r\nUpgrade: websocket\r\nSec-WebSocket-Version: 13\r\n"
+        "Sec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\n\r\n"
+    )
+    ping, pong = b"\x89\x85\x00\x00\x00\x00hello", b"\x8a\x05hello"
+
+    def read_until(wanted: bytes) -> None:
+        received = b""
+        while wanted not in received:
+            assert len(received) < 100_000
+            piece = websocket.recv(4096)
+            assert piece, f"closed after {received}"
+            received += piece
+
+    plain = gate.host.connect("127.0.0.1", 443)
+    with (
+        harmless(cluster),
+        cluster.unwritten(),
+        gate.tls.wrap_socket(plain, server_hostname="kubernetes") as websocket,
+    ):
+        websocket.sendall(request.encode())
+        read_until(b"101 Switching Protocols")
+        read_until(b'"type":"MODIFIED"')
+        websocket.sendall(ping)
+        read_until(pong)
