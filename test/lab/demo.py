@@ -8,7 +8,7 @@ from lab.operators import apply_as_stackgres, delete_as_pgo, race
 from lab.positions import advance
 
 LOOPS, TRIES, BURST = 20, 20, 32 * MIB
-AGENT_ENV = {"HUSH_MIN_INTERVAL": "2s"}
+AGENT_ENV = {"HUSH_MIN_INTERVAL": "2s", "HUSH_LAG_THRESHOLD": "1MiB"}
 
 
 def row(label: str, without="", with_agent="", end="\n") -> None:
