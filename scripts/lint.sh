@@ -9,7 +9,7 @@ sources() {
 }
 
 echo "clang-format"
-sources '*.cpp' '*.hpp' | xargs -0 clang-format-19 --dry-run --Werror
+sources '*.c' '*.cpp' '*.hpp' | xargs -0 clang-format-19 --dry-run --Werror
 
 echo "ruff"
 ruff check --quiet
@@ -22,5 +22,6 @@ echo "helm lint"
 helm lint --quiet --strict charts/patroni-hush
 
 echo "clang-tidy"
+sources '*.c' | xargs -0 -I{} clang-tidy-22 --quiet {} -- -Wall -Werror
 sources '*.cpp' | xargs -0 -n 4 -P "$(nproc)" clang-tidy-22 -p build --quiet --extra-arg=-Wno-unknown-warning-option \
   2> >(grep -v -E 'warnings? generated|^\[[0-9]+/[0-9]+\] Processing' >&2)
