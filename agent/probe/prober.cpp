@@ -5,6 +5,10 @@
 namespace hush::probe {
 namespace {
 
+// Patroni writes a new status just as it acts on it, with pg_ctl promote for one. That is the worst moment
+// to give it a request to serve as well.
+constexpr Duration kClearOfTransition = 500ms;
+
 std::optional<core::Status> own_status(const mirror::Mirror& mirror) {
   return core::parse_status(mirror.members().shown_status(mirror.self()));
 }
@@ -89,7 +93,10 @@ Task<> Prober::wait_for_next_round(Instant began) {
     // The annotation changes only when more than positions do, unless the member is not hushed.
     if (std::exchange(seen, mirror_.self().version) != mirror_.self().version) {
       const auto status = own_status(mirror_);
-      if ((status ? status->shape : "") != shape_used_) due = std::min(due, began + 250ms);
+      if ((status ? status->shape : "") != shape_used_) {
+        co_await net::sleep(kClearOfTransition);
+        co_return;
+      }
     }
     if (leader_position() != leader_used_) due = std::min(due, began + std::min<Duration>(1s, loop / 2));
     co_await mirror_.changed().wait(due);
