@@ -1,0 +1,162 @@
+"""87 clusters of stand-ins with real agents, against the real API server."""
+
+import http.client
+import json
+import time
+from collections import Counter
+
+from bench.meters import CpuMeter, conflict_rate, etcd_writes, family, memory, percentile
+from bench.standin import LOOP_WAIT, Fleet, StandIn, start_with_agents, wait_until_hushed
+from lab import BINARY, eventually, in_parallel
+
+CLUSTERS = 87
+HEARTBEAT = 120
+BURST, BURST_CONNECTIONS = 500, 10
+
+
+def own_requests(lab, mark: int) -> list:
+    return [
+        request
+        for request in lab.audit.requests(mark, namespace="fleet")
+        if request.user != "admin"
+    ]
+
+
+def steady_state(lab, members: list[StandIn], seconds: int) -> dict:
+    """Rates per second. The operator's tries come afterwards, and so are not in them."""
+    mark, server = lab.audit.mark(), CpuMeter(lab.control_plane.server.pid)
+    with etcd_writes(lab) as stored:
+        time.sleep(seconds)
+    requests, millicores = own_requests(lab, mark), server.millicores()
+    conflicts, tries = conflict_rate(
+        lab, [member.path for member in members], LOOP_WAIT / 2, 2 * LOOP_WAIT
+    )
+    return {
+        "requests": len(requests) / seconds,
+        "pod_writes": sum(r.verb == "patch" and r.resource == "pods" for r in requests) / seconds,
+        "etcd_bytes": sum(size for (_, where), size in stored.items() if where == "fleet")
+        / seconds,
+        "server_millicores": millicores,
+        "conflicts": conflicts,
+        "tries": tries,
+    }
+
+
+def restart_all(lab, members: list[StandIn]) -> dict:
+    """The stand-ins wait meanwhile, so that all come back at once and lose no time retrying."""
+    mark, start = lab.audit.mark(), time.monotonic()
+    for member in members:
+        member.stop()
+        member.agent.kill()
+    for member in members:
+        member.agent.wait()
+    start_with_agents(members)
+    wait_until_hushed(members)
+    seconds = time.monotonic() - start
+    time.sleep(LOOP_WAIT)
+    requests = own_requests(lab, mark)
+    unusual = [
+        request
+        for request in requests
+        if (request.verb, request.resource) != ("patch", "endpoints")
+    ]
+    return {
+        "seconds": seconds,
+        "requests_per_agent": len(unusual) / len(members),
+        "busiest_second": max(
+            Counter(r.received.replace(microsecond=0) for r in requests).values()
+        ),
+        "refused": sum(request.status >= 400 for request in requests),
+    }
+
+
+def growth(fleet: Fleet) -> list[dict]:
+    shapes = [(3, 0), (10, 0), (30, 0), (3, 90_000)]
+    clusters = [
+        fleet.add_cluster(f"shape-{n}", size, padding, phase=2 * n)
+        for n, (size, padding) in enumerate(shapes)
+    ]
+    everyone = [member for cluster in clusters for member in cluster]
+    start_with_agents(everyone)
+    time.sleep(2 * LOOP_WAIT)
+    wait_until_hushed(everyone)
+    agents = [family(cluster[1].agent.pid) for cluster in clusters]
+    meters = [CpuMeter(*pids) for pids in agents]
+    time.sleep(3 * LOOP_WAIT)
+    results = [
+        {"members": len(cluster), "millicores": meter.millicores()}
+        | {"pod_bytes": len(fleet.lab.api.request("GET", cluster[1].path).body)}
+        | memory(pids)
+        for cluster, pids, meter in zip(clusters, agents, meters, strict=True)
+    ]
+    for member in everyone:
+        member.stop()
+        member.agent.stop()
+    return results
+
+
+def webhook_burst(fleet: Fleet) -> dict:
+    """The reviews are sent straight to the webhook, so the times hold none of the API server's."""
+    lab, folder = fleet.lab, fleet.lab.folder / "webhook"
+    folder.mkdir()
+    certificate = lab.control_plane.ca.issue_cert("127.0.0.1")
+    certificate.cert_chain_pems[0].write_to_path(folder / "tls.crt")
+    certificate.private_key_pem.write_to_path(folder / "tls.key")
+    pod = fleet.recording["admitted"] | {
+        "metadata": {"name": "db-0", "labels": {"patroni-hush/inject": "true"}}
+    }
+    kind = {"group": "", "version": "v1"}
+    request = {"uid": "1", "operation": "CREATE", "namespace": "fleet", "object": pod}
+    request |= {"kind": kind | {"kind": "Pod"}, "resource": kind | {"resource": "pods"}}
+    review = json.dumps(
+        {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request}
+    ).encode()
+
+    def send(count: int) -> list[float]:
+        connection = http.client.HTTPSConnection("127.0.0.1", 8443, context=lab.api.tls)
+        times = []
+        with lab.network.hub.entered():
+            for _ in range(count):
+                start = time.perf_counter()
+                connection.request("POST", "/inject", review, {"Content-Type": "application/json"})
+                answer = connection.getresponse().read()
+                times.append(time.perf_counter() - start)
+                assert len(answer) > 2000, f"the pod was not injected: {answer}"
+        return times
+
+    options = [f"--tls-dir={folder}", "--listen=127.0.0.1:8443", "--metrics-listen=127.0.0.1:8444"]
+    with lab.spawn(
+        BINARY, "webhook", *options, f"--api-ip={lab.control_plane.cluster_ip}", name="webhook"
+    ):
+        eventually(lambda: send(1), "the webhook", 10)
+        bursts = in_parallel(send, [BURST // BURST_CONNECTIONS] * BURST_CONNECTIONS)
+    times = [each for burst in bursts for each in burst]
+    return {"pods": len(times), "connections": BURST_CONNECTIONS, "p99": percentile(times, 0.99)}
+
+
+def measure(fleet: Fleet, say) -> dict:
+    lab = fleet.lab
+    say("admitting a burst of pods, then growing clusters")
+    results = {"clusters": CLUSTERS, "webhook": webhook_burst(fleet), "growth": growth(fleet)}
+    idle = CpuMeter(lab.control_plane.server.pid)
+    time.sleep(LOOP_WAIT)
+    results["idle_millicores"] = idle.millicores()
+
+    say(f"running {CLUSTERS} clusters without agents")
+    phases = {f"db{n}": LOOP_WAIT * n / CLUSTERS for n in range(CLUSTERS)}
+    members = [m for scope, phase in phases.items() for m in fleet.add_cluster(scope, phase=phase)]
+    for member in members:
+        member.start()
+    time.sleep(LOOP_WAIT)
+    results["stock"] = steady_state(lab, members, 3 * LOOP_WAIT)
+
+    say("running them with agents, for one heartbeat")
+    for member in members:
+        member.stop()
+    start_with_agents(members)
+    wait_until_hushed(members)
+    time.sleep(2 * LOOP_WAIT)  # until each has published that it is hushed
+    results["agent"] = steady_state(lab, members, HEARTBEAT)
+    say("restarting every agent at once")
+    results["restart"] = restart_all(lab, members)
+    return results

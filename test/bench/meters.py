@@ -1,0 +1,97 @@
+"""Instruments: processor time, memory, what etcd stores, and percentiles."""
+
+import base64
+import json
+import threading
+import time
+from collections import Counter
+from contextlib import contextmanager, suppress
+from http.client import HTTPException
+from pathlib import Path
+from socket import SHUT_RDWR
+
+
+def percentile(values, share: float) -> float:
+    ordered = sorted(values)
+    return ordered[min(int(share * len(ordered)), len(ordered) - 1)]
+
+
+def cpu_seconds(*pids: int) -> float:
+    """From each process's CPU clock, which counts nanoseconds and threads that have ended."""
+    return sum(time.clock_gettime((~pid << 3) | 2) for pid in pids)
+
+
+def family(pid: int) -> list[int]:
+    """A process and its children."""
+    tasks = Path(f"/proc/{pid}/task").iterdir()
+    return [pid, *(int(n) for task in tasks for n in (task / "children").read_text().split())]
+
+
+class CpuMeter:
+    def __init__(self, *pids: int):
+        self._pids, self._cpu, self._time = pids, cpu_seconds(*pids), time.monotonic()
+
+    def seconds(self) -> float:
+        return cpu_seconds(*self._pids) - self._cpu
+
+    def millicores(self) -> float:
+        return 1000 * self.seconds() / (time.monotonic() - self._time)
+
+
+def memory(pids: list[int]) -> dict[str, int]:
+    """Bytes. `private` is all anonymous memory; a page that these processes share counts once."""
+    total = Counter()
+    for pid in pids:
+        for line in Path(f"/proc/{pid}/smaps_rollup").read_text().splitlines()[1:]:
+            name, size, _ = line.split()
+            total[name] += 1024 * int(size)
+    return {"private": total["Pss_Anon:"] + total["Pss_Shmem:"], "pss": total["Pss:"]}
+
+
+@contextmanager
+def etcd_writes(lab):
+    """Yields a Counter of the bytes written during the block, by (resource, namespace)."""
+    keys = {"key": b"/registry/", "range_end": b"/registry0"}
+    request = {"create_request": {k: base64.b64encode(v).decode() for k, v in keys.items()}}
+    url = "http://127.0.0.1:2379/v3/watch"
+    connection = lab.network.hub.send("POST", url, json.dumps(request), timeout=None)
+    stream, written = connection.getresponse(), Counter()
+    assert json.loads(stream.readline())["result"]["created"]
+
+    def gather() -> None:
+        with suppress(OSError, HTTPException, ValueError):
+            for line in stream:
+                for event in json.loads(line)["result"].get("events", []):
+                    key, value = (
+                        base64.b64decode(event["kv"].get(k, "")) for k in ("key", "value")
+                    )
+                    # /registry/pods/NAMESPACE/NAME, /registry/services/endpoints/NAMESPACE/NAME
+                    resource, namespace = key.decode().split("/")[-3:-1]
+                    written[resource, namespace] += len(key) + len(value)
+
+    reader = threading.Thread(target=gather, daemon=True)
+    reader.start()
+    try:
+        yield written
+        assert reader.is_alive(), "the watch of etcd ended early"
+    finally:
+        connection.sock.shutdown(SHUT_RDWR)
+        reader.join()
+
+
+def conflict_rate(lab, pod_paths: list[str], window: float, seconds: float) -> tuple[int, int]:
+    """Reads a pod and, `window` later, deletes it on paper at that version. Gives (409s, tries)."""
+    waiting, statuses, started = [], [], time.monotonic()
+    while (now := time.monotonic()) < started + seconds or waiting:
+        if now < started + seconds - window:
+            path = pod_paths[(len(waiting) + len(statuses)) % len(pod_paths)]
+            waiting.append((now + window, path, lab.api.get(path)["metadata"]["resourceVersion"]))
+        pause = time.monotonic() + 0.37  # out of step with any loop
+        while waiting and waiting[0][0] < pause:
+            due, path, version = waiting.pop(0)
+            time.sleep(max(0, due - time.monotonic()))
+            options = {"preconditions": {"resourceVersion": version}, "dryRun": ["All"]}
+            statuses.append(lab.api.request("DELETE", f"{path}?dryRun=All", options).status)
+        time.sleep(max(0, pause - time.monotonic()))
+    assert set(statuses) <= {200, 409}, statuses
+    return statuses.count(409), len(statuses)

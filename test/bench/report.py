@@ -1,0 +1,221 @@
+"""Turns the results into the tables of docs/performance.md and the README's chart."""
+
+import os
+import re
+from pathlib import Path
+
+from lab import MIB, REPOSITORY
+
+MANUAL, CHART = REPOSITORY / "docs/performance.md", REPOSITORY / "docs/performance.svg"
+NAMES = {
+    "stock": "Stock",
+    "tripled": "`loop_wait` tripled",
+    "reverted": "Webhook reverts",
+    "agent": "patroni-hush",
+}
+PROJECTED = 10_000
+
+
+def table(head, rows) -> str:
+    return "\n".join(
+        f"| {' | '.join(map(str, row))} |" for row in [head, ["---"] * len(head), *rows]
+    )
+
+
+def columns(head: dict[str, str], results: dict, rows: dict) -> str:
+    """One column for each result, and one row for each function of a result."""
+    cells = [[label, *(cell(results[key]) for key in head)] for label, cell in rows.items()]
+    return table(["", *head.values()], cells)
+
+
+def kb(size: float) -> str:
+    return f"{size / 1000:,.1f} kB" if size < 100_000 else f"{size / 1000:,.0f} kB"
+
+
+def mib(size: float) -> str:
+    return f"{size / MIB:.1f} MiB"
+
+
+def micro(seconds: float) -> str:
+    return f"{seconds * 1e6:,.0f} µs"
+
+
+def conflicts(result: dict) -> str:
+    return f"{result['conflicts']} of {result['tries']}"
+
+
+def alternatives(r: dict) -> str:
+    return columns(
+        NAMES,
+        r["clusters"],
+        {
+            "Size of a pod": lambda c: kb(c["pod_bytes"]),
+            "Pod versions": lambda c: c["versions"],
+            "API writes for member status": lambda c: c["writes"],
+            "All API requests": lambda c: c["requests"],
+            "Admission calls for pods": lambda c: c["admissions"],
+            "Written to etcd for member status": lambda c: kb(c["etcd_bytes"]),
+            "Sent to each pod watcher": lambda c: kb(c["watch_bytes"]),
+            "409s": conflicts,
+            "WAL written": lambda c: kb(c["wal_written"]),
+            "Error of the lag in `GET /cluster`, p95": lambda c: kb(c["lag_error"]),
+            "WAL kept for a cascading replica": lambda c: kb(c["wal_kept"]),
+            "pgbench, tps": lambda c: f"{c['tps']:,.0f} ± {c['tps_deviation']:,.0f}",
+            "Failover": lambda c: f"{c['failover']:.1f} s",
+        },
+    )
+
+
+def proxies(r: dict) -> str:
+    return columns(
+        {"gate": "patroni-hush", "nginx": "nginx", "haproxy": "HAProxy"},
+        r["proxies"],
+        {
+            "Added latency, p50": lambda p: micro(p["p50"]),
+            "Added latency, p99": lambda p: micro(p["p99"]),
+            "CPU per request": lambda p: micro(p["cpu"]),
+            "Private memory": lambda p: mib(p["private"]),
+        },
+    )
+
+
+def fleet(r: dict) -> str:
+    f = r["fleet"]
+    scale = PROJECTED / f["clusters"]
+
+    def cpu(state: dict) -> float:
+        return state["server_millicores"] - f["idle_millicores"]
+
+    return columns(
+        {"stock": "Without agents", "agent": "With agents"},
+        f,
+        {
+            "409s": conflicts,
+            "Pod writes a second": lambda s: f"{s['pod_writes']:.1f}",
+            "All requests a second": lambda s: f"{s['requests']:.1f}",
+            "Written to etcd a second": lambda s: kb(s["etcd_bytes"]),
+            "API server's CPU, above idle": lambda s: f"{cpu(s):.0f} millicores",
+            "*Projected* requests a second": lambda s: f"{s['requests'] * scale:,.0f}",
+            "*Projected* etcd writes a second": lambda s: f"{s['etcd_bytes'] * scale / 1e6:.1f} MB",
+            "*Projected* CPU": lambda s: f"{cpu(s) * scale / 1000:.1f} cores",
+        },
+    )
+
+
+def restart(r: dict) -> str:
+    s = r["fleet"]["restart"]
+    rows = [
+        ["Until all are hushed again", f"{s['seconds']:.0f} s"],
+        ["Requests per agent, besides the leader lock", f"{s['requests_per_agent']:.1f}"],
+        ["Requests in the busiest second", s["busiest_second"]],
+        ["Requests refused", s["refused"]],
+    ]
+    return table(["Every agent restarted at once", ""], rows)
+
+
+def growth(r: dict) -> str:
+    rows = [
+        [g["members"], kb(g["pod_bytes"]), f"{g['millicores']:.2f} millicores", mib(g["private"])]
+        for g in r["fleet"]["growth"]
+    ]
+    return table(["Members", "Size of a pod", "One agent's CPU", "Its private memory"], rows)
+
+
+def targets(r: dict) -> str:
+    stock, agent = r["clusters"]["stock"], r["clusters"]["agent"]
+    gate, nginx, haproxy = (r["proxies"][name] for name in ("gate", "nginx", "haproxy"))
+    cpu, used, rows = r["millicores"], r["memory"], []
+
+    def check(what: str, target: str, measured: str, met: bool) -> None:
+        rows.append([what, target, measured, "yes" if met else "**no**"])
+
+    def ratio(key: str) -> str:
+        return f"{agent[key] / stock[key]:.2f} times stock's"
+
+    def fewer(what: str, key: str, times: int) -> None:
+        measured = f"{stock[key] / agent[key]:.1f} times fewer"
+        check(what, f"{times} times fewer", measured, stock[key] >= times * agent[key])
+
+    def against_best(what: str, key: str) -> None:
+        best = min(nginx[key], haproxy[key])
+        check(
+            what,
+            "no more than the better proxy",
+            f"{gate[key] / best:.2f} times",
+            gate[key] <= best,
+        )
+
+    churn = agent["versions"], agent["conflicts"]
+    check("Pod versions and 409s", "none", "{} and {}".format(*churn), not any(churn))
+    fewer("API writes for member status", "writes", 10)
+    fewer("etcd bytes for member status", "etcd_bytes", 100)
+    check("All API requests", "fewer", ratio("requests"), agent["requests"] < stock["requests"])
+    met = agent["lag_error"] <= stock["lag_error"]
+    check("Error of the lag, p95", "no worse than stock", ratio("lag_error"), met)
+    later = agent["failover"] - stock["failover"]
+    check("Failover", "within a loop of stock", f"{later:+.1f} s", abs(later) <= 1)
+    met = abs(agent["tps"] - stock["tps"]) <= 2 * max(
+        stock["tps_deviation"], agent["tps_deviation"]
+    )
+    check("pgbench", "within two deviations of stock", ratio("tps"), met)
+    extra = cpu["patroni_with_agent"] - cpu["patroni_stock"]
+    measured = f"{extra:+.2f}, on {cpu['patroni_stock']:.2f}"
+    check("Patroni's CPU", "at most 1 millicore more", measured, extra <= 1)
+
+    against_best("Added latency, p50", "p50")
+    against_best("Added latency, p99", "p99")
+    against_best("CPU per request", "cpu")
+    speedup = r["patch"]["written"] / r["patch"]["absorbed"]
+    measured = f"{speedup:.1f} times, at {micro(r['patch']['absorbed'])}"
+    check("An absorbed patch", "5 times faster than a written one", measured, speedup >= 5)
+    check("Private memory", "at most 5 MiB", mib(used["private"]), used["private"] <= 5 * MIB)
+    share = used["private"] / nginx["private"]
+    check("Private memory", "no more than nginx", f"{share:.2f} times", share <= 1)
+    check("PSS", "under 12 MB", f"{used['pss'] / 1e6:.1f} MB", used["pss"] < 12e6)
+    check("The agent's CPU", "at most 1 millicore", f"{cpu['agent']:.2f}", cpu["agent"] <= 1)
+    check("Start to ready", "under 100 ms", f"{r['ready'] * 1000:.0f} ms", r["ready"] < 0.1)
+    p99 = r["fleet"]["webhook"]["p99"]
+    check("The webhook in a burst, p99", "under 50 ms", f"{p99 * 1000:.0f} ms", p99 < 0.05)
+    return table(["", "Target", "Measured", "Met"], rows)
+
+
+def machine(_: dict) -> str:
+    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    return f"Everything shared {os.cpu_count()} cores ({model[1] if model else 'of unknown make'})."
+
+
+def chart(r: dict) -> str:
+    panels = {
+        "Pod versions": ("versions", str),
+        "Written to etcd": ("etcd_bytes", kb),
+        "Error of the lag shown": ("lag_error", kb),
+    }
+    shapes = [
+        f'<text x="10" y="{52 + 26 * n}">{name.replace("`", "")}</text>'
+        for n, name in enumerate(NAMES.values())
+    ]
+    for column, (title, (key, label)) in enumerate(panels.items()):
+        left, values = 135 + 215 * column, [r["clusters"][name][key] for name in NAMES]
+        shapes.append(f'<text x="{left}" y="22" font-weight="bold">{title}</text>')
+        for n, (name, value) in enumerate(zip(NAMES, values, strict=True)):
+            width, top = max(1, round(130 * value / max(values))), 38 + 26 * n
+            colour = "#1a7f5a" if name == "agent" else "#9aa4b1"
+            shapes.append(
+                f'<rect x="{left}" y="{top}" width="{width}" height="18" fill="{colour}"/>'
+            )
+            shapes.append(f'<text x="{left + width + 6}" y="{top + 14}">{label(value)}</text>')
+    size = 'width="780" height="148"'
+    svg = f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif" font-size="13">'
+    return "\n".join([svg, f'<rect {size} fill="white"/>', *shapes, "</svg>\n"])
+
+
+def write(results: dict) -> str:
+    """Replaces what stands between each pair of markers. Returns the table of targets."""
+    text = MANUAL.read_text()
+    for section in (machine, targets, alternatives, proxies, fleet, restart, growth):
+        opening, closing = f"<!-- {section.__name__} -->\n", "\n<!-- end -->"
+        before, _, rest = text.partition(opening)
+        text = before + opening + section(results) + rest[rest.index(closing) :]
+    MANUAL.write_text(text)
+    CHART.write_text(chart(results))
+    return targets(results)
