@@ -20,7 +20,10 @@ namespace {
 // Patroni retries a failed request within a second. That retry must find the relay, in case it was the
 // request that brought the worker down.
 constexpr Duration kFirstRestartPause = 1s;
-constexpr Duration kLongestRestartPause = 8s;
+// When both its watches break, Patroni can miss the wake-up for its HA loop, which then sleeps until the next
+// relist or retry_timeout. A hand-over forces that relist, and must come well before: at retry_timeout, it
+// would leave the loop with no cache, and the primary would demote.
+constexpr Duration kLongestRestartPause = 2s;
 constexpr Duration kStableAfter = 10s;
 
 constexpr Duration kTrustDirEvery = 5s;
