@@ -85,8 +85,13 @@ int run(const Options& options) {
     tell("--api-ip is a name, so Patroni gets no way round the gate; prefer the cluster IP");
   }
   const bool complete = report(all.reports);
-  std::cout << (options.json ? inject::write_json(all.documents) : inject::write_yaml(all.documents))
-            << std::flush;
+  try {
+    std::cout << (options.json ? inject::write_json(all.documents) : inject::write_yaml(all.documents))
+              << std::flush;
+  } catch (const inject::BadInput& error) {
+    tell(error.what());
+    return kUsageError;
+  }
   if (!std::cout) tell("cannot write to standard output");
   return std::cout && (complete || !options.strict) ? 0 : 1;
 }

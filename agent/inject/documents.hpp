@@ -15,6 +15,7 @@ std::vector<json::value> read_documents(std::string_view text);
 // Exactly one JSON value. Throws BadInput.
 json::value read_json(std::string_view text);
 
+// Throws BadInput.
 std::string write_yaml(const std::vector<json::value>& documents);
 
 // Indented. Anything but one document becomes a List.

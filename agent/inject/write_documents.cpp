@@ -1,6 +1,8 @@
 #include <boost/json/serialize.hpp>
+#include <boost/locale/utf.hpp>
 #include <yaml-cpp/yaml.h>
 
+#include "core/text.hpp"
 #include "inject/documents.hpp"
 #include "inject/scalar.hpp"
 
@@ -26,12 +28,24 @@ bool is_safe_block(std::string_view text) {
          std::ranges::all_of(text, [](char c) { return c == '\n' || is_printable(c); });
 }
 
+// yaml-cpp would silently write U+FFFD for each of these.
+void refuse_noncharacters(std::string_view text) {
+  for (const auto* at = text.begin(); at != text.end();) {
+    const auto point = boost::locale::utf::utf_traits<char>::decode(at, text.end());
+    if ((point & 0xFFFE) == 0xFFFE || (point >= 0xFDD0 && point <= 0xFDEF)) {
+      throw BadInput(core::in_quotes(text) +
+                     " holds a Unicode noncharacter, which cannot be written as YAML; use -o json");
+    }
+  }
+}
+
 void emit_text(YAML::Emitter& out, std::string_view text, bool is_key) {
   if (!is_key && is_safe_block(text)) {
     out << YAML::Literal << std::string(text.substr(0, text.size() - 1));
   } else if (is_safe_plain(text)) {
     out << std::string(text);
   } else {
+    refuse_noncharacters(text);
     out << YAML::DoubleQuoted << std::string(text);
   }
 }

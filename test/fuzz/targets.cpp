@@ -152,13 +152,15 @@ void api_servers(std::string_view input) {
 
 void documents(std::string_view input) {
   std::vector<boost::json::value> read;
+  std::string yaml;
   try {
     read = inject::read_documents(input);
+    yaml = inject::write_yaml(read);
   } catch (const inject::BadInput&) {
     return;
   }
   // As JSON text, because to Kubernetes 1e3 and 1000 are the same number.
-  const auto again = inject::read_documents(inject::write_yaml(read));
+  const auto again = inject::read_documents(yaml);
   rule(inject::write_json(again) == inject::write_json(read), "documents read back");
 }
 

@@ -113,6 +113,16 @@ TEST(Documents, WindowsLineEndsDoNotEnterAScript) {
   EXPECT_EQ(text_at(read("\xEF\xBB\xBFrun: |\r\n  a\r\n  b\r\n"), "run"), "a\nb\n");
 }
 
+TEST(Documents, ANoncharacterIsRefusedAsYamlAndKeptAsJson) {
+  for (const std::string escape : {R"(\uFFFF)", R"(\uFFFE)", R"(\uFDD0)", R"(\uFDEF)", R"(\uD83F\uDFFF)"}) {
+    const auto document = read(R"({"a": "x)" + escape + R"("})");
+    EXPECT_THAT([&] { write_yaml({document}); }, ThrowsMessage<BadInput>(HasSubstr("-o json"))) << escape;
+    EXPECT_EQ(read(write_json({document})), document) << escape;
+  }
+  const auto neighbours = read(R"({"a": "\uFDCF \uFDF0 \uFFFD \uD83F\uDFFD"})");
+  EXPECT_EQ(read(write_yaml({neighbours})), neighbours);
+}
+
 TEST(Documents, ErrorsNameTheLineAndTheCause) {
   std::string laughs = "a0: &a0 [x, x]\n";
   for (int i = 1; i < 40; ++i) {
