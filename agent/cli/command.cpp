@@ -7,6 +7,7 @@
 
 #include <CLI/CLI.hpp>
 
+#include "core/settings.hpp"
 #include "core/version.hpp"
 
 namespace hush::cli {
@@ -52,7 +53,7 @@ void apply(const Command& command, const Flag& flag, const CLI::Option& option,
   auto source = flag.name;
   auto values = option.results();
   if (values.empty() && command.reads_environment && !is_positional(flag)) {
-    const auto twin = environment_twin(flag.name);
+    const auto twin = core::environment_twin(flag.name.substr(2));
     if (const char* value = std::getenv(twin.c_str()); value != nullptr && *value != '\0') {
       values.emplace_back(value);
       source += " (from " + twin + ")";
@@ -68,12 +69,6 @@ void apply(const Command& command, const Flag& flag, const CLI::Option& option,
 }
 
 }  // namespace
-
-std::string environment_twin(std::string_view flag) {
-  std::string name = "HUSH_";
-  for (const char c : flag.substr(2)) name += c == '-' ? '_' : static_cast<char>(std::toupper(c));
-  return name;
-}
 
 int report_usage_errors(std::string_view command, const std::vector<std::string>& errors) {
   const auto prefix = std::string(kProgram).append(command.empty() ? "" : " ").append(command);

@@ -47,9 +47,6 @@ int dispatch(const std::vector<Command>& commands, const std::vector<std::string
 // Prints each complaint to standard error and returns kUsageError.
 int report_usage_errors(std::string_view command, const std::vector<std::string>& errors);
 
-// "HUSH_LAG_THRESHOLD" for "--lag-threshold"
-std::string environment_twin(std::string_view flag);
-
 // Setters. `target` must outlive the command: keep it in a shared_ptr that `run` captures.
 
 Setter into(std::string& target);

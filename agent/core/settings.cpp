@@ -80,4 +80,10 @@ std::string to_string(const Settings& settings) {
                      settings.pod_refresh ? to_string(*settings.pod_refresh) : "never");
 }
 
+std::string environment_twin(std::string_view flag) {
+  std::string name = "HUSH_";
+  for (const char c : flag) name += c == '-' ? '_' : static_cast<char>(std::toupper(c));
+  return name;
+}
+
 }  // namespace hush::core

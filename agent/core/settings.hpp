@@ -40,4 +40,7 @@ Resolution resolve(const Settings& flags, const Labels& patroni_section, const L
 
 std::string to_string(const Settings& settings);
 
+// "HUSH_LAG_THRESHOLD" for "lag-threshold"
+std::string environment_twin(std::string_view flag);
+
 }  // namespace hush::core

@@ -1,5 +1,6 @@
 #include "inject/sidecar.hpp"
 
+#include "core/settings.hpp"
 #include "inject/names.hpp"
 #include "inject/resources.hpp"
 #include "inject/sources.hpp"
@@ -9,12 +10,6 @@ namespace {
 
 json::value from_field(std::string_view path) {
   return {{"fieldRef", {{"apiVersion", "v1"}, {"fieldPath", path}}}};
-}
-
-std::string variable_for(std::string_view flag) {
-  std::string name = "HUSH_";
-  for (const char c : flag) name += c == '-' ? '_' : static_cast<char>(std::toupper(c));
-  return name;
 }
 
 // The kubelet expands $(NAME) in a value, and reads $$ as one $.
@@ -46,7 +41,7 @@ json::array environment(const Plan& plan, const Sources& sources) {
   json::array variables = {{{"name", "HUSH_POD_NAME"}, {"valueFrom", from_field("metadata.name")}},
                            {{"name", "HUSH_NAMESPACE"}, {"valueFrom", from_field("metadata.namespace")}}};
   for (const auto& [flag, value] : flags)
-    variables.push_back({{"name", variable_for(flag)}, {"value", value}});
+    variables.push_back({{"name", core::environment_twin(flag)}, {"value", value}});
   variables.insert(variables.end(), sources.variables.begin(), sources.variables.end());
   return variables;
 }

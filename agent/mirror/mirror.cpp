@@ -3,15 +3,6 @@
 #include "net/backoff.hpp"
 
 namespace hush::mirror {
-namespace {
-
-core::Pod must_parse(std::string_view json) {
-  auto pod = core::parse_pod(json);
-  if (!pod) throw net::Failure(pod.error().message);
-  return *std::move(pod);
-}
-
-}  // namespace
 
 Mirror::Write::Write(Mirror& mirror) : mirror_(mirror) {
   ++mirror_.writes_begun_;
@@ -78,7 +69,7 @@ void Mirror::announce(std::string_view type, const std::string& name) {
 }
 
 void Mirror::apply(const kube::Event& event) {
-  auto pod = must_parse(event.object);
+  auto pod = net::or_fail(core::parse_pod(event.object));
   if (event.type == kube::Event::Type::deleted) {
     if (members_.remove(pod)) on_event(members_.event_json("DELETED", pod));
     changed_.notify();
@@ -100,7 +91,7 @@ Task<> Mirror::list_and_watch() {
   const kube::Collection collection{kube::path("v1", name_space_, "pods"), core::to_selector(*selector_)};
   std::vector<core::Pod> pods;
   const std::function<void(std::string_view)> collect = [&](std::string_view json) {
-    pods.push_back(must_parse(json));
+    pods.push_back(net::or_fail(core::parse_pod(json)));
   };
   listing_ = true;
   const auto version_text = co_await kube::list(client_, collection, collect, 0);

@@ -8,6 +8,7 @@
 
 #include <boost/asio/awaitable.hpp>
 
+#include "core/result.hpp"
 #include "core/units.hpp"
 
 namespace hush {
@@ -27,6 +28,12 @@ class Failure : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
 };
+
+template <class T>
+T or_fail(Result<T> result) {
+  if (!result) throw Failure(result.error().message);
+  return *std::move(result);
+}
 
 // Starts `task` beside the caller. An exception that it lets out ends the event loop.
 void spawn(const Executor& executor, Task<> task);

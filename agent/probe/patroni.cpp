@@ -12,12 +12,6 @@ namespace json = core::json;
 
 constexpr std::size_t kLargestAnswer = 1 << 20;
 
-template <class T>
-T or_throw(Result<T> result) {
-  if (!result) throw net::Failure(result.error().message);
-  return *std::move(result);
-}
-
 std::string as_text(simdjson::dom::element value) {
   return value.is_string() ? std::string(value.get_string().value_unsafe()) : simdjson::minify(value);
 }
@@ -74,16 +68,16 @@ void Patroni::learn_url(const std::string& api_url) {
 // Operators renew these files in place.
 net::TlsContext Patroni::current_tls() {
   net::Trust trust;
-  if (!options_.ca_file.empty()) trust.ca = or_throw(os::read_file(options_.ca_file));
+  if (!options_.ca_file.empty()) trust.ca = net::or_fail(os::read_file(options_.ca_file));
   if (!options_.certificate_file.empty()) {
-    trust.identity = {
-        or_throw(os::read_file(options_.certificate_file)),
-        or_throw(os::read_file(options_.key_file.empty() ? options_.certificate_file : options_.key_file))};
+    trust.identity = {net::or_fail(os::read_file(options_.certificate_file)),
+                      net::or_fail(os::read_file(options_.key_file.empty() ? options_.certificate_file
+                                                                           : options_.key_file))};
   }
   auto files =
       trust.ca.value_or("") + (trust.identity ? trust.identity->certificate + trust.identity->key : "");
   if (!tls_ || files != tls_files_) {
-    tls_ = or_throw(net::TlsContext::client(trust));
+    tls_ = net::or_fail(net::TlsContext::client(trust));
     tls_files_ = std::move(files);
   }
   return *tls_;
@@ -108,12 +102,12 @@ Task<std::string> Patroni::get(std::string_view path, Duration timeout) {
 
 Task<PatroniState> Patroni::state(Duration timeout) {
   const auto body = co_await get("/patroni", timeout);
-  co_return or_throw(parse_patroni_state(body));
+  co_return net::or_fail(parse_patroni_state(body));
 }
 
 Task<PatroniConfig> Patroni::config(Duration timeout) {
   const auto body = co_await get("/config", timeout);
-  co_return or_throw(parse_patroni_config(body));
+  co_return net::or_fail(parse_patroni_config(body));
 }
 
 }  // namespace hush::probe

@@ -19,19 +19,14 @@ constexpr std::size_t kConnectionLimit = 256;
 // The API server takes objects of up to 3 MiB, and a review wraps one.
 constexpr std::size_t kBodyLimit = 4 << 20;
 
-template <class T>
-T or_fail(Result<T> result) {
-  if (!result) throw net::Failure(result.error().message);
-  return std::move(*result);
-}
-
 kube::Client connect_to_api(const Options& options) {
   const std::filesystem::path account = options.service_account_dir;
-  const auto tls = or_fail(net::TlsContext::client({.ca = or_fail(os::read_file(account / "ca.crt"))}));
+  const auto tls =
+      net::or_fail(net::TlsContext::client({.ca = net::or_fail(os::read_file(account / "ca.crt"))}));
   const net::Route route{.server = options.api, .tls = tls};
   // Read each time, because the kubelet rotates it.
   const auto credentials = [account] {
-    return "Bearer " + std::string(core::trim(or_fail(os::read_file(account / "token"))));
+    return "Bearer " + std::string(core::trim(net::or_fail(os::read_file(account / "token"))));
   };
   return {net::HttpClient(net::dial_by(route), net::to_string(options.api)), credentials, "", 10s};
 }
@@ -76,7 +71,7 @@ class Webhook {
         if (shared_) {
           co_await shared_->refresh(certificate_);
         } else {
-          or_fail(load_from_folder(options_.tls_dir, certificate_));
+          net::or_fail(load_from_folder(options_.tls_dir, certificate_));
         }
         trouble.clear("the certificate is in order again");
         if (!std::exchange(ready_, true)) admissions.set_accepting(true);
@@ -125,10 +120,10 @@ Task<> serve(Options options, inject::Config config) {
 
   const net::ServerOptions https{.tls = [&] { return webhook.tls(); }, .body_limit = kBodyLimit};
   net::Listener admissions(
-      executor, or_fail(net::listen_on(options.listen)), kConnectionLimit,
+      executor, net::or_fail(net::listen_on(options.listen)), kConnectionLimit,
       net::serve_http(https, [&](const net::Request& request) { return webhook.admit(request); }));
   net::Listener probes(
-      executor, or_fail(net::listen_on(options.metrics_listen)), kConnectionLimit,
+      executor, net::or_fail(net::listen_on(options.metrics_listen)), kConnectionLimit,
       net::serve_http({}, [&](const net::Request& request) { return webhook.report(request); }));
   probes.set_accepting(true);
   net::spawn(executor, webhook.keep_certificate(admissions));

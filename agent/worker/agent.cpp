@@ -11,11 +11,6 @@ namespace {
 // After a change of worker, Patroni needs a moment to come back to the gate.
 constexpr Duration kTimeToReconnect = 4s;
 
-net::TlsContext or_stop(Result<net::TlsContext> tls) {
-  if (!tls) throw std::runtime_error(tls.error().message);
-  return *std::move(tls);
-}
-
 }  // namespace
 
 Agent::Agent(const Executor& executor, const Config& config, Inheritance& inheritance, Api api,
@@ -25,7 +20,7 @@ Agent::Agent(const Executor& executor, const Config& config, Inheritance& inheri
       pulse_(std::move(pulse)),
       mirror_(api.client, config.name_space, std::move(own)),
       feed_(mirror_, live, counters_),
-      peer_tls_(or_stop(net::TlsContext::pinned(inheritance.peer_identity))),
+      peer_tls_(net::or_fail(net::TlsContext::pinned(inheritance.peer_identity))),
       links_(executor, mirror_, live, peer_tls_),
       absorber_(mirror_, feed_, links_, live, counters_),
       bypass_(api.client, api.upstream, config.state_dir),
@@ -49,7 +44,7 @@ Agent::Agent(const Executor& executor, const Config& config, Inheritance& inheri
   if (!inheritance.gate) return;
   gate_.emplace(executor, std::move(inheritance.gate),
                 gate::Context{config.name_space, config.pod_name,
-                              or_stop(net::TlsContext::server(inheritance.gate_identity)), api.token,
+                              net::or_fail(net::TlsContext::server(inheritance.gate_identity)), api.token,
                               api.upstream, feed_, absorber_, counters_, [this] { bypass_.wanted(); }});
   gate_->on_patroni_came_or_went = pulse_;
   gate_->open();

@@ -11,9 +11,7 @@ Task<core::Pod> ask(kube::Client& client, const Config& config, std::optional<st
   const auto path = kube::path("v1", config.name_space, "pods", config.pod_name);
   auto request = patch ? client.send("PATCH", path, kube::kMergePatch, *patch) : client.get(path);
   const auto json = co_await std::move(request);
-  auto pod = core::parse_pod(json);
-  if (!pod) throw net::Failure(pod.error().message);
-  co_return *std::move(pod);
+  co_return net::or_fail(core::parse_pod(json));
 }
 
 }  // namespace
