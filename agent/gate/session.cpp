@@ -27,6 +27,9 @@ Session::Session(Executor executor, const Context& context, net::Stream client,
 
 Task<> Session::run() {
   try {
+    // Patroni waits half as long for a handshake as for a reply. Were ours to succeed where the API
+    // server's cannot, a primary that is cut off would demote later than without the gate.
+    if (context_.upstream.in_doubt()) co_await connect();
     client_.expire_after(kHandshakeTimeout);
     co_await client_.handshake_as_server(context_.tls);
     client_.never_expire();

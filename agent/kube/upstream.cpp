@@ -56,6 +56,7 @@ Task<Upstream::Connection> Upstream::connect() {
   for (const auto& address : order) {
     try {
       const auto stream = co_await connect_to(address, timeout);
+      in_doubt_ = false;
       Connection connection{stream, address};
       co_return connection;
     } catch (const net::UntrustedServer& failure) {
@@ -78,6 +79,7 @@ void Upstream::prefer(std::vector<net::Address> servers) {
 }
 
 void Upstream::suspect(const net::Address& address) {
+  in_doubt_ = true;
   const auto found = std::ranges::find(order_, address);
   if (found != order_.end()) std::rotate(found, found + 1, order_.end());
 }

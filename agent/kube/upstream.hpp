@@ -29,6 +29,8 @@ class Upstream {
   void prefer(std::vector<net::Address> servers);
   // A request to `address` went unanswered, so it is tried last from now on.
   void suspect(const net::Address& address);
+  // Something has failed since the last connection was made.
+  bool in_doubt() const { return in_doubt_; }
 
   // The service presented a certificate that the cluster's CA does not vouch for.
   std::function<void(const std::string&)> on_untrusted;
@@ -45,6 +47,7 @@ class Upstream {
   std::string ca_;
   std::optional<net::TlsContext> tls_;
   log::Trouble ca_trouble_;
+  bool in_doubt_ = false;
 };
 
 // The addresses in the Endpoints object default/kubernetes.

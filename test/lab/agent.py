@@ -87,6 +87,10 @@ class Agent:
         os.kill(worker, how)
         eventually(lambda: self.worker() != worker, "a new worker", every=0.02)
 
+    def processes(self) -> list[int]:
+        """Supervisor and worker."""
+        return [self.container.pid, self.worker()]
+
     def worker(self) -> int:
         """The worker's process ID. Raises LookupError while there is none."""
         return self.container.children()[0]

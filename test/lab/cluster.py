@@ -10,16 +10,17 @@ import yaml
 from lab import manifests
 from lab.agent import CONTAINER
 from lab.audit import Request
+from lab.images import OLDEST_PATRONI
 from lab.manifests import PASSWORD, SCOPE, Setup, grant, merged, rule
 from lab.member import Member
 from lab.paths import BINARY, REPOSITORY
-from lab.pod import OLDEST_PATRONI, Kubelet
+from lab.pod import Kubelet
 from lab.waiting import eventually, in_parallel
 from lab.writer import Writer
 
 
 class Cluster:
-    """Subclasses can give it another shape: see the first five methods."""
+    """Subclasses can give it another shape: see the first six methods."""
 
     # How to reach the members' REST API, if it speaks TLS.
     rest_tls: ssl.SSLContext | None = None
@@ -43,6 +44,9 @@ class Cluster:
         self.leader_name = SCOPE if self.setup.store == "endpoints" else f"{SCOPE}-leader"
         self.writer: Writer | None = None
         self._members: dict[str, Member] = {}
+
+    def member_name(self, number: int) -> str:
+        return f"{SCOPE}-{number}"
 
     def patroni_rules(self) -> list[dict]:
         return manifests.patroni_rules(self.setup)
@@ -89,7 +93,7 @@ class Cluster:
         """Returns once every replica streams and the client is writing."""
         self.lab.cleanup.callback(self.stop)
         self._create_namespace()
-        first = self.start_member(f"{SCOPE}-0")
+        first = self.start_member(self.member_name(0))
 
         def leads() -> bool:
             first.patroni.require_running()
@@ -100,7 +104,7 @@ class Cluster:
             first.sql(f"create role monitor login password '{PASSWORD}'")
             self.writer = Writer(lambda: self.members)
             eventually(lambda: self.writer.acknowledged, "the first commit")
-        in_parallel(self.start_member, [f"{SCOPE}-{number}" for number in range(1, self.size)])
+        in_parallel(self.start_member, [self.member_name(n) for n in range(1, self.size)])
         self.wait_until_healthy()
         return self
 
@@ -205,10 +209,13 @@ class Cluster:
         writes = self.lab.audit.writes(since, namespace=self.namespace, resource="pods")
         return [write for write in writes if write.user != "admin"]
 
+    def renewals(self, since: int) -> list[Request]:
+        lock = {"resource": self.setup.store, "name": self.leader_name, "status": 200}
+        return self.lab.audit.writes(since, namespace=self.namespace, **lock)
+
     def loops(self, since: int) -> int:
         """How many loops the leader has run: it renews its lock once in each."""
-        renewals = {"resource": self.setup.store, "name": self.leader_name, "status": 200}
-        return len(self.lab.audit.writes(since, namespace=self.namespace, **renewals))
+        return len(self.renewals(since))
 
     # Waiting
 

@@ -4,6 +4,7 @@ import threading
 import time
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
+from itertools import pairwise
 
 import pytest
 
@@ -72,6 +73,12 @@ def never_ahead(cluster: Cluster):
 def harmless(cluster: Cluster):
     with cluster.no_demotion(), never_ahead(cluster), recovering(cluster):
         yield
+
+
+def longest_gap(cluster: Cluster, since: int) -> float:
+    """Seconds between two renewals of the lock."""
+    times = sorted(renewal.received for renewal in cluster.renewals(since))
+    return max((after - before).total_seconds() for before, after in pairwise(times))
 
 
 def outlast_the_lock(cluster: Cluster) -> None:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from lab.paths import BINARY, installed
 
+NEWEST_PATRONI, OLDEST_PATRONI = "4.1.5", "3.0.2"
 POSTGRES_UID = 999
 POSTGRES_BIN = "/usr/lib/postgresql/15/bin"
 
@@ -43,8 +44,10 @@ def patroni_image(folder: Path, version: str) -> Image:
             "#!/opt/patroni/bin/python\n" + script[script.index("import") :]
         )
         (programs / name).chmod(0o755)
+    # As the first process of a container, this one can deadlock in its own SIGCHLD handler.
+    init = ["tini", "--"] if version == OLDEST_PATRONI else []
     return Image(
-        ["patroni"],
+        [*init, "patroni"],
         POSTGRES_UID,
         {"/usr/local": folder, "/opt/patroni": virtualenv},
         {"PATH": f"/usr/local/bin:{POSTGRES_BIN}:/usr/bin:/bin", "HOME": "/tmp", "LANG": "C.UTF-8"},

@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass
 
-from lab.pod import NEWEST_PATRONI
+from lab.images import NEWEST_PATRONI
 
 SCOPE = "db"
 PASSWORD = "lab-password"

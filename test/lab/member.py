@@ -1,8 +1,10 @@
 """One Patroni and its PostgreSQL."""
 
 import json
+import re
 import ssl
 from contextlib import contextmanager
+from datetime import datetime
 
 import psycopg
 
@@ -36,6 +38,11 @@ class Member:
     def view(self) -> dict[str, dict]:
         """The cluster's members as this Patroni sees them."""
         return {member["name"]: member for member in self.rest("/cluster").json()["members"]}
+
+    def logged(self, text: str) -> list[datetime]:
+        """When Patroni logged the lines that hold this text."""
+        stamps = re.findall(rf"(?m)^([\d-]+ [\d:,]+) .*{re.escape(text)}", self.patroni.log())
+        return [datetime.fromisoformat(f"{stamp}Z") for stamp in stamps]
 
     def annotation(self) -> dict:
         """The status in the Pod object, which is what those outside the cluster see."""

@@ -11,14 +11,12 @@ import time
 from pathlib import Path
 
 from lab.container import Container
-from lab.images import Image, agent_image, patroni_image
+from lab.images import NEWEST_PATRONI, Image, agent_image, patroni_image
 from lab.lab import Lab
 from lab.network import host_port
 from lab.process import run
 from lab.volumes import Volume
 from lab.waiting import eventually
-
-NEWEST_PATRONI, OLDEST_PATRONI = "4.1.5", "3.0.2"
 
 
 class Kubelet:

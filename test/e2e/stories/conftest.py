@@ -9,8 +9,8 @@ import pytest
 
 from lab import Cluster, Kubelet, Setup, in_parallel
 from lab.fixtures import lab_for
+from lab.images import OLDEST_PATRONI
 from lab.manifests import LIBPQ
-from lab.pod import OLDEST_PATRONI
 
 SETUPS = [Setup(store, bypass) for store in ("endpoints", "configmaps") for bypass in (False, True)]
 OLDEST = [Setup("endpoints", True, OLDEST_PATRONI), Setup("configmaps", False, OLDEST_PATRONI)]

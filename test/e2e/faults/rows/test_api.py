@@ -35,20 +35,22 @@ def is_pod_patch(request: Exchange) -> bool:
 @slow
 @pytest.mark.parametrize("setup", [Setup("endpoints"), Setup("configmaps", True)], ids=str)
 def test_partitioned_a_primary_demotes_no_later_than_the_control(new_cluster, setup):
-    def seconds_to_demotion(cluster) -> float:
+    def seconds_from_the_last_renewal(cluster) -> float:
         primary = cluster.primary
-        with recovering(cluster):
-            cluster.wait_loops(1)  # Both are cut off at the same point of their loops.
-            with cut_off(primary):
-                seconds = seconds_until(lambda: "demoting self" in primary.patroni.log(), "it")
-                measured(cluster, "demoted", seconds)
-                eventually(lambda: cluster.primary is not primary, "the failover")
+        with recovering(cluster), cut_off(primary):
+            demoted = eventually(lambda: primary.logged("demoting self"), "the demotion")[0]
+            renewed = [r.received for r in cluster.renewals(0) if r.received < demoted][-1]
+            # Through the gate too, new connections fail at Patroni's shorter, connect timeout.
+            eventually(lambda: primary.logged("timeout=2.5)"), "a connection to time out")
+            eventually(lambda: cluster.primary is not primary, "the failover")
+        seconds = (demoted - renewed).total_seconds()
+        measured(cluster, "demoted", seconds)
         return seconds
 
     clusters = [new_cluster(setup, size=2, agent=agent) for agent in (True, False)]
-    with_agent, without = in_parallel(seconds_to_demotion, clusters)
+    with_agent, without = in_parallel(seconds_from_the_last_renewal, clusters)
 
-    assert with_agent < without + 2  # A loop, and Patroni's random pause between retries.
+    assert with_agent < without + 1  # Patroni's pauses between retries are random, up to a second.
 
 
 @pytest.mark.parametrize("agent", [True, pytest.param(False, marks=slow)], ids=["agent", "control"])
