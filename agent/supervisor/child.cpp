@@ -70,7 +70,7 @@ Task<bool> Child::listen(const std::function<void(const worker::Pulse&)>& on_pul
       if (!open || datagram.size() != sizeof(worker::Pulse)) co_return false;
       worker::Pulse pulse;
       std::memcpy(&pulse, datagram.data(), sizeof pulse);
-      deadline = Clock::now() + Duration(pulse.next_within_ms);
+      deadline = Clock::now() + pulse.timing.longest_silence();
       on_pulse(pulse);
     }
   } catch (const net::Failure&) {

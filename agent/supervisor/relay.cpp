@@ -1,5 +1,7 @@
 #include "supervisor/relay.hpp"
 
+#include <algorithm>
+
 #include "net/connect.hpp"
 #include "os/log.hpp"
 
@@ -34,16 +36,21 @@ void Relay::hand_over() {
   net::spawn(executor_, cut_connections());
 }
 
-// A renewal of the leader lock that is in flight is given time to finish.
+// A renewal of the leader lock that is in flight is given time to finish. Connections go one at a time,
+// because when both its watches break at once, Patroni can miss the wake-up for its HA loop.
 Task<> Relay::cut_connections() {
+  const auto between_requests = [](const auto& connection) {
+    return !connection->awaits_reply && Clock::now() - connection->last_data > kQuiet;
+  };
   const auto deadline = Clock::now() + kLongestWaitForQuiet;
   while (!relaying_ && in_use()) {
-    const auto now = Clock::now();
-    for (const auto& connection : connections_) {
-      if (now > deadline || (!connection->awaits_reply && now - connection->last_data > kQuiet))
-        connection->client.close();
+    if (Clock::now() > deadline) {
+      for (const auto& connection : connections_) connection->client.close();
+    } else if (const auto next = std::ranges::find_if(connections_, between_requests);
+               next != connections_.end()) {
+      (*next)->client.close();
     }
-    co_await net::sleep(kQuiet / 2);
+    co_await net::sleep(kQuiet);
   }
 }
 

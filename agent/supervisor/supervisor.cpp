@@ -12,6 +12,7 @@
 #include "supervisor/child.hpp"
 #include "supervisor/keys.hpp"
 #include "supervisor/relay.hpp"
+#include "supervisor/thaw.hpp"
 #include "supervisor/trust_dir.hpp"
 
 namespace hush::supervisor {
@@ -61,6 +62,7 @@ class Supervisor {
       return Error{"cannot fill the trust dir " + config_.trust_dir.native()};
     stand_in();
     net::spawn(executor(), net::on_termination([this] { terminate(); }));
+    net::spawn(executor(), thaw_when_stopped(timing_));
     loop_.poll();  // from here on a SIGTERM is handled
     log::info("patroni-hush {} for pod {}/{}: {}", core::version(), config_.name_space, config_.pod_name,
               to_string(config_.settings));
@@ -100,6 +102,7 @@ class Supervisor {
   void on_pulse(const worker::Pulse& pulse) {
     if (patroni_connected()) patroni_seen_ = Clock::now();
     pulse_ = pulse;
+    timing_ = pulse.timing;
     if (!pulse.serving) return;
     upstream_proved_ = true;
     if (!stopping_) relay_->hand_over();
@@ -115,6 +118,7 @@ class Supervisor {
                         .gate_identity = keys_.gate.server,
                         .peer_identity = keys_.peer,
                         .token = token_,
+                        .timing = timing_,
                         .agent_started = started_,
                         .restarts = restarts_});
   }
@@ -147,7 +151,7 @@ class Supervisor {
         ++restarts_;
       }
       if (Clock::now() - began > kStableAfter) backoff.reset();
-      co_await net::sleep(backoff.next());
+      co_await net::sleep(std::min(backoff.next(), timing_.longest_silence()));
     }
   }
 
@@ -205,6 +209,7 @@ class Supervisor {
   net::Signal fork_done_;
   std::optional<Child> child_;
   worker::Pulse pulse_;
+  core::Timing timing_;
   std::uint64_t restarts_ = 0;
   bool upstream_proved_ = false;
 

@@ -24,7 +24,7 @@ class Worker {
       : executor_(std::move(executor)),
         config_(config),
         inheritance_(std::move(inheritance)),
-        live_{config.settings},
+        live_{config.settings, inheritance_.timing},
         upstream_(*config.upstream, config.listen, config.service_account_dir / "ca.crt", live_.timing),
         client_(net::HttpClient([this] { return dial(); }, to_string(*config.upstream)),
                 [this] { return inheritance_.token.authorization(); }),
@@ -54,8 +54,7 @@ class Worker {
   }
 
   void send_pulse() const {
-    const Pulse pulse{live_.timing.longest_silence().count(), serving(),
-                      agent_ && agent_->patroni_connected()};
+    const Pulse pulse{live_.timing, serving(), agent_ && agent_->patroni_connected()};
     ::send(inheritance_.pulse.get(), &pulse, sizeof pulse, MSG_DONTWAIT | MSG_NOSIGNAL);
   }
 

@@ -9,8 +9,8 @@ namespace hush::worker {
 
 // What the worker's event loop tells the supervisor, as one datagram. Both are the same program.
 struct Pulse {
-  Duration::rep next_within_ms = 0;  // or else the worker is hung
-  bool serving = false;              // it has reached the API server, and accepts on the gate's socket
+  core::Timing timing;   // the next pulse comes within its longest silence, or else the worker is hung
+  bool serving = false;  // it has reached the API server, and accepts on the gate's socket
   bool patroni_connected = false;
 };
 
@@ -22,7 +22,8 @@ struct Inheritance {
   os::Descriptor metrics;
   net::Identity gate_identity;
   net::Identity peer_identity;
-  kube::Token token;  // it knows the previous one, which Patroni may still be sending
+  kube::Token token;    // it knows the previous one, which Patroni may still be sending
+  core::Timing timing;  // as the last worker knew it
   Instant agent_started;
   std::uint64_t restarts = 0;
 };

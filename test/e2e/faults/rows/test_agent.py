@@ -4,10 +4,11 @@ import errno
 import os
 import random
 import re
+import threading
 import time
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from signal import SIGCONT, SIGKILL, SIGSTOP, SIGTERM
+from signal import SIGKILL, SIGSTOP, SIGTERM
 
 import pytest
 import trustme
@@ -15,9 +16,9 @@ import trustme
 from lab import REPOSITORY, Cluster, eventually, in_parallel
 from lab.faults import (
     harmless,
+    longest_gap,
     measured,
     outlast_the_lock,
-    recovering,
     seconds_until,
     with_and_without_agent,
 )
@@ -47,6 +48,32 @@ def test_the_worker_is_in_a_crash_loop(new_cluster):
         while cluster.loops(mark) < 21:
             assert time.monotonic() < deadline, "the lock is not being renewed"
             agent.replace_worker(SIGKILL)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("retry_timeout", [3, 10])
+def test_the_worker_keeps_dying_while_get_cluster_is_called(new_cluster, retry_timeout):
+    """Two threads then wait for Patroni's caches, and the wrong one may get the wake-up."""
+    cluster, moments = new_cluster(size=2), random.Random(retry_timeout)
+    primary, done = cluster.primary, threading.Event()
+    cluster.configure({"retry_timeout": retry_timeout})
+
+    def keep_asking() -> None:
+        while not done.wait(0.02):
+            primary.rest("/cluster")
+
+    with harmless(cluster):
+        mark, asker = cluster.lab.audit.mark(), threading.Thread(target=keep_asking)
+        asker.start()
+        try:
+            for _ in range(40):
+                time.sleep(moments.uniform(0, 2))
+                primary.agent.replace_worker(SIGKILL)
+            assert asker.is_alive()
+        finally:
+            done.set()
+            asker.join()
+    measured(cluster, "the latest renewal", longest_gap(cluster, mark))
 
 
 def test_all_workers_die_at_once_and_then_all_hang(new_cluster):
@@ -167,23 +194,6 @@ def test_both_processes_are_killed_and_the_runbooks_remedy_works(new_cluster):
         cluster.configure({"ttl": 22})
         cluster.wait_loops(3)
         cluster.proxy.expire_watches()
-
-
-@pytest.mark.slow
-def test_both_processes_are_frozen(new_cluster):
-    """The one fault that costs the primary its role: the kernel still accepts for the gate."""
-    cluster = new_cluster(size=2)
-    primary = cluster.primary
-    processes = [primary.agent.container.pid, primary.agent.worker()]
-
-    with recovering(cluster):
-        for pid in processes:
-            os.kill(pid, SIGSTOP)
-        demoted = seconds_until(lambda: "demoting self" in primary.patroni.log(), "the demotion")
-        measured(cluster, "demoted", demoted)
-        eventually(lambda: cluster.primary is not primary, "the failover")
-        for pid in reversed(processes):
-            os.kill(pid, SIGCONT)
 
 
 class WithFakeClock(Cluster):
