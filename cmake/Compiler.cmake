@@ -13,7 +13,7 @@ if(CCACHE AND NOT DEFINED CMAKE_CXX_COMPILER_LAUNCHER)
   set(CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE})
 endif()
 
-add_compile_options(-fstack-protector-strong -ffunction-sections -fdata-sections)
+add_compile_options(-fstack-protector-strong -fno-plt -ffunction-sections -fdata-sections)
 add_compile_definitions(_GLIBCXX_ASSERTIONS)
 add_link_options(LINKER:--gc-sections,--as-needed,-z,relro,-z,now)
 if(HUSH_SANITIZE)

@@ -48,6 +48,11 @@ bool from_patroni(const net::Head& request) {
 
 Route route(const net::Head& request, Caller caller, const std::string& name_space,
             const std::string& pod_name) {
+  // The leader lock's renewals are most of the traffic, and need no closer look.
+  const bool may_name_pods =
+      request.target.find("/pods") != std::string::npos || request.target.find('%') != std::string::npos;
+  if (request.method != "GET" && !may_name_pods) return Pass{};
+
   const auto target = net::parse_target(request.target);
   if (!target) return Pass{};
   const auto& path = target->segments;

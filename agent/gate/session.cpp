@@ -120,8 +120,9 @@ Task<> Session::answer(unsigned status, std::string json) {
 Task<> Session::connect() {
   try {
     const auto connection = co_await context_.upstream.connect();
-    leg_.reset(new Leg{connection, net::MessageReader(connection.stream, net::MessageReader::Kind::responses,
-                                                      kLargestHead)});
+    leg_.reset(new Leg{
+        connection,
+        net::MessageReader(connection.stream, net::MessageReader::Kind::passed_responses, kLargestHead)});
   } catch (const net::Failure&) {
     ++context_.counters.upstream_unreachable;
     throw;

@@ -40,7 +40,8 @@ const std::string& Token::authorization() {
 }
 
 bool Token::is_own(std::string_view header, Instant now) {
-  if (!same_secret(header, current_) || now - read_at_ > kRereadAfter) reread(now);
+  if (now - read_at_ <= kRereadAfter && same_secret(header, current_)) return true;
+  reread(now);
   return same_secret(header, current_) ||
          (same_secret(header, previous_) && now - replaced_at_ < kPreviousCountsFor);
 }

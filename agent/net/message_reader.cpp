@@ -16,6 +16,7 @@ class Parser {
  public:
   Head head;
   std::string body;
+  bool keeps_headers = true;
   bool head_done = false;
   bool done = false;
   bool in_chunks = false;
@@ -68,7 +69,7 @@ class BeastParser final : public Parser, public http::basic_parser<IsRequest> {
     head.status = static_cast<unsigned>(status);
   }
   void on_field_impl(http::field /*field*/, Text name, Text value, Code& /*error*/) override {
-    if (!head_done) head.headers.emplace_back(name, value);
+    if (keeps_headers && !head_done) head.headers.emplace_back(name, value);
   }
   void on_header_impl(Code& /*error*/) override {
     head_done = true;
@@ -133,6 +134,7 @@ Task<Head> MessageReader::read_head(bool bodiless) {
   } else {
     state.parser = std::make_unique<BeastParser<false>>(state.head_limit, bodiless);
   }
+  state.parser->keeps_headers = state.kind != Kind::passed_responses;
   state.wire.clear();
   state.parse();
   while (!state.parser->head_done) co_await read_more();

@@ -35,7 +35,8 @@ struct Piece {
 // Reads HTTP/1 messages from a stream, one after another, holding only what has not been taken.
 class MessageReader {
  public:
-  enum class Kind { requests, responses };
+  // Of `passed_responses` the headers are not kept, except on the wire.
+  enum class Kind { requests, responses, passed_responses };
 
   MessageReader(Stream stream, Kind kind, std::uint32_t head_limit = 64 << 10);
   MessageReader(MessageReader&&) noexcept;

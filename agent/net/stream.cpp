@@ -35,6 +35,11 @@ struct Attempt {
   throw Failure(std::generic_category().message(errno));
 }
 
+// SSL_get_error needs an empty queue. Looking at it is much cheaper than clearing it.
+void clear_errors() {
+  if (ERR_peek_error() != 0) ERR_clear_error();
+}
+
 void set_option(int socket, int level, int name, long value) {
   const auto narrow = static_cast<int>(value);
   ::setsockopt(socket, level, name, &narrow, sizeof narrow);
@@ -110,7 +115,7 @@ struct Stream::State {
   Attempt try_read(std::string& buffer) {
     const int from = descriptor();
     std::array<char, 16384> block;  // the largest TLS record
-    ERR_clear_error();
+    clear_errors();
     const auto attempt = tls ? tls_outcome(SSL_read(tls.get(), block.data(), block.size()))
                              : plain_outcome(::recv(from, block.data(), block.size(), 0), Wait::wait_read);
     buffer.append(block.data(), attempt.count);
@@ -121,7 +126,7 @@ struct Stream::State {
   Attempt try_write(std::string_view data) {
     const int to = descriptor();
     if (!tls) return plain_outcome(::send(to, data.data(), data.size(), MSG_NOSIGNAL), Wait::wait_write);
-    ERR_clear_error();
+    clear_errors();
     return tls_outcome(
         SSL_write(tls.get(), data.data(), static_cast<int>(std::min<std::size_t>(data.size(), 1 << 20))));
   }
@@ -134,7 +139,7 @@ struct Stream::State {
   Task<> handshake() {
     for (;;) {
       descriptor();
-      ERR_clear_error();
+      clear_errors();
       const auto attempt = tls_outcome(SSL_do_handshake(tls.get()));
       if (attempt.count > 0) co_return;
       if (!attempt.wait) throw Failure("closed during the TLS handshake");
