@@ -45,17 +45,21 @@ std::optional<core::Reason> Feed::why_not_showing() const {
 }
 
 Task<std::optional<Feed::List>> Feed::list(core::Labels selector) {
+  auto patience = live_.timing.patience();
   // patronictl can ask about any cluster, so a selector that is in use is not given up for another.
   if (selector != mirror_.selector()) {
     if (!core::matches(selector, mirror_.self().labels) || watched() || !watchers().empty())
       co_return std::nullopt;
     mirror_.follow(selector);
+    // The mirror's first list is made in place of this one. When a whole fleet starts, lists are slow, and
+    // to pass this one as well would double the API server's work.
+    patience = live_.timing.longest_silence();
   }
   if (observing()) co_return std::nullopt;
 
   // A passed list has no overlay, and would show Patroni old positions for a moment.
   const std::function<bool()> decided = [this] { return !mirror_.settling(); };
-  co_await mirror_.changed().wait_until(decided, Clock::now() + live_.timing.patience());
+  co_await mirror_.changed().wait_until(decided, Clock::now() + patience);
   if (!mirror_.settled() || selector != mirror_.selector()) co_return std::nullopt;
 
   last_served_ = Clock::now();

@@ -2,12 +2,14 @@
 
 import re
 import time
+from signal import SIGKILL
 
 import pytest
 
 from lab import Setup, eventually, in_parallel
 from lab.faults import (
     harmless,
+    longest_gap,
     measured,
     outlast_the_lock,
     recovering,
@@ -165,6 +167,22 @@ def test_a_state_goes_from_a_to_b_and_back_while_the_mirror_lags(new_cluster):
         eventually(lambda: "tags" in replica.annotation(), "B")
         cluster.reconfigure(replica, {})
         eventually(lambda: "tags" not in replica.annotation(), "A again")
+
+
+@slow
+def test_the_mirrors_first_list_hangs(new_cluster):
+    cluster = new_cluster(shape=BehindFaultyApi, size=2)
+    proxy = cluster.proxy
+
+    def mirrors_list(request: Exchange) -> bool:
+        agents = request.headers["User-Agent"].startswith("patroni-hush")
+        return agents and "/pods?" in request.path and "watch=" not in request.path
+
+    with harmless(cluster), proxy.misbehaving(mirrors_list, Exchange.hang):
+        mark = cluster.lab.audit.mark()
+        cluster.primary.agent.replace_worker(SIGKILL)
+        outlast_the_lock(cluster)
+        measured(cluster, "the latest renewal", longest_gap(cluster, mark))
 
 
 @slow

@@ -6,10 +6,10 @@ from functools import partial
 
 import pytest
 
-from lab import MIB, Setup, eventually, in_parallel
+from lab import MIB, Cluster, Setup, eventually, in_parallel
 from lab.agent import METRICS_PORT, PEER_PORT
 from lab.api import MERGE_PATCH
-from lab.faults import harmless
+from lab.faults import harmless, longest_gap, measured
 from lab.manifests import config_map
 
 
@@ -93,6 +93,28 @@ def test_clients_past_the_limits_of_the_other_ports_are_refused_and_delay_nothin
 
 
 @pytest.mark.slow
+def test_scrapes_and_handshakes_come_without_pause(new_cluster):
+    cluster = new_cluster(size=2)
+    lab, pod, agent = cluster.lab, cluster.primary.pod, cluster.primary.agent
+    scrapes = ["curl", "--silent", "--parallel", "--parallel-max", 20]
+    scrapes += ["--output", "/dev/null", pod.url(METRICS_PORT, "/metrics?[1-9999999]")]
+    handshakes = ["openssl", "s_time", "-new", "-time", 300, "-connect", f"{pod.ip}:{PEER_PORT}"]
+
+    with harmless(cluster), cluster.unwritten(), ExitStack() as running:
+        mark, used = lab.audit.mark(), agent.metric("process_cpu_seconds_total")
+        floods = [
+            running.enter_context(lab.spawn("nice", *command, name=f"{cluster}.{command[0]}"))
+            for command in (scrapes, handshakes)
+        ]
+        eventually(lambda: agent.metric("process_cpu_seconds_total") > used + 3, "load", 120)
+        cluster.wait_loops(5)
+        assert [flood.poll() for flood in floods] == [None, None]
+        measured(cluster, "the latest renewal", longest_gap(cluster, mark))
+
+    assert agent.metric("worker_restarts_total") == 0
+
+
+@pytest.mark.slow
 def test_a_pod_with_long_annotations_and_an_unreadable_status_pass(new_cluster):
     cluster = new_cluster(size=2)
     [replica] = cluster.replicas
@@ -104,6 +126,27 @@ def test_a_pod_with_long_annotations_and_an_unreadable_status_pass(new_cluster):
             pod = gate.patch(replica.pod.path, {"metadata": {"annotations": annotations}})
             assert annotations.items() <= pod["metadata"]["annotations"].items()
             eventually(lambda mark=mark: cluster.pod_writes(mark), "the API server to have seen it")
+
+
+class WithHugePods(Cluster):
+    def pod_manifest(self, name):
+        manifest = super().pod_manifest(name)
+        # etcd takes 1.5 MiB. In JSON, each "<" becomes six bytes.
+        filler = {"exec": {"command": ["v" * 1_300_000, "<" * 50_000]}}
+        manifest["spec"]["containers"][0]["readinessProbe"] = filler
+        return manifest
+
+
+@pytest.mark.slow
+def test_pods_as_large_as_etcd_takes_fall_quiet(new_cluster):
+    cluster = new_cluster(shape=WithHugePods, size=2)
+    assert len(cluster.lab.api.request("GET", cluster.primary.pod.path).body) > 1.5 * MIB
+
+    with harmless(cluster):
+        cluster.reconfigure(cluster.primary, {"tags": {"news": "yes"}})
+        eventually(lambda: "tags" in cluster.replicas[0].view()[cluster.primary.name])
+
+    assert cluster.primary.agent.metric("process_resident_memory_bytes") < 64 * MIB
 
 
 @pytest.mark.slow
