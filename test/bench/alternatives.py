@@ -10,6 +10,7 @@ from pathlib import Path
 
 from bench.admission import Admission
 from bench.meters import CpuMeter, conflict_rate, etcd_writes, family, memory, percentile
+from bench.profiles import memory_profile
 from lab import Cluster, Kubelet, eventually, in_parallel
 from lab.images import POSTGRES_BIN
 
@@ -84,6 +85,7 @@ def under_load(cluster: Realistic, admission: Admission) -> dict:
         "conflicts": conflicts,
         "tries": tries,
         "lag_error": percentile(errors, 0.95),
+        "lag_error_mean": statistics.mean(errors),
         "wal_written": primary.position() - start,
         "wal_kept": primary.position() - primary.slot_position(cluster.replicas[1]),
     }
@@ -165,11 +167,16 @@ def measure(lab, say) -> dict:
             results = in_parallel(lambda cluster: under_load(cluster, admission), compared)
     millicores = {name: meter.millicores() / 3 for name, meter in meters.items()}
 
+    # Only now, because these requests would count towards Patroni's CPU.
+    say(f"sampling the lag at the default loop_wait for {SECONDS} s")
+    errors = in_parallel(lambda cluster: lag_errors(cluster, SECONDS), [slow_stock, slow_agent])
+
     say("comparing throughput, then failing over")
     rates = throughput(compared)
     recording = recording_of(slow_stock)
     failovers = in_parallel(failover_seconds, compared)
-    heaviest = max((memory(pids) for pids in agents), key=lambda m: m["private"])
+    heaviest = max(agents, key=lambda pids: memory(pids)["private"])
+    used = memory(heaviest) | {"memory_parts": memory_profile(heaviest)}
     admission.remove()
     for cluster in loops:
         cluster.stop()
@@ -185,6 +192,7 @@ def measure(lab, say) -> dict:
         "seconds": SECONDS,
         "clusters": {c.namespace: result for c, result in zip(compared, results, strict=True)},
         "millicores": millicores,
-        "memory": heaviest,
+        "memory": used,
+        "default_lag_error": [percentile(each, 0.95) for each in errors],
         "recording": recording,
     }

@@ -22,6 +22,16 @@ def own_requests(lab, mark: int) -> list:
     ]
 
 
+def renews_lock(request) -> bool:
+    return (request.verb, request.resource) == ("patch", "endpoints")
+
+
+def lock_p99(requests: list) -> float:
+    """Seconds that the API server takes over a renewal of a leader lock."""
+    times = [(r.ended - r.received).total_seconds() for r in requests if renews_lock(r)]
+    return percentile(times, 0.99)
+
+
 def steady_state(lab, members: list[StandIn], seconds: int) -> dict:
     """Rates per second. The operator's tries come afterwards, and so are not in them."""
     mark, server = lab.audit.mark(), CpuMeter(lab.control_plane.server.pid)
@@ -37,36 +47,51 @@ def steady_state(lab, members: list[StandIn], seconds: int) -> dict:
         "etcd_bytes": sum(size for (_, where), size in stored.items() if where == "fleet")
         / seconds,
         "server_millicores": millicores,
+        "lock_p99": lock_p99(requests),
         "conflicts": conflicts,
         "tries": tries,
     }
 
 
+def wait_until_settled(lab) -> None:
+    def nobody_lists_for_a_loop() -> bool:
+        mark = lab.audit.mark()
+        time.sleep(LOOP_WAIT)
+        return all(request.verb == "patch" for request in own_requests(lab, mark))
+
+    eventually(nobody_lists_for_a_loop, "every watch to be up", 300)
+
+
 def restart_all(lab, members: list[StandIn]) -> dict:
     """The stand-ins wait meanwhile, so that all come back at once and lose no time retrying."""
-    mark, start = lab.audit.mark(), time.monotonic()
+    agents = [member.agent for member in members if member.agent]
     for member in members:
         member.stop()
-        member.agent.kill()
-    for member in members:
-        member.agent.wait()
-    start_with_agents(members)
-    wait_until_hushed(members)
-    seconds = time.monotonic() - start
-    time.sleep(LOOP_WAIT)
+    for agent in agents:
+        agent.stop()
+    mark = lab.audit.mark()
+    if agents:
+        start_with_agents(members)
+    else:
+        for member in members:
+            member.start()
+    wait_until_settled(lab)
+    if agents:
+        wait_until_hushed(members)
     requests = own_requests(lab, mark)
-    unusual = [
-        request
-        for request in requests
-        if (request.verb, request.resource) != ("patch", "endpoints")
-    ]
+    reads = [request for request in requests if request.verb != "patch"]
+    kinds = Counter((request.verb, request.resource) for request in requests)
     return {
-        "seconds": seconds,
-        "requests_per_agent": len(unusual) / len(members),
+        "seconds": (max(r.ended for r in reads) - min(r.received for r in reads)).total_seconds(),
+        "reads": len(reads) / len(members),
+        "pod_lists": kinds["list", "pods"] / len(members),
+        "lease_writes": kinds["patch", "leases"] / len(members),
         "busiest_second": max(
             Counter(r.received.replace(microsecond=0) for r in requests).values()
         ),
-        "refused": sum(request.status >= 400 for request in requests),
+        "throttled": sum(request.status == 429 for request in requests),
+        "lock_p99": lock_p99(requests),
+        "lock_failures": sum(renews_lock(r) and r.status >= 400 for r in requests),
     }
 
 
@@ -147,8 +172,10 @@ def measure(fleet: Fleet, say) -> dict:
     members = [m for scope, phase in phases.items() for m in fleet.add_cluster(scope, phase=phase)]
     for member in members:
         member.start()
-    time.sleep(LOOP_WAIT)
+    wait_until_settled(lab)
     results["stock"] = steady_state(lab, members, 3 * LOOP_WAIT)
+    say("reconnecting every member at once")
+    results["stock"]["restart"] = restart_all(lab, members)
 
     say("running them with agents, for one heartbeat")
     for member in members:
@@ -158,5 +185,5 @@ def measure(fleet: Fleet, say) -> dict:
     time.sleep(2 * LOOP_WAIT)  # until each has published that it is hushed
     results["agent"] = steady_state(lab, members, HEARTBEAT)
     say("restarting every agent at once")
-    results["restart"] = restart_all(lab, members)
+    results["agent"]["restart"] = restart_all(lab, members)
     return results

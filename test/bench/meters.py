@@ -2,13 +2,12 @@
 
 import base64
 import json
-import threading
 import time
 from collections import Counter
-from contextlib import contextmanager, suppress
-from http.client import HTTPException
+from contextlib import contextmanager
 from pathlib import Path
-from socket import SHUT_RDWR
+
+from lab.api import following
 
 
 def percentile(values, share: float) -> float:
@@ -40,12 +39,14 @@ class CpuMeter:
 
 def memory(pids: list[int]) -> dict[str, int]:
     """Bytes. `private` is all anonymous memory; a page that these processes share counts once."""
-    total = Counter()
+    total, files = Counter(), []
     for pid in pids:
-        for line in Path(f"/proc/{pid}/smaps_rollup").read_text().splitlines()[1:]:
-            name, size, _ = line.split()
-            total[name] += 1024 * int(size)
-    return {"private": total["Pss_Anon:"] + total["Pss_Shmem:"], "pss": total["Pss:"]}
+        lines = Path(f"/proc/{pid}/smaps_rollup").read_text().splitlines()[1:]
+        sizes = {name: 1024 * int(size) for name, size, _ in map(str.split, lines)}
+        total.update(sizes)
+        files.append(sizes["Rss:"] - sizes["Anonymous:"])
+    private = total["Pss_Anon:"] + total["Pss_Shmem:"]
+    return {"private": private, "pss": total["Pss:"], "resident": private + max(files)}
 
 
 @contextmanager
@@ -58,25 +59,15 @@ def etcd_writes(lab):
     stream, written = connection.getresponse(), Counter()
     assert json.loads(stream.readline())["result"]["created"]
 
-    def gather() -> None:
-        with suppress(OSError, HTTPException, ValueError):
-            for line in stream:
-                for event in json.loads(line)["result"].get("events", []):
-                    key, value = (
-                        base64.b64decode(event["kv"].get(k, "")) for k in ("key", "value")
-                    )
-                    # /registry/pods/NAMESPACE/NAME, /registry/services/endpoints/NAMESPACE/NAME
-                    resource, namespace = key.decode().split("/")[-3:-1]
-                    written[resource, namespace] += len(key) + len(value)
+    def count(line: dict) -> None:
+        for event in line["result"].get("events", []):
+            key, value = (base64.b64decode(event["kv"].get(k, "")) for k in ("key", "value"))
+            # /registry/pods/NAMESPACE/NAME, /registry/services/endpoints/NAMESPACE/NAME
+            resource, namespace = key.decode().split("/")[-3:-1]
+            written[resource, namespace] += len(key) + len(value)
 
-    reader = threading.Thread(target=gather, daemon=True)
-    reader.start()
-    try:
+    with following(connection, stream, count):
         yield written
-        assert reader.is_alive(), "the watch of etcd ended early"
-    finally:
-        connection.sock.shutdown(SHUT_RDWR)
-        reader.join()
 
 
 def conflict_rate(lab, pod_paths: list[str], window: float, seconds: float) -> tuple[int, int]:

@@ -7,10 +7,11 @@ import time
 from datetime import datetime
 
 from bench.meters import CpuMeter, family, memory, percentile
+from bench.profiles import cpu_profile, memory_profile
 from bench.standin import Fleet, StandIn, start_with_agents, wait_until_hushed
 from lab import eventually
 
-ROUNDS = 2000
+ROUNDS, PROFILED_ROUNDS = 8000, 1000
 
 NGINX = """
 worker_processes 1; daemon off; pid {folder}/nginx.pid; error_log stderr; user root;
@@ -110,20 +111,32 @@ def compare_proxies(member: StandIn) -> dict:
     for connection in ways.values():
         timed(member, connection, lock, member.lock_patch())
 
+    def take_turns(rounds: int) -> dict[str, list]:
+        samples = {name: [] for name in ways}
+        for _ in range(rounds):
+            for name in random.sample(list(ways), len(ways)):
+                samples[name].append(timed(member, ways[name], lock, member.lock_patch()))
+        return samples
+
     meters = {name: CpuMeter(*each) for name, each in pids.items()}
-    samples = {name: [] for name in ways}
-    for _ in range(ROUNDS):
-        for name in random.sample(list(ways), len(ways)):
-            samples[name].append(timed(member, ways[name], lock, member.lock_patch()))
+    samples = take_turns(ROUNDS)
     results = {name: {"cpu": meters[name].seconds() / ROUNDS} | memory(pids[name]) for name in pids}
+    with cpu_profile(member.lab, pids) as shares:
+        take_turns(PROFILED_ROUNDS)
 
     # The API server's own time varies by far more than any of these adds, so it is taken out.
     time.sleep(0.5)
     inside = seconds_in_server(member.lab)
     outside = {name: [total - inside[key] for total, key in each] for name, each in samples.items()}
+
+    def added(name: str, share: float, start: int = 0, step: int = 1) -> float:
+        part = slice(start, None, step)
+        return percentile(outside[name][part], share) - percentile(outside["direct"][part], share)
+
     for name, result in results.items():
-        for label, share in {"p50": 0.5, "p99": 0.99}.items():
-            result[label] = percentile(outside[name], share) - percentile(outside["direct"], share)
+        result["p50"], result["p99"] = added(name, 0.5), added(name, 0.99)
+        result["p99_by_quarter"] = [added(name, 0.99, n, 4) for n in range(4)]
+        result["cpu_shares"], result["memory_parts"] = shares[name], memory_profile(pids[name])
     for process in rivals.values():
         process.stop()
     return results

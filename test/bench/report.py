@@ -4,6 +4,7 @@ import os
 import re
 from pathlib import Path
 
+from bench.profiles import CPU_PARTS, MEMORY_PARTS
 from lab import MIB, REPOSITORY
 
 MANUAL, CHART = REPOSITORY / "docs/performance.md", REPOSITORY / "docs/performance.svg"
@@ -32,12 +33,16 @@ def kb(size: float) -> str:
     return f"{size / 1000:,.1f} kB" if size < 100_000 else f"{size / 1000:,.0f} kB"
 
 
-def mib(size: float) -> str:
-    return f"{size / MIB:.1f} MiB"
+def mib(size: float, digits: int = 1) -> str:
+    return f"{size / MIB:.{digits}f} MiB"
 
 
 def micro(seconds: float) -> str:
     return f"{seconds * 1e6:,.0f} µs"
+
+
+def milli(seconds: float) -> str:
+    return f"{seconds * 1000:,.0f} ms"
 
 
 def conflicts(result: dict) -> str:
@@ -59,6 +64,7 @@ def alternatives(r: dict) -> str:
             "409s": conflicts,
             "WAL written": lambda c: kb(c["wal_written"]),
             "Error of the lag in `GET /cluster`, p95": lambda c: kb(c["lag_error"]),
+            "The same, mean": lambda c: kb(c["lag_error_mean"]),
             "WAL kept for a cascading replica": lambda c: kb(c["wal_kept"]),
             "pgbench, tps": lambda c: f"{c['tps']:,.0f} ± {c['tps_deviation']:,.0f}",
             "Failover": lambda c: f"{c['failover']:.1f} s",
@@ -73,10 +79,28 @@ def proxies(r: dict) -> str:
         {
             "Added latency, p50": lambda p: micro(p["p50"]),
             "Added latency, p99": lambda p: micro(p["p99"]),
+            "The same in each quarter of the samples": lambda p: (
+                f"{min(p['p99_by_quarter']) * 1e6:,.0f} to {micro(max(p['p99_by_quarter']))}"
+            ),
             "CPU per request": lambda p: micro(p["cpu"]),
-            "Private memory": lambda p: mib(p["private"]),
+            **{
+                f"of it: {part}": lambda p, part=part: f"{p['cpu_shares'][part]:.0%}"
+                for part in CPU_PARTS
+            },
         },
     )
+
+
+def memory(r: dict) -> str:
+    results = {"real": r["memory"]} | r["proxies"]
+    head = {
+        "real": "Agent, both probes",
+        "gate": "Agent, REST only",
+        "nginx": "nginx",
+        "haproxy": "HAProxy",
+    }
+    rows = {part: lambda m, part=part: mib(m["memory_parts"][part], 2) for part in MEMORY_PARTS}
+    return columns(head, results, rows | {"Private memory": lambda m: mib(m["private"], 2)})
 
 
 def fleet(r: dict) -> str:
@@ -95,6 +119,7 @@ def fleet(r: dict) -> str:
             "All requests a second": lambda s: f"{s['requests']:.1f}",
             "Written to etcd a second": lambda s: kb(s["etcd_bytes"]),
             "API server's CPU, above idle": lambda s: f"{cpu(s):.0f} millicores",
+            "A leader lock's renewal in the API server, p99": lambda s: milli(s["lock_p99"]),
             "*Projected* requests a second": lambda s: f"{s['requests'] * scale:,.0f}",
             "*Projected* etcd writes a second": lambda s: f"{s['etcd_bytes'] * scale / 1e6:.1f} MB",
             "*Projected* CPU": lambda s: f"{cpu(s) * scale / 1000:.1f} cores",
@@ -103,22 +128,36 @@ def fleet(r: dict) -> str:
 
 
 def restart(r: dict) -> str:
-    s = r["fleet"]["restart"]
-    rows = [
-        ["Until all are hushed again", f"{s['seconds']:.0f} s"],
-        ["Requests per agent, besides the leader lock", f"{s['requests_per_agent']:.1f}"],
-        ["Requests in the busiest second", s["busiest_second"]],
-        ["Requests refused", s["refused"]],
-    ]
-    return table(["Every agent restarted at once", ""], rows)
+    return columns(
+        {"stock": "No agents: every member reconnects", "agent": "Every agent restarts"},
+        {name: r["fleet"][name]["restart"] for name in ("stock", "agent")},
+        {
+            "Until every watch is up": lambda s: f"{s['seconds']:.0f} s",
+            "Reads per member": lambda s: f"{s['reads']:.1f}",
+            "of them, lists of pods": lambda s: f"{s['pod_lists']:.1f}",
+            "Lease writes per member": lambda s: f"{s['lease_writes']:.1f}",
+            "Requests in the busiest second": lambda s: s["busiest_second"],
+            "Requests throttled (429)": lambda s: s["throttled"],
+            "A leader lock's renewal in the API server, p99": lambda s: milli(s["lock_p99"]),
+            "Renewals that failed": lambda s: s["lock_failures"],
+        },
+    )
 
 
 def growth(r: dict) -> str:
     rows = [
-        [g["members"], kb(g["pod_bytes"]), f"{g['millicores']:.2f} millicores", mib(g["private"])]
+        [
+            g["members"],
+            kb(g["pod_bytes"]),
+            f"{g['millicores']:.2f} millicores",
+            mib(g["private"]),
+            mib(g["resident"]),
+        ]
         for g in r["fleet"]["growth"]
     ]
-    return table(["Members", "Size of a pod", "One agent's CPU", "Its private memory"], rows)
+    return table(
+        ["Members", "Size of a pod", "One agent's CPU", "Its private memory", "Resident"], rows
+    )
 
 
 def targets(r: dict) -> str:
@@ -150,8 +189,12 @@ def targets(r: dict) -> str:
     fewer("API writes for member status", "writes", 10)
     fewer("etcd bytes for member status", "etcd_bytes", 100)
     check("All API requests", "fewer", ratio("requests"), agent["requests"] < stock["requests"])
-    met = agent["lag_error"] <= stock["lag_error"]
-    check("Error of the lag, p95", "no worse than stock", ratio("lag_error"), met)
+    for speed, (theirs, ours) in {
+        "`loop_wait: 10`": r["default_lag_error"],
+        "`loop_wait: 1`": (stock["lag_error"], agent["lag_error"]),
+    }.items():
+        measured = f"{kb(ours)}, against {kb(theirs)}"
+        check(f"Error of the lag at {speed}, p95", "no worse than stock", measured, ours <= theirs)
     later = agent["failover"] - stock["failover"]
     check("Failover", "within a loop of stock", f"{later:+.1f} s", abs(later) <= 1)
     met = abs(agent["tps"] - stock["tps"]) <= 2 * max(
@@ -173,9 +216,9 @@ def targets(r: dict) -> str:
     check("Private memory", "no more than nginx", f"{share:.2f} times", share <= 1)
     check("PSS", "under 12 MB", f"{used['pss'] / 1e6:.1f} MB", used["pss"] < 12e6)
     check("The agent's CPU", "at most 1 millicore", f"{cpu['agent']:.2f}", cpu["agent"] <= 1)
-    check("Start to ready", "under 100 ms", f"{r['ready'] * 1000:.0f} ms", r["ready"] < 0.1)
+    check("Start to ready", "under 100 ms", milli(r["ready"]), r["ready"] < 0.1)
     p99 = r["fleet"]["webhook"]["p99"]
-    check("The webhook in a burst, p99", "under 50 ms", f"{p99 * 1000:.0f} ms", p99 < 0.05)
+    check("The webhook in a burst, p99", "under 50 ms", milli(p99), p99 < 0.05)
     return table(["", "Target", "Measured", "Met"], rows)
 
 
@@ -212,7 +255,7 @@ def chart(r: dict) -> str:
 def write(results: dict) -> str:
     """Replaces what stands between each pair of markers. Returns the table of targets."""
     text = MANUAL.read_text()
-    for section in (machine, targets, alternatives, proxies, fleet, restart, growth):
+    for section in (machine, targets, alternatives, proxies, memory, fleet, restart, growth):
         opening, closing = f"<!-- {section.__name__} -->\n", "\n<!-- end -->"
         before, _, rest = text.partition(opening)
         text = before + opening + section(results) + rest[rest.index(closing) :]

@@ -28,6 +28,27 @@ def collection_path(manifest: dict, namespace: str | None = None) -> str:
     return f"{root}/namespaces/{namespace}/{plural}" if namespace else f"{root}/{plural}"
 
 
+@contextmanager
+def following(connection, stream, take):
+    """Hands each line of a streamed reply to `take`, as JSON, until the end of the block."""
+
+    def read() -> None:
+        with suppress(OSError, HTTPException, ValueError):
+            for line in stream:
+                take(json.loads(line))
+
+    reader = threading.Thread(target=read, daemon=True)
+    reader.start()
+    try:
+        yield
+        assert reader.is_alive(), "the watch ended early, so it may have missed events"
+    finally:
+        with suppress(OSError):
+            socket.socket.shutdown(connection.sock, socket.SHUT_RDWR)
+        reader.join()
+        connection.close()
+
+
 class Api:
     def __init__(self, host: Host, url: str, tls: ssl.SSLContext, token: str):
         self.host, self.url, self.tls, self.token = host, url, tls, token
@@ -76,19 +97,5 @@ class Api:
         stream = connection.getresponse()
         assert stream.status == 200, stream.read()
         events = []
-
-        def gather() -> None:
-            with suppress(OSError, HTTPException):
-                for line in stream:
-                    events.append(json.loads(line))
-
-        reader = threading.Thread(target=gather, daemon=True)
-        reader.start()
-        try:
+        with following(connection, stream, events.append):
             yield events
-            assert reader.is_alive(), "the watch ended early, so it may have missed events"
-        finally:
-            with suppress(OSError):
-                socket.socket.shutdown(connection.sock, socket.SHUT_RDWR)
-            reader.join()
-            connection.close()

@@ -29,6 +29,7 @@ class Request:
     source: str
     uri: str
     received: datetime
+    ended: datetime
 
 
 class AuditLog:
@@ -66,6 +67,7 @@ class AuditLog:
                 source=event["sourceIPs"][-1],
                 uri=event["requestURI"],
                 received=datetime.fromisoformat(event["requestReceivedTimestamp"]),
+                ended=datetime.fromisoformat(event["stageTimestamp"]),
             )
         )
         self._numbers[target.get("namespace", "")].append(len(self._requests) - 1)
