@@ -13,8 +13,8 @@ constexpr std::size_t kLargestBacklog = std::size_t{4} << 20;
 
 }  // namespace
 
-Feed::Feed(Mirror& mirror, const core::Live& live, metrics::Counters& counters)
-    : mirror_(mirror), live_(live), counters_(counters) {
+Feed::Feed(Mirror& mirror, const core::Live& live, metrics::Counters& counters, bool takes_over)
+    : mirror_(mirror), live_(live), counters_(counters), takes_over_(takes_over) {
   mirror_.on_event = [this](const std::optional<std::string>& event) { deliver(event); };
 }
 
@@ -56,6 +56,8 @@ Task<std::optional<Feed::List>> Feed::list(core::Labels selector) {
     patience = live_.timing.longest_silence();
   }
   if (observing()) co_return std::nullopt;
+  // A Patroni that may hold the lock does not wait for a new mirror: after a slow list it can oversleep.
+  if (takes_over_ && !mirror_.live()) co_return std::nullopt;
 
   // A passed list has no overlay, and would show Patroni old positions for a moment.
   const std::function<bool()> decided = [this] { return !mirror_.settling(); };

@@ -32,7 +32,8 @@ class Feed {
     std::uint64_t edition;
   };
 
-  Feed(Mirror& mirror, const core::Live& live, metrics::Counters& counters);
+  // `takes_over` if an earlier worker has served this Patroni.
+  Feed(Mirror& mirror, const core::Live& live, metrics::Counters& counters, bool takes_over);
 
   Task<> run();
 
@@ -64,6 +65,7 @@ class Feed {
   Mirror& mirror_;
   const core::Live& live_;
   metrics::Counters& counters_;
+  bool takes_over_;
   std::vector<std::weak_ptr<Watcher>> watchers_;
   std::optional<Instant> last_served_;
   core::RelistSchedule schedule_;

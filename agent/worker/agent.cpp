@@ -19,7 +19,7 @@ Agent::Agent(const Executor& executor, const Config& config, Inheritance& inheri
       live_(live),
       pulse_(std::move(pulse)),
       mirror_(api.client, config.name_space, std::move(own)),
-      feed_(mirror_, live, counters_),
+      feed_(mirror_, live, counters_, inheritance.restarts > 0),
       peer_tls_(net::or_fail(net::TlsContext::pinned(inheritance.peer_identity))),
       links_(executor, mirror_, live, peer_tls_),
       absorber_(mirror_, feed_, links_, live, counters_),

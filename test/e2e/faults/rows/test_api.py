@@ -182,7 +182,10 @@ def test_the_mirrors_first_list_hangs(new_cluster):
         mark = cluster.lab.audit.mark()
         cluster.primary.agent.replace_worker(SIGKILL)
         outlast_the_lock(cluster)
-        measured(cluster, "the latest renewal", longest_gap(cluster, mark))
+        gap = longest_gap(cluster, mark)
+
+    measured(cluster, "the latest renewal", gap)
+    assert gap < 10, "the HA loop slept for all of retry_timeout"
 
 
 @slow
