@@ -22,7 +22,7 @@ test-faults: lab build build-sanitized
 	ctest --test-dir build --verbose --no-tests=error -L '^lab-faults$$'
 	ctest --test-dir build-sanitized --output-on-failure --no-tests=error -j $(JOBS) -L '^fuzz-long$$'
 
-# A real kubelet in a QEMU guest runs the built image. docs/install.md lists what else it needs.
+# A real kubelet in a QEMU guest runs the built image. docs/testing.md lists what else it needs.
 test-node: lab
 	test/node/prepare.sh build/node
 	.lab/venv/bin/pytest -v test/node
