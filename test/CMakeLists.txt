@@ -8,7 +8,7 @@ add_subdirectory(fuzz)
 function(hush_lab_test name label)
   add_test(NAME ${name} COMMAND ${PROJECT_SOURCE_DIR}/.lab/venv/bin/pytest ${ARGN} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   set_tests_properties(${name} PROPERTIES
-    LABELS ${label} RUN_SERIAL ON TIMEOUT 3600 ENVIRONMENT HUSH_BINARY=$<TARGET_FILE:patroni-hush>)
+    LABELS ${label} RUN_SERIAL ON TIMEOUT 5400 ENVIRONMENT HUSH_BINARY=$<TARGET_FILE:patroni-hush>)
 endfunction()
 
 hush_lab_test(Lab lab)

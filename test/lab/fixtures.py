@@ -1,5 +1,6 @@
 """The lab for pytest. Tests mostly wait for Patroni's loops, so they wait side by side."""
 
+import os
 import re
 import threading
 from concurrent.futures import Future
@@ -54,7 +55,7 @@ class SideBySide:
     test. Such a test can be parametrized, but can take no other fixture.
     """
 
-    WIDTH = 10
+    WIDTH = min(10, 3 * os.cpu_count())
 
     def __init__(self, kubelet: Kubelet, request: pytest.FixtureRequest):
         self._kubelet = kubelet

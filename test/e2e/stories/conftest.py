@@ -1,9 +1,13 @@
 """The stories share one lab, with a cluster for each way in which Patroni can use Kubernetes.
 
+They are told once for each store, and only that store's clusters run meanwhile: all at once would
+starve two cores, and an agent whose peers are starved rightly passes patches.
+
 Each story leaves its clusters healthy, so any of them can run alone.
 """
 
 import os
+from itertools import cycle
 
 import pytest
 
@@ -12,9 +16,13 @@ from lab.fixtures import lab_for
 from lab.images import OLDEST_PATRONI
 from lab.manifests import LIBPQ
 
-SETUPS = [Setup(store, bypass) for store in ("endpoints", "configmaps") for bypass in (False, True)]
+STORES = ("endpoints", "configmaps")
+SETUPS = [Setup(store, bypass) for store in STORES for bypass in (False, True)]
 OLDEST = [Setup("endpoints", True, OLDEST_PATRONI), Setup("configmaps", False, OLDEST_PATRONI)]
-BETWEEN = [Setup(version=version) for version in os.environ.get("LAB_MORE_PATRONI", "").split()]
+BETWEEN = [
+    Setup(store, version=version)
+    for store, version in zip(cycle(STORES), os.environ.get("LAB_MORE_PATRONI", "").split())
+]
 
 AGENT_ENV = LIBPQ | {
     "HUSH_LAG_THRESHOLD": "2MiB",
@@ -29,7 +37,13 @@ def kubelet(request):
         yield Kubelet(lab)
 
 
-def running(kubelet, name, setups, **options):
+@pytest.fixture(scope="package", params=STORES, autouse=True)
+def store(request):
+    return request.param
+
+
+def running(kubelet, store, name, setups, **options):
+    setups = [setup for setup in setups if setup.store == store]
     clusters = [Cluster(kubelet, f"{name}-{setup}", setup, **options) for setup in setups]
     in_parallel(Cluster.start, clusters)
     yield clusters
@@ -37,25 +51,25 @@ def running(kubelet, name, setups, **options):
 
 
 @pytest.fixture(scope="package")
-def hushed(kubelet):
-    yield from running(kubelet, "hushed", SETUPS, agent_env=AGENT_ENV)
+def hushed(kubelet, store):
+    yield from running(kubelet, store, "hushed", SETUPS, agent_env=AGENT_ENV)
 
 
 @pytest.fixture(scope="package")
-def older(kubelet):
+def older(kubelet, store):
     """Hushed clusters of the oldest supported Patroni, and of those in LAB_MORE_PATRONI."""
-    yield from running(kubelet, "hushed", OLDEST + BETWEEN, agent_env=AGENT_ENV)
+    yield from running(kubelet, store, "hushed", OLDEST + BETWEEN, agent_env=AGENT_ENV)
 
 
 @pytest.fixture(scope="package")
-def control(kubelet):
+def control(kubelet, store):
     """The same clusters without the agent."""
-    yield from running(kubelet, "control", SETUPS, agent=False)
+    yield from running(kubelet, store, "control", SETUPS, agent=False)
 
 
 @pytest.fixture(scope="module")
-def alone(kubelet):
+def alone(kubelet, store):
     """Clusters of one member, with and without the agent."""
-    for with_agent in running(kubelet, "hushed-alone", SETUPS, size=1):
-        for without in running(kubelet, "control-alone", SETUPS, size=1, agent=False):
+    for with_agent in running(kubelet, store, "hushed-alone", SETUPS, size=1):
+        for without in running(kubelet, store, "control-alone", SETUPS, size=1, agent=False):
             yield with_agent + without
