@@ -4,7 +4,7 @@ import sys
 import time
 
 from lab import MIB, Cluster, Kubelet, Lab, eventually, in_parallel
-from lab.operators import apply_as_stackgres, delete_as_pgo, race
+from lab.operators import race
 from lab.positions import advance
 
 LOOPS, TRIES, BURST = 20, 20, 32 * MIB
@@ -40,11 +40,11 @@ def show_writes(clusters: list[Cluster]) -> None:
 
 def show_conflicts(clusters: list[Cluster]) -> None:
     heading("Conflicts (409) for an operator that reads a pod and acts 3 loops later")
-    for label, write in {
-        "  delete with preconditions, as Crunchy PGO does": delete_as_pgo,
-        "  apply with a version, as StackGres does": apply_as_stackgres,
+    deletes, applies = zip(*in_parallel(lambda c: race(c, TRIES), clusters), strict=True)
+    for label, results in {
+        "  delete with preconditions, as Crunchy PGO does": deletes,
+        "  apply with a version, as StackGres does": applies,
     }.items():
-        results = in_parallel(lambda cluster, write=write: race(cluster, write, TRIES), clusters)
         row(label, *(f"{statuses.count(409)} of {TRIES}" for statuses in results))
 
 

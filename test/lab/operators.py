@@ -25,21 +25,26 @@ def apply_as_stackgres(cluster: Cluster, pod: dict) -> int:
     return cluster.lab.api.request("PATCH", path, pod, APPLY_PATCH).status
 
 
-def race(cluster: Cluster, write, tries: int) -> list[int]:
-    """Each try reads a pod, waits three loops, and writes. The tries overlap."""
+def race(cluster: Cluster, tries: int) -> tuple[list[int], list[int]]:
+    """Each try reads a pod, waits three loops, and writes in both ways. The tries overlap.
+
+    Returns the HTTP statuses of the deletes, and those of the applies.
+    """
     members = cluster.members
     # A manager's first apply records it in the pod, which would spoil the tries under way.
     for member in members:
-        eventually(lambda member=member: write(cluster, member.pod.read()) == 200)
+        eventually(lambda member=member: apply_as_stackgres(cluster, member.pod.read()) == 200)
 
-    waiting, statuses = [], []
+    waiting, deletes, applies = [], [], []
     deadline = time.monotonic() + 120
-    while len(statuses) < tries:
+    while len(applies) < tries:
         assert time.monotonic() < deadline, "the leader has stopped renewing its lock"
-        if (started := len(waiting) + len(statuses)) < tries:
+        if (started := len(waiting) + len(applies)) < tries:
             pod = members[started % len(members)].pod.read()
             waiting.append((pod, cluster.lab.audit.mark()))
         while waiting and cluster.loops(since=waiting[0][1]) >= 3:
-            statuses.append(write(cluster, waiting.pop(0)[0]))
+            pod, _ = waiting.pop(0)
+            deletes.append(delete_as_pgo(cluster, pod))
+            applies.append(apply_as_stackgres(cluster, pod))
         time.sleep(0.1)
-    return statuses
+    return deletes, applies

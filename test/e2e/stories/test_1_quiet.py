@@ -3,7 +3,7 @@
 from collections import Counter
 
 from lab.fixtures import in_every
-from lab.operators import apply_as_stackgres, delete_as_pgo, race
+from lab.operators import race
 
 
 @in_every("hushed", "older", "control", "alone")
@@ -26,19 +26,13 @@ def test_no_pod_changes_in_sixty_loops(cluster):
         assert all(after[name] != before[name] for name in before)
 
 
-def expect_conflicts_only_without_the_agent(cluster, write):
-    statuses = Counter(race(cluster, write, tries=50))
+@in_every("hushed", "older", "control")
+def test_neither_a_delete_with_preconditions_nor_a_forced_apply_meets_a_conflict(cluster):
+    deletes, applies = map(Counter, race(cluster, tries=50))
+
     if cluster.has_agent:
-        assert statuses == {200: 50}
+        assert deletes == {200: 50}
+        assert applies == {200: 50}
     else:
-        assert statuses[409] > 40
-
-
-@in_every("hushed", "older", "control")
-def test_a_delete_with_preconditions_meets_no_conflict(cluster):
-    expect_conflicts_only_without_the_agent(cluster, delete_as_pgo)
-
-
-@in_every("hushed", "older", "control")
-def test_a_forced_apply_with_a_version_meets_no_conflict(cluster):
-    expect_conflicts_only_without_the_agent(cluster, apply_as_stackgres)
+        assert deletes[409] > 40
+        assert applies[409] > 40
