@@ -65,10 +65,11 @@ def wait_until_settled(lab) -> None:
 def restart_all(lab, members: list[StandIn]) -> dict:
     """The stand-ins wait meanwhile, so that all come back at once and lose no time retrying."""
     agents = [member.agent for member in members if member.agent]
-    for member in members:
-        member.stop()
+    # The agents go first, as in a real restart. One that outlived Patroni's watch would list anew.
     for agent in agents:
         agent.stop()
+    for member in members:
+        member.stop()
     mark = lab.audit.mark()
     if agents:
         start_with_agents(members)
