@@ -15,7 +15,9 @@ RUN --mount=type=cache,target=/root/.cache/ccache \
  && cmake --build build --parallel "$(nproc)" \
  && cmake --install build --prefix /rootfs/usr --strip
 COPY scripts/add-libraries.sh /tmp/
-RUN /tmp/add-libraries.sh /rootfs /rootfs/usr/bin/patroni-hush
+# The image has no kubectl, so it needs none of the plugin's names.
+RUN rm /rootfs/usr/bin/kubectl* \
+ && /tmp/add-libraries.sh /rootfs /rootfs/usr/bin/patroni-hush
 
 # `--target packages --output dist` gives the .deb and the tarball.
 FROM build AS cpack
