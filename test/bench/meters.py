@@ -38,7 +38,7 @@ class CpuMeter:
 
 
 def memory(pids: list[int]) -> dict[str, int]:
-    """Bytes. `private` is all anonymous memory; a page that these processes share counts once."""
+    """Bytes. `private` is anonymous and tmpfs memory; a page that these share counts once."""
     total, files = Counter(), []
     for pid in pids:
         lines = Path(f"/proc/{pid}/smaps_rollup").read_text().splitlines()[1:]
