@@ -1,24 +1,11 @@
-# Each folder depends only on folders above it.
-add_subdirectory(core)
-add_subdirectory(os)
-add_subdirectory(net)
-add_subdirectory(kube)
-add_subdirectory(metrics)
-add_subdirectory(mirror)
-add_subdirectory(peers)
-add_subdirectory(gate)
-add_subdirectory(probe)
-add_subdirectory(publish)
-add_subdirectory(worker)
-add_subdirectory(supervisor)
-add_subdirectory(inject)
-add_subdirectory(webhook)
-add_subdirectory(view)
-add_subdirectory(term)
-add_subdirectory(kubeconfig)
-add_subdirectory(session)
-add_subdirectory(churn)
-add_subdirectory(status)
-add_subdirectory(doctor)
+# Each folder includes only from itself and from folders above it here. The build fails otherwise.
+set(layers base net kube sidecar injector tools cli)
 
-add_subdirectory(cli)
+foreach(layer IN LISTS layers)
+  add_subdirectory(${layer})
+endforeach()
+
+add_custom_target(layers ALL VERBATIM
+  COMMAND ${CMAKE_COMMAND} "-DLAYERS=${layers}" -P ${PROJECT_SOURCE_DIR}/cmake/CheckLayers.cmake
+  WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+add_dependencies(patroni-hush layers)

@@ -29,9 +29,12 @@ target_compile_options(hush_settings INTERFACE
   $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict -Wno-maybe-uninitialized>
   $<$<BOOL:${HUSH_WERROR}>:-Werror>)
 
-# hush_library(gate SOURCES gate.cpp USES hush_net) makes the library hush_gate.
-function(hush_library name)
-  cmake_parse_arguments(PARSE_ARGV 1 ARG "" "" "SOURCES;USES")
-  add_library(hush_${name} STATIC ${ARG_SOURCES})
+# hush_library(sidecar/gate USES hush_net) makes the library hush_gate from the sources in that folder.
+function(hush_library folder)
+  cmake_parse_arguments(PARSE_ARGV 1 ARG "" "" "USES")
+  cmake_path(GET folder FILENAME name)
+  file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/agent/${folder}/*.cpp)
+  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+  add_library(hush_${name} STATIC ${sources})
   target_link_libraries(hush_${name} PUBLIC hush_settings ${ARG_USES})
 endfunction()

@@ -8,6 +8,7 @@ find_package(Protobuf REQUIRED)
 find_package(simdjson REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(Threads REQUIRED)
+find_package(tl-expected REQUIRED)
 find_package(yaml-cpp REQUIRED)
 
 # prometheus-cpp's CMake package also demands the web server and libcurl, which are not used.

@@ -1,21 +1,4 @@
-hush_library(cli
-  SOURCES
-    agent_command.cpp
-    churn_command.cpp
-    command.cpp
-    completion_command.cpp
-    doctor_command.cpp
-    inject_command.cpp
-    status_command.cpp
-    tool_flags.cpp
-    webhook_command.cpp
-  USES
-    CLI11::CLI11
-    hush_doctor
-    hush_kube
-    hush_supervisor
-    hush_webhook
-)
+hush_library(cli USES CLI11::CLI11 hush_doctor hush_supervisor hush_webhook)
 
 add_executable(patroni-hush main.cpp)
 target_link_libraries(patroni-hush PRIVATE hush_cli)

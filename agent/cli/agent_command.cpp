@@ -7,30 +7,30 @@
 
 #include <unistd.h>
 
-#include "os/files.hpp"
-#include "supervisor/supervisor.hpp"
+#include "base/files.hpp"
+#include "kube/service.hpp"
+#include "sidecar/supervisor/supervisor.hpp"
 
 namespace hush::cli {
 namespace {
 
 namespace fs = std::filesystem;
 using Errors = std::vector<std::string>;
-using worker::Config;
+using worker::AgentConfig;
 
 Result<std::string> parse_name(std::string_view text) {
-  const auto name = core::trim(text);
+  const auto name = trim(text);
   const bool fits =
       !name.empty() && name.size() <= 253 && std::isalnum(static_cast<unsigned char>(name.front())) != 0;
   if (fits && name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-.") == std::string_view::npos)
     return std::string(name);
-  return Error{core::in_quotes(text) + " is not a Kubernetes name; use lower-case letters, digits, - and ."};
+  return Error{in_quotes(text) + " is not a Kubernetes name; use lower-case letters, digits, - and ."};
 }
 
 Result<net::Address> parse_loopback(std::string_view text) {
   auto address = net::parse_listen_address(text);
   if (address && net::is_loopback(address->host)) return address;
-  return Error{core::in_quotes(text) +
-               " is not a loopback address with a port; use 127.0.0.1:PORT or [::1]:PORT"};
+  return Error{in_quotes(text) + " is not a loopback address with a port; use 127.0.0.1:PORT or [::1]:PORT"};
 }
 
 Result<net::Address> parse_upstream(std::string_view text) {
@@ -51,11 +51,11 @@ Setter into_path(fs::path& target) {
   return into(target, [](std::string_view text) { return Result<fs::path>(text); });
 }
 
-Setter into_setting(Config& config, std::string_view key) {
-  return [&config, key](std::string_view text) { return core::set(config.settings, key, text); };
+Setter into_setting(AgentConfig& config, std::string_view key) {
+  return [&config, key](std::string_view text) { return rules::set(config.settings, key, text); };
 }
 
-std::vector<Flag> flags_for(Config& config) {
+std::vector<Flag> flags_for(AgentConfig& config) {
   using publish::Store;
   auto& patroni = config.patroni;
   const auto& settings = config.settings;
@@ -91,11 +91,11 @@ std::vector<Flag> flags_for(Config& config) {
       {"--store", "KIND", "where status is published: lease or configmap",
        one_of(config.store, {{"lease", Store::lease}, {"configmap", Store::configmap}}), "lease"},
       {"--lag-threshold", "SIZE", "publish when replication lag crosses this, or moves by it",
-       into_setting(config, "lag_threshold"), core::to_string(settings.lag_threshold)},
+       into_setting(config, "lag_threshold"), hush::to_string(settings.lag_threshold)},
       {"--min-interval", "DURATION", "the shortest time between two such writes",
-       into(config.min_interval, core::parse_duration), core::to_string(config.min_interval)},
+       into(config.min_interval, parse_duration), hush::to_string(config.min_interval)},
       {"--heartbeat", "DURATION", "publish this often when nothing changes",
-       into_setting(config, "heartbeat"), core::to_string(settings.heartbeat)},
+       into_setting(config, "heartbeat"), hush::to_string(settings.heartbeat)},
       {"--pod-refresh", "DURATION",
        "let one patch through per period, for tools that read the annotation from outside the pod",
        into_setting(config, "pod_refresh"), "never"},
@@ -103,18 +103,10 @@ std::vector<Flag> flags_for(Config& config) {
        into_setting(config, "mode"), "hush"},
       {"--shutdown-timeout", "DURATION",
        "how long to serve on after SIGTERM while Patroni is still connected",
-       into(config.shutdown_timeout, core::parse_duration), core::to_string(config.shutdown_timeout)},
+       into(config.shutdown_timeout, parse_duration), hush::to_string(config.shutdown_timeout)},
       {"--fail-open", "", "on bad configuration, log it and relay Patroni's connections instead of exiting",
        into(config.fail_open)},
   };
-}
-
-std::optional<net::Address> upstream_in_environment() {
-  const char* host = std::getenv("KUBERNETES_SERVICE_HOST");
-  const char* port = std::getenv("KUBERNETES_SERVICE_PORT");
-  if (host == nullptr || *host == '\0') return std::nullopt;
-  const auto number = core::parse_integer<std::uint16_t>(port != nullptr ? port : "443");
-  return number ? std::optional(net::Address{host, *number}) : std::nullopt;
 }
 
 std::string host_name() {
@@ -123,7 +115,7 @@ std::string host_name() {
   return name.data();
 }
 
-void check_folders(Config& config, Errors& errors) {
+void check_folders(AgentConfig& config, Errors& errors) {
   for (const auto* name : {"token", "ca.crt"}) {
     const auto content = os::read_file(config.service_account_dir / name);
     if (!content) errors.push_back("--service-account-dir: " + content.error().message);
@@ -143,7 +135,7 @@ void check_folders(Config& config, Errors& errors) {
 
 // Fills in the defaults that come from the pod, and checks the flags against each other. A flag that was
 // given badly is not also reported as missing.
-void complete(Config& config, Errors& errors) {
+void complete(AgentConfig& config, Errors& errors) {
   const auto missing = [&](std::string_view flag, const std::string& cause) {
     const bool reported =
         std::ranges::any_of(errors, [&](const std::string& error) { return error.starts_with(flag); });
@@ -156,7 +148,7 @@ void complete(Config& config, Errors& errors) {
     if (name) config.name_space = *name;
     if (!name) missing("--namespace", "it is not given, and " + name.error().message);
   }
-  config.upstream_in_environment = upstream_in_environment();
+  config.upstream_in_environment = kube::service_address_in_environment();
   if (!config.upstream) config.upstream = config.upstream_in_environment;
   if (!config.upstream)
     missing(
@@ -172,7 +164,7 @@ void complete(Config& config, Errors& errors) {
   check_folders(config, errors);
 }
 
-int run(Config config, Errors errors) {
+int run(AgentConfig config, Errors errors) {
   complete(config, errors);
   if (!errors.empty() && !config.fail_open) return report_usage_errors("agent", errors);
   for (const auto& error : errors) log::error("{}; running without a worker", error);
@@ -184,7 +176,7 @@ int run(Config config, Errors errors) {
 }  // namespace
 
 Command agent_command() {
-  const auto config = std::make_shared<Config>();
+  const auto config = std::make_shared<AgentConfig>();
   auto flags = flags_for(*config);
   for (auto& flag : log_flags()) flags.push_back(std::move(flag));
   return {

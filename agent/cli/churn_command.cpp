@@ -4,8 +4,8 @@
 
 #include <unistd.h>
 
-#include "churn/watch.hpp"
 #include "cli/tool_flags.hpp"
+#include "tools/churn/watch.hpp"
 
 namespace hush::cli {
 namespace {
@@ -18,9 +18,9 @@ struct Options {
 
 Setter into_target(churn::Options& options) {
   return [&options](std::string_view text) -> Result<> {
-    const auto parts = core::split(text, '/');
+    const auto parts = split(text, '/');
     if (text.empty() || parts.size() > 2 || parts.front().empty() || parts.back().empty()) {
-      return Error{core::in_quotes(text) + " is not a resource; write it like pods or statefulset/db"};
+      return Error{in_quotes(text) + " is not a resource; write it like pods or statefulset/db"};
     }
     options.resource = parts.front();
     if (parts.size() == 2) options.name = parts.back();
@@ -29,17 +29,17 @@ Setter into_target(churn::Options& options) {
 }
 
 Result<std::size_t> parse_count(std::string_view text) {
-  const auto count = core::parse_integer<std::size_t>(text);
-  if (count.value_or(0) == 0) return Error{core::in_quotes(text) + " is not a whole number above 0"};
+  const auto count = parse_integer<std::size_t>(text);
+  if (count.value_or(0) == 0) return Error{in_quotes(text) + " is not a whole number above 0"};
   return *count;
 }
 
-Task<int> run(session::Session& session, const Options& options) {
+Task<int> run(cluster::Session& session, const Options& options) {
   const churn::Outcome outcome = co_await churn::watch(session, options.churn);
-  if (!outcome.problem.empty() && outcome.report.writes == 0) throw session::Problem(outcome.problem);
-  print(options.tool.json ? view::pretty(churn::to_json(outcome.report))
-                          : churn::to_text(outcome.report, options.top, term::Style::of(STDOUT_FILENO)));
-  if (!outcome.problem.empty()) throw session::Problem("the report is incomplete: " + outcome.problem);
+  if (!outcome.problem.empty() && outcome.report.writes == 0) throw advice(outcome.problem);
+  print(options.tool.json ? pretty_json(churn::to_json(outcome.report))
+                          : churn::to_text(outcome.report, options.top, terminal::Style::of(STDOUT_FILENO)));
+  if (!outcome.problem.empty()) throw advice("the report is incomplete: " + outcome.problem);
   co_return 0;
 }
 
@@ -65,8 +65,8 @@ Command churn_command() {
                {"--top", "N", "How many objects the table shows", into(options->top, parse_count), "20"}},
               options->tool),
           .run = [options] {
-            return session::run(options->tool.scope,
-                                [&](session::Session& session) { return run(session, *options); });
+            return cluster::run(options->tool.scope,
+                                [&](cluster::Session& session) { return run(session, *options); });
           }};
 }
 

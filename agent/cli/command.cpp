@@ -7,8 +7,8 @@
 
 #include <CLI/CLI.hpp>
 
-#include "core/settings.hpp"
-#include "core/version.hpp"
+#include "base/version.hpp"
+#include "sidecar/rules/settings.hpp"
 
 namespace hush::cli {
 namespace {
@@ -24,7 +24,7 @@ std::string wrap(std::string_view text) {
   constexpr std::size_t kWidth = 68;
   std::string wrapped;
   std::size_t column = 0;
-  for (const auto word : core::split(text, ' ')) {
+  for (const auto word : split(text, ' ')) {
     if (column > 0) {
       const bool fits = column + 1 + word.size() <= kWidth;
       wrapped += fits ? ' ' : '\n';
@@ -53,7 +53,7 @@ void apply(const Command& command, const Flag& flag, const CLI::Option& option,
   auto source = flag.name;
   auto values = option.results();
   if (values.empty() && command.reads_environment && !is_positional(flag)) {
-    const auto twin = core::environment_twin(flag.name.substr(2));
+    const auto twin = rules::environment_twin(flag.name.substr(2));
     if (const char* value = std::getenv(twin.c_str()); value != nullptr && *value != '\0') {
       values.emplace_back(value);
       source += " (from " + twin + ")";
@@ -72,14 +72,14 @@ void apply(const Command& command, const Flag& flag, const CLI::Option& option,
 
 int report_usage_errors(std::string_view command, const std::vector<std::string>& errors) {
   const auto prefix = std::string(kProgram).append(command.empty() ? "" : " ").append(command);
-  for (const auto& error : errors) std::cerr << prefix << ": " << core::printable(error) << '\n';
+  for (const auto& error : errors) std::cerr << prefix << ": " << printable(error) << '\n';
   std::cerr << "See '" << prefix << " --help'.\n";
   return kUsageError;
 }
 
 int dispatch(const std::vector<Command>& commands, const std::vector<std::string>& arguments) {
   auto app = std::make_unique<CLI::App>("Keeps Patroni's pods still on Kubernetes.", std::string(kProgram));
-  app->set_version_flag("--version", std::string(kProgram).append(" ").append(core::version()));
+  app->set_version_flag("--version", std::string(kProgram).append(" ").append(hush::version()));
   app->require_subcommand(0, 1);
   app->get_formatter()->column_width(32);
   std::vector<std::vector<const CLI::Option*>> options;

@@ -7,9 +7,9 @@
 #include <utility>
 #include <vector>
 
-#include "core/result.hpp"
-#include "core/text.hpp"
-#include "os/log.hpp"
+#include "base/log.hpp"
+#include "base/result.hpp"
+#include "base/text.hpp"
 
 // Commands and their flags as data. Only command.cpp knows the parser.
 namespace hush::cli {
@@ -67,13 +67,13 @@ Setter one_of(T& target, std::vector<std::pair<std::string, T>> choices) {
   return [&target, choices = std::move(choices)](std::string_view text) -> Result<> {
     std::string names;
     for (std::size_t i = 0; i < choices.size(); ++i) {
-      if (choices[i].first == core::trim(text)) {
+      if (choices[i].first == trim(text)) {
         target = choices[i].second;
         return {};
       }
       names.append(i == 0 ? "" : (i + 1 == choices.size() ? " or " : ", ")).append(choices[i].first);
     }
-    return Error{core::in_quotes(text) + " is not known; use " + names};
+    return Error{in_quotes(text) + " is not known; use " + names};
   };
 }
 

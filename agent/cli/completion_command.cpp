@@ -4,9 +4,9 @@
 #include <filesystem>
 #include <memory>
 
+#include "base/json.hpp"
 #include "cli/tool_flags.hpp"
-#include "kubeconfig/files.hpp"
-#include "view/view.hpp"
+#include "tools/kubeconfig/files.hpp"
 
 namespace hush::cli {
 namespace {
@@ -72,7 +72,7 @@ Words from_kubeconfig(std::span<const std::string> words, bool namespaces) {
   const auto merged = kubeconfig::read_files(choice, kubeconfig::process_environment());
   if (!merged) return names;
   for (const auto& [name, entry] : merged->contexts) {
-    names.push_back(namespaces ? view::View(entry.fields)["namespace"].str() : name);
+    names.push_back(namespaces ? JsonView(entry.fields)["namespace"].str() : name);
   }
   return names;
 }
@@ -86,7 +86,7 @@ std::optional<Words> values_of(const Flag& flag, std::span<const std::string> wo
                  "pods",       "secrets",     "services",  "statefulsets"};
   }
   if (flag.value_name.find('|') == std::string::npos) return Words();
-  const auto choices = core::split(flag.value_name, '|');
+  const auto choices = split(flag.value_name, '|');
   return Words(choices.begin(), choices.end());
 }
 
@@ -140,7 +140,7 @@ bool answer_completion(const std::vector<Command>& commands, const Words& argume
   if (!for_kubectl && (arguments.size() < 2 || arguments[1] != "__complete")) return false;
   const auto found = complete(commands, std::span(arguments).subspan(for_kubectl ? 1 : 2));
   // kubectl's convention: the last line says whether to offer files (0) or not (4).
-  for (const std::string& word : found.value_or(Words())) print(core::printable(word) + "\n");
+  for (const std::string& word : found.value_or(Words())) print(printable(word) + "\n");
   print(found ? ":4\n" : ":0\n");
   return true;
 }

@@ -6,10 +6,10 @@
 
 #include "cli/inject_command.hpp"
 #include "cli/tool_flags.hpp"
-#include "doctor/agent_checks.hpp"
-#include "doctor/gather.hpp"
-#include "doctor/installation_checks.hpp"
-#include "doctor/preflight.hpp"
+#include "tools/doctor/agent_checks.hpp"
+#include "tools/doctor/gather.hpp"
+#include "tools/doctor/installation_checks.hpp"
+#include "tools/doctor/preflight.hpp"
 
 namespace hush::cli {
 namespace {
@@ -23,21 +23,22 @@ struct Options {
 };
 
 // Nothing that is injected here ever runs, so any address will do if the real one cannot be read.
-Task<std::string> api_address(session::Session& session) {
+Task<std::string> api_address(cluster::Session& session) {
   try {
     const std::string path = kube::path("v1", "default", "services", "kubernetes");
     const boost::json::value service = co_await session.get(path);
-    co_return view::View(service)["spec"]["clusterIP"].str();
-  } catch (const kube::ApiError&) {
+    co_return JsonView(service)["spec"]["clusterIP"].str();
+  } catch (const Failure& error) {
+    if (!error.refused()) throw;
     co_return "10.96.0.1";
   }
 }
 
-Task<int> run(session::Session& session, const Options& options) {
+Task<int> run(cluster::Session& session, const Options& options) {
   InjectorOptions injector = options.injector;
   if (injector.api_host.empty()) injector.api_host = co_await api_address(session);
   const auto config = load_injector_config(injector);
-  if (!config) throw session::Problem(config.error().message);
+  if (!config) throw advice(config.error().message);
 
   std::vector<doctor::Check> checks;
   if (options.preflight) {
@@ -47,8 +48,8 @@ Task<int> run(session::Session& session, const Options& options) {
     checks = doctor::check_installation(facts);
     std::ranges::move(doctor::check_agents(facts), std::back_inserter(checks));
   }
-  print(options.tool.json ? view::pretty(doctor::to_json(checks))
-                          : doctor::to_text(checks, term::Style::of(STDOUT_FILENO)));
+  print(options.tool.json ? pretty_json(doctor::to_json(checks))
+                          : doctor::to_text(checks, terminal::Style::of(STDOUT_FILENO)));
   co_return doctor::exit_code(checks);
 }
 
@@ -71,8 +72,8 @@ Command doctor_command() {
           "Exit code: 0 if all is well, 1 if not, 3 if a check could not be made.",
       .flags = with_tool_flags(std::move(flags), options->tool),
       .run = [options] {
-        return session::run(options->tool.scope,
-                            [&](session::Session& session) { return run(session, *options); });
+        return cluster::run(options->tool.scope,
+                            [&](cluster::Session& session) { return run(session, *options); });
       }};
 }
 

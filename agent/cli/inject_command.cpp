@@ -4,9 +4,9 @@
 #include <memory>
 #include <sstream>
 
-#include "inject/documents.hpp"
-#include "inject/manifests.hpp"
-#include "os/files.hpp"
+#include "base/documents/documents.hpp"
+#include "base/files.hpp"
+#include "injector/inject/manifests.hpp"
 
 namespace hush::cli {
 namespace {
@@ -19,12 +19,12 @@ struct Options {
 };
 
 Result<std::uint16_t> parse_port(std::string_view text) {
-  if (const auto port = inject::parse_port(core::trim(text))) return *port;
-  return Error{core::in_quotes(text) + " is not a port; use a number from 1 to 65535"};
+  if (const auto port = inject::parse_port(trim(text))) return *port;
+  return Error{in_quotes(text) + " is not a port; use a number from 1 to 65535"};
 }
 
 void tell(std::string_view message) {
-  std::cerr << "patroni-hush inject: " << core::printable(message) << '\n';
+  std::cerr << "patroni-hush inject: " << printable(message) << '\n';
 }
 
 Result<std::string> read_standard_input() {
@@ -43,11 +43,11 @@ Result<> inject_file(const std::string& file, const inject::Config& config, Inje
   const auto text = file == "-" ? read_standard_input() : os::read_file(file);
   if (!text) return text.error();
   try {
-    auto documents = inject::read_documents(*text);
+    auto documents = read_documents(*text);
     std::ranges::move(inject::inject_manifests(documents, config), std::back_inserter(all.reports));
     std::ranges::move(documents, std::back_inserter(all.documents));
     return {};
-  } catch (const inject::BadInput& error) {
+  } catch (const Failure& error) {
     return Error{name + ": " + error.what()};
   }
 }
@@ -86,9 +86,8 @@ int run(const Options& options) {
   }
   const bool complete = report(all.reports);
   try {
-    std::cout << (options.json ? inject::write_json(all.documents) : inject::write_yaml(all.documents))
-              << std::flush;
-  } catch (const inject::BadInput& error) {
+    std::cout << (options.json ? write_json(all.documents) : write_yaml(all.documents)) << std::flush;
+  } catch (const Failure& error) {
     tell(error.what());
     return kUsageError;
   }
@@ -114,9 +113,9 @@ Result<inject::Config> load_injector_config(const InjectorOptions& options) {
         "--api-ip is required; get it with: kubectl -n default get service kubernetes -o "
         "jsonpath='{.spec.clusterIP}'"};
   }
-  const auto api = inject::parse_address(core::trim(options.api_host), options.api_port);
+  const auto api = inject::parse_address(trim(options.api_host), options.api_port);
   if (!api) {
-    return Error{"--api-ip: " + core::in_quotes(options.api_host) +
+    return Error{"--api-ip: " + in_quotes(options.api_host) +
                  " is not an IP address or a host name; a port goes in --api-port"};
   }
   const auto text =
@@ -124,10 +123,10 @@ Result<inject::Config> load_injector_config(const InjectorOptions& options) {
   if (!text) return text.error();
   try {
     inject::Config config = inject::parse_config(*text, *api);
-    if (!options.image.empty()) config.image = core::trim(options.image);
+    if (!options.image.empty()) config.image = trim(options.image);
     return config;
-  } catch (const inject::BadInput& error) {
-    return Error{core::printable(options.config_file + ": " + error.what())};
+  } catch (const Failure& error) {
+    return Error{printable(options.config_file + ": " + error.what())};
   }
 }
 

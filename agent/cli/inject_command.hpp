@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "cli/command.hpp"
-#include "inject/config.hpp"
+#include "injector/inject/config.hpp"
 
 namespace hush::cli {
 

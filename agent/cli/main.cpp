@@ -23,6 +23,6 @@ int main(int argc, char** argv) try {
   if (answer_completion(commands, {argv, argv + argc})) return 0;
   return dispatch(commands, {argv + 1, argv + argc});
 } catch (const std::exception& error) {
-  std::cerr << "patroni-hush: " << hush::core::printable(error.what()) << '\n';
+  std::cerr << "patroni-hush: " << hush::printable(error.what()) << '\n';
   return 1;
 }

@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include "cli/tool_flags.hpp"
-#include "status/fleet.hpp"
-#include "status/listing.hpp"
+#include "tools/status/fleet.hpp"
+#include "tools/status/listing.hpp"
 
 namespace hush::cli {
 namespace {
@@ -30,25 +30,25 @@ std::vector<Member> selected(const status::Fleet& fleet, const Options& options)
   return members;
 }
 
-std::string render(const std::vector<Member>& members, const session::Session& session,
+std::string render(const std::vector<Member>& members, const cluster::Session& session,
                    const Options& options) {
   const auto now = std::chrono::system_clock::now();
-  if (options.tool.json) return view::pretty(status::to_json(members, now));
+  if (options.tool.json) return pretty_json(status::to_json(members, now));
   if (members.empty()) {
-    return "No agent reports " + core::printable(session.where()) + ". Try -A, or `patroni-hush doctor`.\n";
+    return "No agent reports " + printable(session.where()) + ". Try -A, or `patroni-hush doctor`.\n";
   }
-  return status::to_text(members, now, options.tool.scope.all_namespaces, term::Style::of(STDOUT_FILENO));
+  return status::to_text(members, now, options.tool.scope.all_namespaces, terminal::Style::of(STDOUT_FILENO));
 }
 
 // A terminal is redrawn in place. Anything else gets a new table when more than the ages have changed.
-Task<> keep_showing(status::Fleet& fleet, const session::Session& session, const Options& options) {
-  session::Interrupt interrupt;
+Task<> keep_showing(status::Fleet& fleet, const cluster::Session& session, const Options& options) {
+  cluster::Interrupt interrupt;
   co_await interrupt.arm();
   co_await fleet.follow();
-  const bool in_place = !options.tool.json && term::is_terminal(STDOUT_FILENO);
+  const bool in_place = !options.tool.json && terminal::is_terminal(STDOUT_FILENO);
   std::optional<std::vector<std::pair<Member, bool>>> shown;
   for (bool going = true; going;) {
-    if (!fleet.problem().empty()) throw session::Problem(fleet.problem());
+    if (!fleet.problem().empty()) throw advice(fleet.problem());
     const std::vector<Member> members = selected(fleet, options);
     std::vector<std::pair<Member, bool>> state;
     state.reserve(members.size());
@@ -56,8 +56,8 @@ Task<> keep_showing(status::Fleet& fleet, const session::Session& session, const
       state.emplace_back(member, member.stale(std::chrono::system_clock::now()));
 
     if (in_place) {
-      print(term::whole_screen(render(members, session, options) +
-                               (fleet.reconnecting() ? "\nReconnecting.\n" : "")));
+      print(terminal::whole_screen(render(members, session, options) +
+                                   (fleet.reconnecting() ? "\nReconnecting.\n" : "")));
     } else if (state != shown) {
       print((shown && !options.tool.json ? "\n" : "") + render(members, session, options));
     }
@@ -66,11 +66,11 @@ Task<> keep_showing(status::Fleet& fleet, const session::Session& session, const
   }
 }
 
-Task<int> run(session::Session& session, const Options& options) {
+Task<int> run(cluster::Session& session, const Options& options) {
   status::Fleet fleet(session);
   co_await fleet.load();
   if (!fleet.warning().empty()) {
-    std::cerr << "patroni-hush: members may be missing: " << core::printable(fleet.warning()) << '\n';
+    std::cerr << "patroni-hush: members may be missing: " << printable(fleet.warning()) << '\n';
   }
   if (options.watch) {
     co_await keep_showing(fleet, session, options);
@@ -78,8 +78,8 @@ Task<int> run(session::Session& session, const Options& options) {
   }
   const std::vector<Member> members = selected(fleet, options);
   if (members.empty() && !options.cluster.empty()) {
-    throw session::Problem("no member of " + core::in_quotes(options.cluster) + " reports " +
-                           session.where() + "; `patroni-hush status -A` lists the clusters");
+    throw advice("no member of " + in_quotes(options.cluster) + " reports " + session.where() +
+                 "; `patroni-hush status -A` lists the clusters");
   }
   print(render(members, session, options));
   co_return 0;
@@ -101,8 +101,8 @@ Command status_command() {
                {"--watch", "", "Keep the list up to date until Ctrl-C", into(options->watch), "", 'w'}},
               options->tool),
           .run = [options] {
-            return session::run(options->tool.scope,
-                                [&](session::Session& session) { return run(session, *options); });
+            return cluster::run(options->tool.scope,
+                                [&](cluster::Session& session) { return run(session, *options); });
           }};
 }
 

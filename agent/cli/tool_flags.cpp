@@ -5,7 +5,7 @@
 namespace hush::cli {
 
 std::vector<Flag> with_tool_flags(std::vector<Flag> own, ToolOptions& options) {
-  session::Scope& scope = options.scope;
+  cluster::Scope& scope = options.scope;
   own.insert(
       own.end(),
       {{"--namespace", "NAME", "Look in this namespace", into(scope.name_space), "the context's", 'n'},
@@ -21,16 +21,16 @@ std::vector<Flag> with_tool_flags(std::vector<Flag> own, ToolOptions& options) {
 
 Setter at_least(Duration shortest, Duration& target) {
   return into(target, [shortest](std::string_view text) -> Result<Duration> {
-    auto parsed = core::parse_duration(text);
+    auto parsed = parse_duration(text);
     if (parsed && *parsed < shortest) {
-      return Error{core::in_quotes(text) + " is too short; use at least " + core::to_string(shortest)};
+      return Error{in_quotes(text) + " is too short; use at least " + hush::to_string(shortest)};
     }
     return parsed;
   });
 }
 
 void print(std::string_view text) {
-  if (!(std::cout << text << std::flush)) throw session::Problem("cannot write to standard output");
+  if (!(std::cout << text << std::flush)) throw advice("cannot write to standard output");
 }
 
 }  // namespace hush::cli

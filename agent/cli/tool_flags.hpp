@@ -4,15 +4,15 @@
 #include <string_view>
 #include <vector>
 
+#include "base/units.hpp"
 #include "cli/command.hpp"
-#include "core/units.hpp"
-#include "session/session.hpp"
+#include "tools/cluster/session.hpp"
 
 // What `churn`, `status` and `doctor` have in common.
 namespace hush::cli {
 
 struct ToolOptions {
-  session::Scope scope;
+  cluster::Scope scope;
   bool json = false;
 };
 

@@ -3,16 +3,16 @@
 #include <cstdlib>
 #include <memory>
 
+#include "base/names.hpp"
 #include "cli/inject_command.hpp"
-#include "inject/names.hpp"
-#include "webhook/server.hpp"
+#include "injector/webhook/server.hpp"
 
 namespace hush::cli {
 namespace {
 
 struct Options {
   InjectorOptions injector;
-  webhook::Options server{.service_account_dir = std::string(inject::kStandardAccountDir)};
+  webhook::Options server{.service_account_dir = std::string(kStandardAccountDir)};
 };
 
 // The API server's address as Kubernetes gives it to every container.
@@ -78,7 +78,7 @@ Command webhook_command() {
       {"--service-account-dir", "DIR", "The token and the cluster's CA", into(server.service_account_dir),
        server.service_account_dir},
       {"--shutdown-delay", "DURATION", "How long to serve on after SIGTERM",
-       into(server.shutdown_delay, core::parse_duration), core::to_string(server.shutdown_delay)},
+       into(server.shutdown_delay, parse_duration), hush::to_string(server.shutdown_delay)},
   };
   std::ranges::move(injector_flags(options->injector), std::back_inserter(flags));
   std::ranges::move(log_flags(), std::back_inserter(flags));

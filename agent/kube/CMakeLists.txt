@@ -1,3 +1,1 @@
-hush_library(kube
-  SOURCES client.cpp token.cpp upstream.cpp watch.cpp
-  USES hush_net)
+hush_library(kube USES hush_net)

@@ -2,7 +2,7 @@
 
 #include <simdjson.h>
 
-#include "core/text.hpp"
+#include "base/text.hpp"
 
 namespace hush::kube {
 namespace {
@@ -14,21 +14,23 @@ std::string describe(unsigned status, std::string_view body) {
   simdjson::dom::parser parser;
   std::string_view message;
   if (parser.parse(body.data(), body.size())["message"].get(message) != simdjson::SUCCESS) {
-    message = core::trim(body).substr(0, 200);
+    message = trim(body).substr(0, 200);
   }
   return "the API server answered " + std::to_string(status) + (message.empty() ? "" : ": ") +
-         core::printable(message);
+         printable(message);
 }
 
 }  // namespace
 
-ApiError::ApiError(unsigned code, std::string_view body) : net::Failure(describe(code, body)), status(code) {}
+Failure refusal(unsigned status, std::string_view body) {
+  return Failure(describe(status, body), Failure::Kind::refused, status);
+}
 
 std::string path(std::string_view group_version, std::string_view name_space, std::string_view resource,
                  std::string_view name) {
   std::string result = group_version.find('/') == std::string_view::npos ? "/api" : "/apis";
   const auto add = [&](std::string_view segment) { result.append("/").append(net::percent_encode(segment)); };
-  for (const auto part : core::split(group_version, '/')) add(part);
+  for (const auto part : split(group_version, '/')) add(part);
   if (!name_space.empty()) {
     add("namespaces");
     add(name_space);
@@ -66,7 +68,7 @@ Task<std::string> Client::send(std::string method, std::string target, std::stri
 Task<std::string> Client::call(net::Request request) {
   request = prepare(std::move(request));
   auto response = co_await http_.fetch(std::move(request), timeout_, kLargestReply);
-  if (!response.ok()) throw ApiError(response.status, response.body);
+  if (!response.ok()) throw refusal(response.status, response.body);
   co_return std::move(response.body);
 }
 
@@ -75,7 +77,7 @@ Task<net::Reply> Client::open(net::Request request) {
   auto reply = co_await http_.open(std::move(request), timeout_);
   if (reply.head.status / 100 != 2) {
     const auto body = co_await reply.reader.read_body(kLargestRefusal);
-    throw ApiError(reply.head.status, body);
+    throw refusal(reply.head.status, body);
   }
   co_return reply;
 }

@@ -7,13 +7,8 @@
 
 namespace hush::kube {
 
-// The API server answered, and said no.
-class ApiError : public net::Failure {
- public:
-  // `body` is usually a Status object, whose message becomes the text.
-  ApiError(unsigned code, std::string_view body);
-  unsigned status;
-};
+// The API server answered, and said no. `body` is usually a Status object, whose message becomes the text.
+Failure refusal(unsigned status, std::string_view body);
 
 inline constexpr std::string_view kJson = "application/json";
 inline constexpr std::string_view kMergePatch = "application/merge-patch+json";
@@ -25,7 +20,7 @@ inline constexpr std::string_view kApplyPatch = "application/apply-patch+yaml";
 std::string path(std::string_view group_version, std::string_view name_space, std::string_view resource,
                  std::string_view name = {});
 
-// Every call throws ApiError unless the answer is a 2xx, and net::Failure if there is no answer.
+// Every call throws Failure unless the answer is a 2xx.
 class Client {
  public:
   // Gives the Authorization header for each request, or nothing.

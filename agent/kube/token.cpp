@@ -4,8 +4,8 @@
 
 #include <openssl/crypto.h>
 
-#include "core/text.hpp"
-#include "os/files.hpp"
+#include "base/files.hpp"
+#include "base/text.hpp"
 
 namespace hush::kube {
 namespace {
@@ -27,8 +27,8 @@ Token::Token(std::filesystem::path file) : file_(std::move(file)) {
 void Token::reread(Instant now) {
   read_at_ = now;
   const auto content = os::read_file(file_, kLargestToken);
-  if (!content || core::trim(*content).empty()) return;
-  auto header = std::string("Bearer ").append(core::trim(*content));
+  if (!content || trim(*content).empty()) return;
+  auto header = std::string("Bearer ").append(trim(*content));
   if (header == current_) return;
   previous_ = std::exchange(current_, std::move(header));
   replaced_at_ = now;

@@ -2,7 +2,7 @@
 
 #include <simdjson.h>
 
-#include "core/text.hpp"
+#include "base/text.hpp"
 
 namespace hush::kube {
 namespace {
@@ -50,10 +50,10 @@ Page read_page(std::string body, const std::function<void(std::string_view)>& ea
   Page page{text_at(document, "/metadata/resourceVersion"), text_at(document, "/metadata/continue")};
   ondemand::value items = document.at_pointer("/items");
   if (items.is_null()) return page;
-  for (ondemand::object item : items) each(core::trim(item.raw_json().value()));
+  for (ondemand::object item : items) each(trim(item.raw_json().value()));
   return page;
 } catch (const simdjson::simdjson_error& error) {
-  throw net::Failure(std::string("the API server's list cannot be read: ") + error.what());
+  throw Failure(std::string("the API server's list cannot be read: ") + error.what());
 }
 
 struct Line {
@@ -71,10 +71,10 @@ Line read_line(std::string text) try {
   if (line.type == "ERROR") line.code = document.at_pointer("/object/code").get_uint64();
   document.rewind();
   ondemand::object object = document["object"];
-  line.object = core::trim(object.raw_json().value());
+  line.object = trim(object.raw_json().value());
   return line;
 } catch (const simdjson::simdjson_error& error) {
-  throw net::Failure(std::string("a watch event cannot be read: ") + error.what());
+  throw Failure(std::string("a watch event cannot be read: ") + error.what());
 }
 
 }  // namespace
@@ -125,7 +125,7 @@ Task<std::optional<std::string>> Watch::next_line() {
       co_return line;
     }
     searched = pending_.size();
-    if (searched > kLargestEvent) throw net::Failure("a watch event is too large");
+    if (searched > kLargestEvent) throw Failure("a watch event is too large");
     if (reply_->reader.done()) {
       reply_.reset();
     } else {
@@ -141,18 +141,15 @@ Task<std::optional<Event>> Watch::next() {
       auto text = co_await next_line();
       if (!text) break;
       auto line = read_line(std::move(*text));
-      if (line.type == "ERROR") throw ApiError(static_cast<unsigned>(line.code), line.object);
+      if (line.type == "ERROR") throw refusal(static_cast<unsigned>(line.code), line.object);
       if (!line.version.empty()) version_ = line.version;
       if (line.type == "ADDED") co_return Event{Event::Type::added, std::move(line.object)};
       if (line.type == "MODIFIED") co_return Event{Event::Type::modified, std::move(line.object)};
       if (line.type == "DELETED") co_return Event{Event::Type::deleted, std::move(line.object)};
     }
-  } catch (const ApiError& error) {
+  } catch (const Failure& failure) {
     reply_.reset();
-    if (error.status != kGone && !stopped_) throw;
-  } catch (const net::Failure&) {
-    reply_.reset();
-    if (!stopped_) throw;
+    if (!failure.refused(kGone) && !stopped_) throw;
   }
   co_return std::nullopt;
 }

@@ -6,7 +6,7 @@
 #include <boost/url/rfc/unreserved_chars.hpp>
 #include <boost/url/url_view.hpp>
 
-#include "core/text.hpp"
+#include "base/text.hpp"
 
 namespace hush::net {
 
@@ -16,7 +16,7 @@ namespace {
 
 // Zero if it is none. Boost.URL's own conversion lets some numbers past 65535 wrap round.
 std::uint16_t to_port(std::string_view digits) {
-  return core::parse_integer<std::uint16_t>(digits).value_or(0);
+  return parse_integer<std::uint16_t>(digits).value_or(0);
 }
 
 }  // namespace
@@ -39,19 +39,19 @@ bool is_loopback(const std::string& host) {
 }
 
 Result<Address> parse_listen_address(std::string_view text) {
-  if (const auto parsed = urls::parse_authority(core::trim(text))) {
+  if (const auto parsed = urls::parse_authority(trim(text))) {
     Address address{parsed->host_address(), to_port(parsed->port())};
     if (address.host == "localhost") address.host = "127.0.0.1";
     if (!parsed->has_userinfo() && address.port != 0 && (address.host.empty() || is_ip(address.host)))
       return address;
   }
   return Error{
-      core::in_quotes(text) +
+      in_quotes(text) +
       " is not an address to listen on; use :PORT, IP:PORT or [IPv6]:PORT, with a port from 1 to 65535"};
 }
 
 Result<Url> parse_url(std::string_view text) {
-  std::string whole(core::trim(text));
+  std::string whole(trim(text));
   if (whole.find("://") == std::string::npos) whole.insert(0, "https://");
 
   if (const auto parsed = urls::parse_uri(whole)) {
@@ -65,7 +65,7 @@ Result<Url> parse_url(std::string_view text) {
         !url.address.host.empty() && parsed->encoded_host().find('%') == std::string_view::npos;
     if (known_scheme && plain_host && url.address.port != 0) return url;
   }
-  const auto shown = text.find('@') == std::string_view::npos ? core::in_quotes(text) : "the value";
+  const auto shown = text.find('@') == std::string_view::npos ? in_quotes(text) : "the value";
   return Error{
       shown +
       " is not a URL; use https://HOST:PORT or http://HOST:PORT, with brackets around an IPv6 address"};

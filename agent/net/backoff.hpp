@@ -4,7 +4,7 @@
 #include <random>
 #include <utility>
 
-#include "core/units.hpp"
+#include "base/units.hpp"
 
 namespace hush::net {
 

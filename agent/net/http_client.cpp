@@ -1,6 +1,6 @@
 #include "net/http_client.hpp"
 
-#include "core/version.hpp"
+#include "base/version.hpp"
 #include "net/certificates.hpp"
 #include "net/connect.hpp"
 
@@ -45,7 +45,7 @@ Dial dial_by(Route route) {
 
 Task<Reply> HttpClient::open(Request request, Duration timeout) {
   request.headers.emplace(request.headers.begin(), "Host", host_);
-  request.headers.emplace_back("User-Agent", "patroni-hush/" + std::string(core::version()));
+  request.headers.emplace_back("User-Agent", "patroni-hush/" + std::string(hush::version()));
   const auto wire = to_wire(request);
 
   auto stream = std::exchange(idle_, std::nullopt);

@@ -29,7 +29,7 @@ Task<bool> answer_one(const Server& server, Stream& stream, MessageReader& reade
     auto head = co_await reader.read_head();
     const auto limit = server.options.body_limit;
     if (head.content_length > limit)
-      throw BadMessage(413, "the body is over " + std::to_string(limit) + " bytes");
+      throw bad_message(413, "the body is over " + std::to_string(limit) + " bytes");
     if (!reader.done() && header(head.headers, "Expect") == "100-continue") {
       co_await stream.write("HTTP/1.1 100 Continue\r\n\r\n");
     }
@@ -37,7 +37,8 @@ Task<bool> answer_one(const Server& server, Stream& stream, MessageReader& reade
     request.body = co_await reader.read_body(limit);
     response = server.respond(request);
     keep_alive = head.keep_alive;
-  } catch (const BadMessage& bad) {
+  } catch (const Failure& bad) {
+    if (bad.kind != Failure::Kind::bad_message) throw;
     response = respond_text(bad.status, std::string(bad.what()) + "\n");
     refused = true;
   }

@@ -7,7 +7,7 @@
 #include <boost/asio/redirect_error.hpp>
 #include <boost/asio/use_awaitable.hpp>
 
-#include "os/log.hpp"
+#include "base/log.hpp"
 
 namespace hush::net {
 

@@ -44,7 +44,8 @@ class BeastParser final : public Parser, public http::basic_parser<IsRequest> {
       beast::error_code error;
       used += this->put(boost::asio::const_buffer(input.data() + used, input.size() - used), error);
       if (error == http::error::need_more) break;
-      if (error) throw BadMessage(error == http::error::header_limit ? 431 : 400, "HTTP: " + error.message());
+      if (error)
+        throw bad_message(error == http::error::header_limit ? 431 : 400, "HTTP: " + error.message());
     }
     return used;
   }
@@ -111,7 +112,7 @@ struct MessageReader::State {
     wire.append(input, in_wire, end - in_wire);
     input.erase(0, used);
     in_wire = end - used;
-    if (!parser->done && input.size() > head_limit) throw BadMessage(431, "HTTP: header limit exceeded");
+    if (!parser->done && input.size() > head_limit) throw bad_message(431, "HTTP: header limit exceeded");
   }
 };
 
@@ -158,7 +159,7 @@ Task<> MessageReader::read_up_to(std::size_t limit) {
 
 Task<std::string> MessageReader::read_body(std::size_t limit) {
   for (;;) {
-    if (body().size() > limit) throw BadMessage(413, "the body is over " + std::to_string(limit) + " bytes");
+    if (body().size() > limit) throw bad_message(413, "the body is over " + std::to_string(limit) + " bytes");
     if (done()) co_return take().body;
     state_->wire.clear();
     co_await read_more();

@@ -9,12 +9,9 @@
 
 namespace hush::net {
 
-// The other side broke HTTP's rules or a limit. `status` is what a server should answer.
-class BadMessage : public Failure {
- public:
-  BadMessage(unsigned code, const std::string& message) : Failure(message), status(code) {}
-  unsigned status;
-};
+inline Failure bad_message(unsigned status, const std::string& message) {
+  return Failure(message, Failure::Kind::bad_message, status);
+}
 
 // A message's first line and headers.
 struct Head {
@@ -53,7 +50,7 @@ class MessageReader {
   Task<> read_more();
   // Reads on until the message is done, or more than `limit` bytes of body wait to be taken.
   Task<> read_up_to(std::size_t limit);
-  // The rest of the body. Throws BadMessage past `limit`.
+  // The rest of the body. Throws past `limit`.
   Task<std::string> read_body(std::size_t limit);
 
   bool done() const;

@@ -102,7 +102,7 @@ struct Stream::State {
     const auto reason = openssl::take_error();
     const auto verdict = SSL_get_verify_result(tls.get());
     if (verdict != X509_V_OK && SSL_get_verify_mode(tls.get()) != SSL_VERIFY_NONE) {
-      throw UntrustedServer(reason + ": " + X509_verify_cert_error_string(verdict));
+      throw Failure(reason + ": " + X509_verify_cert_error_string(verdict), Failure::Kind::untrusted);
     }
     throw Failure("TLS: " + reason);
   }

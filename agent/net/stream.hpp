@@ -5,17 +5,11 @@
 #include <string>
 #include <string_view>
 
+#include "base/files.hpp"
 #include "net/task.hpp"
 #include "net/tls.hpp"
-#include "os/files.hpp"
 
 namespace hush::net {
-
-// The other side's certificate was not accepted.
-class UntrustedServer : public Failure {
- public:
-  using Failure::Failure;
-};
 
 // A connection is given up when the other host has been silent for `timeout`. Probing starts after `idle`.
 struct Keepalive {

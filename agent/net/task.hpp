@@ -8,8 +8,8 @@
 
 #include <boost/asio/awaitable.hpp>
 
-#include "core/result.hpp"
-#include "core/units.hpp"
+#include "base/result.hpp"
+#include "base/units.hpp"
 
 namespace hush {
 
@@ -22,18 +22,6 @@ using Executor = boost::asio::any_io_executor;
 }  // namespace hush
 
 namespace hush::net {
-
-// What a task throws when the network or the other side lets it down.
-class Failure : public std::runtime_error {
- public:
-  using std::runtime_error::runtime_error;
-};
-
-template <class T>
-T or_fail(Result<T> result) {
-  if (!result) throw Failure(result.error().message);
-  return *std::move(result);
-}
 
 // Starts `task` beside the caller. An exception that it lets out ends the event loop.
 void spawn(const Executor& executor, Task<> task);

@@ -4,7 +4,7 @@
 #include <new>
 #include <vector>
 
-#include "core/text.hpp"
+#include "base/text.hpp"
 #include "net/openssl.hpp"
 
 namespace hush::net {
@@ -16,7 +16,7 @@ int no_password(char* /*buffer*/, int /*size*/, int /*writing*/, void* /*data*/)
 }
 
 Result<std::vector<openssl::Certificate>> read_certificates(std::string_view pem) {
-  const auto input = openssl::reading(core::trim(pem));
+  const auto input = openssl::reading(trim(pem));
   std::vector<openssl::Certificate> certificates;
   ERR_clear_error();
   while (auto* certificate = PEM_read_bio_X509(input.get(), nullptr, no_password, nullptr)) {
@@ -32,7 +32,7 @@ Result<std::vector<openssl::Certificate>> read_certificates(std::string_view pem
 Result<> present(SSL_CTX* context, const Identity& identity) {
   const auto chain = read_certificates(identity.certificate);
   if (!chain) return chain.error();
-  const auto input = openssl::reading(core::trim(identity.key));
+  const auto input = openssl::reading(trim(identity.key));
   const openssl::Key key(PEM_read_bio_PrivateKey(input.get(), nullptr, no_password, nullptr));
   if (!key) return Error{"no unencrypted PEM private key was found (" + openssl::take_error() + ")"};
 

@@ -1,7 +1,7 @@
 #include <gtest/gtest.h>
 #include <rapidcheck.h>
 
-#include "os/files.hpp"
+#include "base/files.hpp"
 #include "targets.hpp"
 
 namespace hush::fuzz {

@@ -8,21 +8,21 @@
 #include <boost/json/parse.hpp>
 #include <sys/socket.h>
 
-#include "churn/diff.hpp"
-#include "core/absorb.hpp"
-#include "core/settings.hpp"
-#include "core/status.hpp"
-#include "core/text.hpp"
-#include "gate/route.hpp"
-#include "inject/documents.hpp"
-#include "kube/upstream.hpp"
-#include "kubeconfig/proxy.hpp"
+#include "base/documents/documents.hpp"
+#include "base/text.hpp"
+#include "injector/webhook/review.hpp"
 #include "peer.pb.h"
-#include "peers/advert.hpp"
-#include "peers/frames.hpp"
-#include "probe/patroni.hpp"
-#include "status/member.hpp"
-#include "webhook/review.hpp"
+#include "sidecar/gate/route.hpp"
+#include "sidecar/gate/upstream.hpp"
+#include "sidecar/peers/advert.hpp"
+#include "sidecar/peers/frames.hpp"
+#include "sidecar/probe/patroni.hpp"
+#include "sidecar/rules/absorb.hpp"
+#include "sidecar/rules/settings.hpp"
+#include "sidecar/rules/status.hpp"
+#include "tools/churn/diff.hpp"
+#include "tools/kubeconfig/proxy.hpp"
+#include "tools/status/member.hpp"
 
 namespace hush::fuzz {
 namespace {
@@ -36,50 +36,50 @@ bool has_control_character(std::string_view text) {
 }
 
 void patroni_status(std::string_view input) {
-  const core::PodWrite write{true, true, {.status = std::string(input)}};
-  const auto reason = core::why_no_candidate(write, {.status = std::string(input)}, input);
-  rule(core::parse_status(input) ? !reason : reason == core::Reason::unreadable,
+  const rules::PodWrite write{true, true, {.status = std::string(input)}};
+  const auto reason = rules::why_no_candidate(write, {.status = std::string(input)}, input);
+  rule(rules::parse_status(input) ? !reason : reason == rules::Reason::unreadable,
        "a status is its own candidate, or unreadable");
 }
 
 void patch(std::string_view input) {
-  if (core::parse_patch(input, "ns", "db-0").does_more) return;
-  const auto json = inject::read_json(input);
+  if (rules::parse_patch(input, "ns", "db-0").does_more) return;
+  const auto json = read_json(input);
   const auto& metadata = json.at("metadata").as_object();
   rule(!metadata.contains("resourceVersion") && !metadata.contains("uid"), "a precondition is noticed");
 }
 
 void pod(std::string_view input) {
-  const auto parsed = core::parse_pod(input);
+  const auto parsed = rules::parse_pod(input);
   if (!parsed) return;
   peers::advert_of(*parsed);
   if (!parsed->status) return;
-  const auto overlaid = core::parse_pod(parsed->json_with_status("\"}\\\n"));
+  const auto overlaid = rules::parse_pod(parsed->json_with_status("\"}\\\n"));
   rule(overlaid && overlaid->status == "\"}\\\n", "the overlay replaces the status");
   rule(overlaid->labels == parsed->labels && overlaid->version == parsed->version,
        "the overlay changes nothing else");
 }
 
 void selector(std::string_view input) {
-  const auto parsed = core::parse_selector(input);
-  rule(!parsed || core::parse_selector(core::to_selector(*parsed)) == parsed, "a selector reads back");
+  const auto parsed = rules::parse_selector(input);
+  rule(!parsed || rules::parse_selector(rules::to_selector(*parsed)) == parsed, "a selector reads back");
 }
 
 void size(std::string_view input) {
-  const auto parsed = core::parse_size(input);
-  rule(parsed ? *core::parse_size(core::to_string(*parsed)) == *parsed
+  const auto parsed = parse_size(input);
+  rule(parsed ? *parse_size(hush::to_string(*parsed)) == *parsed
               : !has_control_character(parsed.error().message),
        "a size reads back");
 }
 
 void duration(std::string_view input) {
-  const auto parsed = core::parse_duration(input);
-  rule(!parsed || *core::parse_duration(core::to_string(*parsed)) == *parsed, "a duration reads back");
+  const auto parsed = parse_duration(input);
+  rule(!parsed || *parse_duration(hush::to_string(*parsed)) == *parsed, "a duration reads back");
 }
 
 void text(std::string_view input) {
-  const auto shown = core::printable(input);
-  rule(!has_control_character(shown) && core::printable(shown) == shown, "printable text is printable");
+  const auto shown = printable(input);
+  rule(!has_control_character(shown) && printable(shown) == shown, "printable text is printable");
 }
 
 void address(std::string_view input) {
@@ -115,7 +115,7 @@ Task<> read_messages(std::string input, std::string& wire) {
       for (wire += reader.take().wire; !reader.done(); wire += reader.take().wire)
         co_await reader.read_more();
     }
-  } catch (const net::Failure&) {
+  } catch (const Failure&) {
     co_return;
   }
 }
@@ -142,11 +142,11 @@ void patroni(std::string_view input) {
   rule(!state || !state->sample.state.empty(), "a member has a state");
   const auto config = probe::parse_patroni_config(input);
   rule(!config || (config->timing.loop_wait >= 1s && config->timing.patience() > 0s), "no period is zero");
-  rule(!config || core::resolve({}, config->hush, {}).settings.heartbeat >= 1s, "no heartbeat is too short");
+  rule(!config || rules::resolve({}, config->hush, {}).settings.heartbeat >= 1s, "no heartbeat is too short");
 }
 
 void api_servers(std::string_view input) {
-  for (const auto& server : kube::parse_api_servers(input))
+  for (const auto& server : gate::parse_api_servers(input))
     rule(net::is_ip(server.host) && server.port != 0, "a server can be dialled");
 }
 
@@ -154,21 +154,20 @@ void documents(std::string_view input) {
   std::vector<boost::json::value> read;
   std::string yaml;
   try {
-    read = inject::read_documents(input);
-    yaml = inject::write_yaml(read);
-  } catch (const inject::BadInput&) {
+    read = read_documents(input);
+    yaml = write_yaml(read);
+  } catch (const Failure&) {
     return;
   }
   // As JSON text, because to Kubernetes 1e3 and 1000 are the same number.
-  const auto again = inject::read_documents(yaml);
-  rule(inject::write_json(again) == inject::write_json(read), "documents read back");
+  const auto again = read_documents(yaml);
+  rule(write_json(again) == write_json(read), "documents read back");
 }
 
 void review(std::string_view input) {
   static const auto config = inject::parse_config("", {.host = "192.0.2.1"});
   const auto outcome = webhook::review(input, config);
-  rule(!outcome || inject::read_json(outcome->reply).at_pointer("/response/allowed") == true,
-       "no pod is denied");
+  rule(!outcome || read_json(outcome->reply).at_pointer("/response/allowed") == true, "no pod is denied");
 }
 
 void no_proxy(std::string_view input) {

@@ -22,10 +22,8 @@ Task<std::string> visit(Executor executor, TlsContext server_tls, TlsContext cli
   try {
     co_await stream.handshake_as_client(client_tls, name);
     co_await stream.read_into(told);
-  } catch (const UntrustedServer&) {
-    co_return "untrusted";
-  } catch (const Failure&) {
-    co_return "refused";
+  } catch (const Failure& failure) {
+    co_return failure.kind == Failure::Kind::untrusted ? "untrusted" : "refused";
   }
   co_return told;
 }

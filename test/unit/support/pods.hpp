@@ -5,7 +5,7 @@
 
 #include <fmt/core.h>
 
-#include "core/pod.hpp"
+#include "sidecar/rules/pod.hpp"
 
 // Pods, statuses and patches in the forms that the API server and Patroni send.
 namespace hush::test {
@@ -37,8 +37,8 @@ inline std::string pod_json(const PodSpec& spec) {
       spec.status ? "\"status\":" + json_string(*spec.status) : "");
 }
 
-inline core::Pod pod(const PodSpec& spec) {
-  return *core::parse_pod(pod_json(spec));
+inline rules::Pod pod(const PodSpec& spec) {
+  return *rules::parse_pod(pod_json(spec));
 }
 
 inline std::string patch_json(std::string_view status, std::string_view labels = R"("role":"replica")") {

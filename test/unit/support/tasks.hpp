@@ -36,7 +36,7 @@ template <class T>
 Task<std::string> failure_of(Task<T> task) {
   try {
     co_await std::move(task);
-  } catch (const net::Failure& failure) {
+  } catch (const Failure& failure) {
     co_return failure.what();
   }
   co_return "no failure";

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/documents/fields.hpp"
+
+// YAML and JSON texts, read as kubectl reads them and written so that it reads the same again.
+namespace hush {
+
+// Every document of a YAML stream or a run of JSON values, but the empty ones. Throws Failure.
+std::vector<json::value> read_documents(std::string_view text);
+
+// Exactly one JSON value. Throws Failure.
+json::value read_json(std::string_view text);
+
+// Throws Failure.
+std::string write_yaml(const std::vector<json::value>& documents);
+
+// Indented. Anything but one document becomes a List.
+std::string write_json(const std::vector<json::value>& documents);
+
+}  // namespace hush

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+// The names that the product leaves in a cluster. The chart and users' scripts rely on them.
+namespace hush {
+
+inline constexpr std::string_view kSidecar = "patroni-hush";
+
+inline constexpr std::string_view kSpare = "patroni-hush-spare";
+// Ends the name of a pod's Lease or ConfigMap.
+inline constexpr std::string_view kReportSuffix = "-hush";
+inline constexpr std::string_view kKeyPrefix = "patroni-hush/";
+inline constexpr std::string_view kInjectKey = "patroni-hush/inject";
+inline constexpr std::string_view kAgentLabel = "patroni-hush/agent";
+// The preset that was used.
+inline constexpr std::string_view kInjectedAnnotation = "patroni-hush/injected";
+// "<reason>: <sentence>"
+inline constexpr std::string_view kSkippedAnnotation = "patroni-hush/skipped";
+inline constexpr std::string_view kUpstreamAnnotation = "patroni-hush/upstream";
+inline constexpr std::string_view kHostConfAnnotation = "patroni-hush/host-conf";
+
+// The name under which Patroni finds first the gate, then the API server. Both certificates carry it.
+inline constexpr std::string_view kGateName = "kubernetes";
+
+inline constexpr std::string_view kTrustVolume = "patroni-hush-trust";
+inline constexpr std::string_view kStateVolume = "patroni-hush-state";
+inline constexpr std::string_view kTokenVolume = "patroni-hush-token";
+inline constexpr std::string_view kHostConfVolume = "patroni-hush-host-conf";
+inline constexpr std::string_view kRestCaVolume = "patroni-hush-rest-ca";
+
+inline constexpr std::string_view kStandardAccountDir = "/var/run/secrets/kubernetes.io/serviceaccount";
+inline constexpr std::string_view kAccountDir = "/run/patroni-hush/serviceaccount";
+inline constexpr std::string_view kTrustDir = "/run/patroni-hush/trust";
+inline constexpr std::string_view kStateDir = "/run/patroni-hush/state";
+inline constexpr std::string_view kRestCaDir = "/run/patroni-hush/rest";
+inline constexpr std::string_view kSocketDir = "/run/patroni-hush/postgres";
+
+inline std::string report_name(std::string_view pod) {
+  return std::string(pod).append(kReportSuffix);
+}
+
+}  // namespace hush

@@ -1,0 +1,9 @@
+#include "base/version.hpp"
+
+namespace hush {
+
+std::string_view version() {
+  return HUSH_VERSION;
+}
+
+}  // namespace hush

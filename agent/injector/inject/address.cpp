@@ -1,0 +1,58 @@
+#include "injector/inject/address.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include <arpa/inet.h>
+
+#include "base/text.hpp"
+
+namespace hush::inject {
+namespace {
+
+std::optional<std::string> canonical_ip(int family, const std::string& text) {
+  in6_addr bytes{};
+  std::array<char, INET6_ADDRSTRLEN> printed{};
+  if (inet_pton(family, text.c_str(), &bytes) != 1) return std::nullopt;
+  return inet_ntop(family, &bytes, printed.data(), printed.size());
+}
+
+}  // namespace
+
+std::string ApiAddress::authority() const {
+  return (kind == Kind::ipv6 ? '[' + host + ']' : host) + ':' + std::to_string(port);
+}
+
+bool is_dns_name(std::string_view text) {
+  constexpr std::size_t kLongest = 253;
+  const auto is_word = [](char c) { return (c >= 'a' && c <= 'z') || (c >= '0' && c <= '9'); };
+  return !text.empty() && text.size() <= kLongest && is_word(text.front()) && is_word(text.back()) &&
+         std::ranges::all_of(text, [&](char c) { return is_word(c) || c == '-' || c == '.'; });
+}
+
+std::optional<ApiAddress> parse_address(std::string_view host, std::uint16_t port) {
+  if (host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);
+  std::string text(host);
+  if (auto ip = canonical_ip(AF_INET, text)) return ApiAddress{ApiAddress::Kind::ipv4, *ip, port};
+  if (auto ip = canonical_ip(AF_INET6, text)) return ApiAddress{ApiAddress::Kind::ipv6, *ip, port};
+
+  std::ranges::transform(text, text.begin(), [](unsigned char c) { return std::tolower(c); });
+  if (text.ends_with('.')) text.pop_back();
+  const bool is_mistyped_ip = text.find_first_not_of("0123456789.") == std::string::npos;
+  if (is_mistyped_ip || !is_dns_name(text)) return std::nullopt;
+  return ApiAddress{ApiAddress::Kind::name, text, port};
+}
+
+std::optional<ApiAddress> parse_authority(std::string_view text) {
+  const std::size_t colon = text.rfind(':');
+  if (colon == std::string_view::npos) return std::nullopt;
+  const auto port = parse_port(text.substr(colon + 1));
+  return port ? parse_address(text.substr(0, colon), *port) : std::nullopt;
+}
+
+std::optional<std::uint16_t> parse_port(std::string_view text) {
+  const auto port = parse_integer<std::uint16_t>(text);
+  return port == 0 ? std::nullopt : port;
+}
+
+}  // namespace hush::inject

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "injector/inject/address.hpp"
+#include "injector/inject/preset.hpp"
+#include "injector/inject/settings.hpp"
+
+namespace hush::inject {
+
+// What is the same for every pod. A pod's annotations override parts of it.
+struct Config {
+  // Where pods reach the API server: the cluster IP of the Service `kubernetes`.
+  ApiAddress api;
+  std::string image;
+  std::string image_pull_policy = "IfNotPresent";
+  std::vector<std::string> image_pull_secrets;
+  // Always with requests and limits, for both CPU and memory.
+  json::value resources;
+  std::uint16_t metrics_port = 9547;
+  std::uint16_t peer_port = 9548;
+  PostgresLogin postgres;
+  AgentSettings agent;
+  // The user's, then the built-in ones.
+  std::vector<Preset> presets;
+};
+
+// The defaults with a YAML or JSON text laid over them; it may be empty. Throws Failure.
+Config parse_config(std::string_view text, const ApiAddress& api);
+
+}  // namespace hush::inject

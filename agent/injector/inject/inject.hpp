@@ -1,0 +1,29 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "injector/inject/plan.hpp"
+
+namespace hush::inject {
+
+struct Outcome {
+  // If skipped, the pod as it was, with the reason in an annotation.
+  json::value pod;
+  // Empty if skipped.
+  std::string preset;
+  std::optional<Skip> skipped;
+};
+
+// Adds the agent to a pod or a pod template, whether it has opted in or not. A second call changes nothing,
+// other than to put back what has been dropped since the first. A malformed pod is skipped too.
+Outcome inject(const json::value& pod, const Config& config, Stage stage);
+
+// Whether the pod's own label or annotation says "false", which outweighs any opt-in.
+bool opted_out(const json::value& pod);
+
+// The rule that the chart's webhook selectors spell out. `namespace_label` is the value of
+// patroni-hush/inject there.
+bool opted_in(const json::value& pod, std::string_view namespace_label);
+
+}  // namespace hush::inject

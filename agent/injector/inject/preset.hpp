@@ -1,0 +1,42 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "base/documents/fields.hpp"
+
+namespace hush::inject {
+
+// Flags of `patroni-hush agent`, by their names without the dashes.
+using AgentSettings = std::map<std::string, std::string, std::less<>>;
+
+// Picks out a pod and its Patroni container. All that is set must hold.
+struct Match {
+  // "*" stands for any value.
+  std::map<std::string, std::string> labels;
+  std::string container;
+  std::vector<std::string> variables;
+  // The file name of the container's first word.
+  std::string program;
+};
+
+// What the injector needs to know about one operator's pods. Paths are those in the Patroni container.
+struct Preset {
+  std::string name;
+  std::vector<Match> match;
+  // If set, why such pods must be left alone.
+  std::string refuse;
+  std::string socket_directory;
+  // The pod names no user, but its fsGroup is the number of the image's `postgres`.
+  bool user_from_fs_group = false;
+  std::string secret_user_key = "username";
+  std::string rest_ca;
+  AgentSettings agent;
+};
+
+// The container in which this preset recognises Patroni, or null. If `named` is not empty, only that one can
+// be.
+const json::value* find_patroni(const Preset& preset, const json::value& pod, std::string_view named);
+
+}  // namespace hush::inject

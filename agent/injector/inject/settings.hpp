@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "injector/inject/preset.hpp"
+
+// The settings that both the configuration and a pod's annotations can hold.
+namespace hush::inject {
+
+// How the agent logs in to PostgreSQL.
+struct PostgresLogin {
+  enum class Kind : std::uint8_t { socket, off, secret };
+
+  Kind kind = Kind::socket;
+  std::string secret;
+};
+
+// "socket", "off" or "secret/NAME". Throws Failure.
+PostgresLogin parse_postgres_login(std::string_view text);
+
+// Throws Failure unless this is a flag of the agent that users may set, with a value that it takes.
+void check_agent_setting(std::string_view name, std::string_view value);
+
+// The agent follows these in the pod's annotations by itself.
+bool is_live_setting(std::string_view name);
+
+}  // namespace hush::inject

@@ -1,0 +1,131 @@
+#include "injector/inject/sidecar.hpp"
+
+#include "base/names.hpp"
+#include "injector/inject/resources.hpp"
+#include "injector/inject/sources.hpp"
+#include "sidecar/rules/settings.hpp"
+
+namespace hush::inject {
+namespace {
+
+json::value from_field(std::string_view path) {
+  return {{"fieldRef", {{"apiVersion", "v1"}, {"fieldPath", path}}}};
+}
+
+// The kubelet expands $(NAME) in a value, and reads $$ as one $.
+std::string unexpandable(std::string_view value) {
+  std::string escaped;
+  for (const char c : value) escaped.append(c == '$' ? 2 : 1, c);
+  return escaped;
+}
+
+json::array environment(const Plan& plan, const Sources& sources) {
+  const Config& config = plan.config;
+  const std::string loopback = config.api.kind == ApiAddress::Kind::ipv6 ? "[::1]" : "127.0.0.1";
+  AgentSettings flags = {
+      {"fail-open", "true"},
+      {"listen", loopback + ':' + std::to_string(config.api.port)},
+      {"metrics-listen", ':' + std::to_string(config.metrics_port)},
+      {"peer-listen", ':' + std::to_string(config.peer_port)},
+      {"service-account-dir", std::string(kAccountDir)},
+      {"trust-dir", std::string(kTrustDir)},
+      {"state-dir", std::string(kStateDir)},
+  };
+  // Otherwise the kubelet's own variables name the API server.
+  if (config.api.kind == ApiAddress::Kind::name || plan.upstream != config.api)
+    flags["upstream"] = plan.upstream.authority();
+  flags.insert(sources.flags.begin(), sources.flags.end());
+  for (const auto& [flag, value] : config.agent) flags[flag] = unexpandable(value);
+
+  // These two come first, because a value can refer only to the variables before it.
+  json::array variables = {{{"name", "HUSH_POD_NAME"}, {"valueFrom", from_field("metadata.name")}},
+                           {{"name", "HUSH_NAMESPACE"}, {"valueFrom", from_field("metadata.namespace")}}};
+  for (const auto& [flag, value] : flags)
+    variables.push_back({{"name", rules::environment_twin(flag)}, {"value", value}});
+  variables.insert(variables.end(), sources.variables.begin(), sources.variables.end());
+  return variables;
+}
+
+// As strict as the `restricted` level asks, and with Patroni's identity: that can read the token, and
+// whatever admits Patroni's container, such as OpenShift's constraints, then admits this one.
+json::value security_context(const json::value& spec, const Plan& plan, const Sources& sources) {
+  json::value context = {{"allowPrivilegeEscalation", false},
+                         {"readOnlyRootFilesystem", true},
+                         {"capabilities", json::object{{"drop", json::array{"ALL"}}}}};
+  for (const std::string_view key : {"runAsUser", "runAsGroup", "seccompProfile", "seLinuxOptions"}) {
+    if (const json::value* value = field(object_at(plan.patroni, {"securityContext"}), key))
+      set(context, key, *value);
+  }
+  const json::value& pod_context = object_at(spec, {"securityContext"});
+  const json::value* user = field(context, "runAsUser");
+  if (user == nullptr) user = field(pod_context, "runAsUser");
+  if (user == nullptr && sources.uses_socket && plan.preset.user_from_fs_group) {
+    // Peer authentication lets in only the user that PostgreSQL runs as.
+    user = field(pod_context, "fsGroup");
+    if (user != nullptr) set(context, "runAsUser", *user);
+  }
+  const bool is_root = user != nullptr && *user == 0;
+  set(context, "runAsNonRoot", !is_root);
+  return context;
+}
+
+// What Kubernetes itself mounts, for a manifest that has not been through its admission yet.
+json::value token_volume() {
+  constexpr int kTokenSeconds = 3607;  // The API server's own figure, which marks a token that it may extend.
+  const json::value token = {{"expirationSeconds", kTokenSeconds}, {"path", "token"}};
+  const json::value ca = {{"name", "kube-root-ca.crt"},
+                          {"items", one({{"key", "ca.crt"}, {"path", "ca.crt"}})}};
+  json::value name_space = from_field("metadata.namespace");
+  set(name_space, "path", "namespace");
+  const json::array sources = {json::object{{"serviceAccountToken", token}}, json::object{{"configMap", ca}},
+                               json::object{{"downwardAPI", json::object{{"items", one(name_space)}}}}};
+  return {{"name", kTokenVolume}, {"projected", json::object{{"sources", sources}}}};
+}
+
+json::array volumes(const Plan& plan, const Sources& sources) {
+  json::array made = {
+      // Not in memory: a tmpfs is sticky, and there Linux lets nobody follow another user's symbolic link.
+      {{"name", kTrustVolume}, {"emptyDir", json::object{}}},
+      {{"name", kStateVolume}, {"emptyDir", {{"medium", "Memory"}, {"sizeLimit", "1Mi"}}}},
+  };
+  if (text_at(plan.token_mount, "name") == kTokenVolume) made.push_back(token_volume());
+  made.insert(made.end(), sources.volumes.begin(), sources.volumes.end());
+  return made;
+}
+
+}  // namespace
+
+Sidecar make_sidecar(const json::value& spec, const Plan& plan) {
+  const Config& config = plan.config;
+  const Sources sources = find_sources(spec, plan);
+  json::array mounts = {plan.token_mount,
+                        {{"name", kTrustVolume}, {"mountPath", kTrustDir}},
+                        {{"name", kStateVolume}, {"mountPath", kStateDir}}};
+  mounts.insert(mounts.end(), sources.mounts.begin(), sources.mounts.end());
+
+  // The only probe. It holds Patroni back until its CA is in place; a readiness probe would let the agent
+  // take the database out of service.
+  const json::value startup = {{"httpGet", {{"path", "/readyz"}, {"port", config.metrics_port}}},
+                               {"periodSeconds", 1},
+                               {"timeoutSeconds", 3},
+                               {"failureThreshold", 120}};
+  const json::array ports = {
+      {{"name", "hush-metrics"}, {"containerPort", config.metrics_port}, {"protocol", "TCP"}},
+      {{"name", "hush-peer"}, {"containerPort", config.peer_port}, {"protocol", "TCP"}}};
+  const json::value container = {
+      {"name", kSidecar},
+      {"image", config.image},
+      {"imagePullPolicy", config.image_pull_policy},
+      {"args", json::array{"agent"}},
+      {"restartPolicy", "Always"},
+      {"env", environment(plan, sources)},
+      {"ports", ports},
+      {"startupProbe", startup},
+      {"resources", sidecar_resources(spec, config.resources)},
+      {"securityContext", security_context(spec, plan, sources)},
+      {"volumeMounts", mounts},
+  };
+  return {container, volumes(plan, sources)};
+}
+
+}  // namespace hush::inject

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/result.hpp"
+#include "injector/inject/inject.hpp"
+
+namespace hush::webhook {
+
+struct Review {
+  // The AdmissionReview to send back. It always allows.
+  std::string reply;
+  // namespace/name
+  std::string pod;
+  // At most one of these is set. Neither is for a request that is no concern of ours.
+  std::string preset;
+  std::optional<inject::Skip> skipped;
+  // The pod had been through the injector already, as it has when the API server calls again after other
+  // webhooks.
+  bool repeated = false;
+};
+
+// Fails only if `body` is no AdmissionReview v1, which leaves nothing to reply to.
+Result<Review> review(std::string_view body, const inject::Config& config);
+
+}  // namespace hush::webhook

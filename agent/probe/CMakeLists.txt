@@ -1,3 +1,0 @@
-hush_library(probe
-  SOURCES patroni.cpp postgres.cpp prober.cpp
-  USES hush_mirror PostgreSQL::PostgreSQL)

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "kube/token.hpp"
+#include "net/listener.hpp"
+#include "sidecar/gate/absorber.hpp"
+#include "sidecar/gate/upstream.hpp"
+
+namespace hush::gate {
+
+// What every connection to the gate works with.
+struct Context {
+  std::string name_space;
+  std::string pod_name;
+  net::TlsContext tls;
+  kube::Token& token;
+  Upstream& upstream;
+  mirror::Feed& feed;
+  Absorber& absorber;
+  metrics::Counters& counters;
+  // Patroni asked for the API servers' addresses, and was refused.
+  std::function<void()> on_bypass_wanted;
+};
+
+// The loopback server that Patroni takes for the API server.
+class Gate {
+ public:
+  Gate(const Executor& executor, os::Descriptor socket, Context context);
+
+  void open() { listener_.set_accepting(true); }
+
+  // Patroni keeps its watches open for as long as it runs.
+  bool patroni_connected() const { return patroni_connections_ > 0; }
+
+  std::function<void()> on_patroni_came_or_went;
+
+ private:
+  Task<> serve(net::Stream client);
+
+  Executor executor_;
+  Context context_;
+  net::Listener listener_;
+  unsigned patroni_connections_ = 0;
+};
+
+}  // namespace hush::gate

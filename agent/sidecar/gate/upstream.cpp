@@ -1,0 +1,113 @@
+#include "sidecar/gate/upstream.hpp"
+
+#include <algorithm>
+#include <random>
+
+#include "base/json_lookup.hpp"
+#include "net/connect.hpp"
+
+namespace hush::gate {
+
+Upstream::Upstream(net::Address service, net::Address gate, std::filesystem::path ca_file,
+                   const rules::Timing& timing)
+    : service_(std::move(service)),
+      gate_(std::move(gate)),
+      ca_file_(std::move(ca_file)),
+      timing_(timing),
+      order_{service_} {}
+
+// The file is read for each connection, as Patroni does, so a rotation needs no watcher.
+net::TlsContext Upstream::current_tls() {
+  const auto ca = os::read_file(ca_file_);
+  if (ca && tls_ && *ca == ca_) return *tls_;
+
+  const auto tls = ca ? net::TlsContext::client({.ca = *ca}) : Result<net::TlsContext>(ca.error());
+  if (tls) {
+    ca_ = *ca;
+    tls_ = *tls;
+    ca_trouble_.clear("the cluster's CA can be read again");
+    return *tls_;
+  }
+  const auto problem = "the cluster's CA in " + ca_file_.native() + " is unusable: " + tls.error().message;
+  if (!tls_) throw Failure(problem);
+  ca_trouble_.report(problem + "; keeping the last good one");
+  return *tls_;
+}
+
+Task<net::Stream> Upstream::connect_to(net::Address address, Duration timeout) {
+  const auto tls = current_tls();
+  auto stream = co_await net::connect(address, timeout, gate_);
+  // Patroni finds dead watches by keepalive, which on its loopback side always succeeds. These are its
+  // values.
+  stream.keep_alive({std::min(timing_.loop_wait + timing_.retry_timeout, timing_.ttl - 3s), timing_.ttl});
+  // Each API server's certificate names the service, but not always its own address.
+  co_await stream.handshake_as_client(tls, service_.host);
+  stream.never_expire();
+  co_return stream;
+}
+
+Task<Upstream::Dialled> Upstream::connect() {
+  const auto order = order_;
+  // Patroni, seeing one server, gives an attempt half of retry_timeout. Several must fit into that.
+  const auto count = static_cast<int>(order.size());
+  const auto timeout =
+      count == 1 ? timing_.retry_timeout : std::max<Duration>(1s, timing_.retry_timeout / (2 * count));
+  std::string cause;
+  for (const auto& address : order) {
+    try {
+      const auto stream = co_await connect_to(address, timeout);
+      in_doubt_ = false;
+      Dialled connection{stream, address};
+      co_return connection;
+    } catch (const Failure& failure) {
+      const bool untrusted = failure.kind == Failure::Kind::untrusted;
+      cause = (untrusted ? to_string(address) + ": " : "") + failure.what();
+      if (untrusted && address == service_ && on_untrusted) on_untrusted(cause);
+    }
+    suspect(address);
+  }
+  throw Failure(cause);
+}
+
+void Upstream::prefer(std::vector<net::Address> servers) {
+  std::erase(servers, service_);
+  std::ranges::shuffle(servers,
+                       std::minstd_rand(std::random_device()()));  // spreads a fleet over the servers
+  servers.push_back(service_);
+  if (!std::ranges::is_permutation(servers, order_)) order_ = std::move(servers);
+}
+
+void Upstream::suspect(const net::Address& address) {
+  in_doubt_ = true;
+  const auto found = std::ranges::find(order_, address);
+  if (found != order_.end()) std::rotate(found, found + 1, order_.end());
+}
+
+std::vector<net::Address> parse_api_servers(std::string_view endpoints_json) {
+  namespace json = lookup;
+  const auto elements = [](const json::Lookup& lookup) {
+    const auto array = json::get<simdjson::dom::array>(lookup);
+    std::vector<simdjson::dom::element> all;
+    if (array) {
+      for (const auto element : *array) all.push_back(element);
+    }
+    return all;
+  };
+  simdjson::dom::parser parser;
+  const auto endpoints = json::parse_object(parser, endpoints_json);
+  std::vector<net::Address> servers;
+  if (!endpoints) return servers;
+  for (const auto subset : elements((*endpoints)["subsets"])) {
+    for (const auto port : elements(subset["ports"])) {
+      const auto number = json::get<std::uint64_t>(port["port"]).value_or(0);
+      if (json::text(port["name"]) != "https" || number == 0 || number > 65535) continue;
+      for (const auto address : elements(subset["addresses"])) {
+        auto ip = json::text(address["ip"]);
+        if (net::is_ip(ip)) servers.push_back({std::move(ip), static_cast<std::uint16_t>(number)});
+      }
+    }
+  }
+  return servers;
+}
+
+}  // namespace hush::gate

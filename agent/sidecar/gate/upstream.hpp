@@ -1,0 +1,56 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <vector>
+
+#include "base/log.hpp"
+#include "net/address.hpp"
+#include "net/stream.hpp"
+#include "sidecar/rules/timing.hpp"
+
+namespace hush::gate {
+
+// Connects the agent to the API server, for Patroni's requests and for its own.
+class Upstream {
+ public:
+  struct Dialled {
+    net::Stream stream;
+    net::Address address;
+  };
+
+  // `gate` is never dialled. `timing` is read at each connection.
+  Upstream(net::Address service, net::Address gate, std::filesystem::path ca_file,
+           const rules::Timing& timing);
+
+  Task<Dialled> connect();
+
+  // The API servers' own addresses, which are then tried before the service's.
+  void prefer(std::vector<net::Address> servers);
+  // A request to `address` went unanswered, so it is tried last from now on.
+  void suspect(const net::Address& address);
+  // Something has failed since the last connection was made.
+  bool in_doubt() const { return in_doubt_; }
+
+  // The service presented a certificate that the cluster's CA does not vouch for.
+  std::function<void(const std::string&)> on_untrusted;
+
+ private:
+  net::TlsContext current_tls();
+  Task<net::Stream> connect_to(net::Address address, Duration timeout);
+
+  net::Address service_;
+  net::Address gate_;
+  std::filesystem::path ca_file_;
+  const rules::Timing& timing_;
+  std::vector<net::Address> order_;
+  std::string ca_;
+  std::optional<net::TlsContext> tls_;
+  log::Trouble ca_trouble_;
+  bool in_doubt_ = false;
+};
+
+// The addresses in the Endpoints object default/kubernetes.
+std::vector<net::Address> parse_api_servers(std::string_view endpoints_json);
+
+}  // namespace hush::gate

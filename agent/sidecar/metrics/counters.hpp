@@ -1,0 +1,30 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include <prometheus/histogram.h>
+
+#include "sidecar/rules/reason.hpp"
+#include "sidecar/rules/throttle.hpp"
+
+namespace hush::metrics {
+
+// What the worker's parts count. Gauges are read from the parts themselves at each scrape.
+struct Counters {
+  std::uint64_t absorbed = 0;
+  std::array<std::uint64_t, rules::kReasons.size()> passed{};
+  std::uint64_t relists = 0;
+
+  std::array<std::uint64_t, rules::kOccasions.size()> publishes{};
+  std::uint64_t publishes_forbidden = 0;
+  std::uint64_t publishes_rejected = 0;
+  std::uint64_t publishes_lost = 0;
+
+  prometheus::Histogram upstream_seconds{
+      {0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10}};
+  std::uint64_t upstream_unreachable = 0;
+  std::uint64_t upstream_broken = 0;
+};
+
+}  // namespace hush::metrics

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "net/listener.hpp"
+#include "sidecar/metrics/page.hpp"
+
+namespace hush::metrics {
+
+// What the supervisor and the worker can both report.
+struct Vitals {
+  bool ready = false;  // Patroni may start
+  bool worker_up = false;
+  bool relaying = false;
+  std::uint64_t worker_restarts = 0;
+};
+
+// Serves /metrics, /healthz and /readyz, once it is told to accept. `more` adds to each scrape.
+std::unique_ptr<net::Listener> make_endpoint(const Executor& executor, os::Descriptor socket,
+                                             std::function<Vitals()> vitals,
+                                             std::function<void(Page&)> more = nullptr);
+
+}  // namespace hush::metrics

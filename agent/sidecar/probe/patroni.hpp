@@ -1,0 +1,61 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "net/address.hpp"
+#include "net/task.hpp"
+#include "net/tls.hpp"
+#include "sidecar/rules/pod.hpp"
+#include "sidecar/rules/sample.hpp"
+#include "sidecar/rules/timing.hpp"
+
+namespace hush::probe {
+
+struct PatroniOptions {
+  std::optional<net::Url> url;  // without it, the api_url in the pod's status
+  std::string ca_file;
+  std::string certificate_file;
+  std::string key_file;  // without it, the key is in the certificate's file
+  std::string server_name;
+};
+
+// GET /patroni
+struct PatroniState {
+  rules::Sample sample;
+  std::string scope;
+  bool sees_cluster = false;
+};
+Result<PatroniState> parse_patroni_state(std::string_view json);
+
+// GET /config
+struct PatroniConfig {
+  rules::Timing timing;
+  rules::Labels hush;  // its `hush` section, as text
+};
+Result<PatroniConfig> parse_patroni_config(std::string_view json);
+
+// Asks this member's Patroni. Each call throws Failure if it gets no usable answer.
+class Patroni {
+ public:
+  explicit Patroni(PatroniOptions options) : options_(std::move(options)) {}
+
+  // Takes the address from Patroni's status, unless the options give one.
+  void learn_url(const std::string& api_url);
+  bool has_url() const { return url().has_value(); }
+
+  Task<PatroniState> state(Duration timeout);
+  Task<PatroniConfig> config(Duration timeout);
+
+ private:
+  const std::optional<net::Url>& url() const { return options_.url ? options_.url : learnt_url_; }
+  net::TlsContext current_tls();
+  Task<std::string> get(std::string_view path, Duration timeout);
+
+  PatroniOptions options_;
+  std::optional<net::Url> learnt_url_;
+  std::string tls_files_;  // their content when `tls_` was made
+  std::optional<net::TlsContext> tls_;
+};
+
+}  // namespace hush::probe

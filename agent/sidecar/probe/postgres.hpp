@@ -1,0 +1,42 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+
+#include "net/task.hpp"
+#include "sidecar/rules/sample.hpp"
+
+struct pg_conn;
+
+namespace hush::probe {
+
+using Dsn = std::map<std::string, std::string>;
+
+// A libpq connection string for one server. The error never quotes it, since it may hold a password.
+Result<Dsn> parse_dsn(std::string_view text);
+
+// One read-only session with this member's PostgreSQL, opened again whenever it is lost. It needs no
+// privilege beyond logging in.
+class Postgres {
+ public:
+  explicit Postgres(Dsn dsn) : dsn_(std::move(dsn)) {}
+
+  // Throws Failure if there is no answer in time.
+  Task<rules::Sample> sample(Duration timeout);
+
+ private:
+  struct Finish {
+    void operator()(pg_conn* connection) const;
+  };
+
+  Task<> connect(Instant deadline);
+  Task<rules::Sample> query(const char* sql, Instant deadline);
+  Task<> wait_for_socket(bool to_write, Instant deadline);
+  [[noreturn]] void fail() const;
+
+  Dsn dsn_;
+  std::unique_ptr<pg_conn, Finish> connection_;
+};
+
+}  // namespace hush::probe

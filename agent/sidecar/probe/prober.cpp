@@ -1,0 +1,116 @@
+#include "sidecar/probe/prober.hpp"
+
+#include <algorithm>
+
+namespace hush::probe {
+namespace {
+
+// Patroni writes a new status just as it acts on it, with pg_ctl promote for one. That is the worst moment
+// to give it a request to serve as well.
+constexpr Duration kClearOfTransition = 500ms;
+
+std::optional<rules::Status> own_status(const mirror::Mirror& mirror) {
+  return rules::parse_status(mirror.members().shown_status(mirror.self()));
+}
+
+}  // namespace
+
+void Prober::Source::failed(const Failure& failure, Duration loop_wait) {
+  if (!failing_since) failing_since = Clock::now();
+  auto message = fmt::format("cannot probe {}: {}", name, failure.what());
+  log::debug("{}", message);
+  if (Clock::now() - *failing_since > 3 * loop_wait) trouble.report(std::move(message));
+}
+
+void Prober::Source::worked() {
+  failing_since.reset();
+  trouble.clear(fmt::format("{} answers again", name));
+}
+
+Prober::Prober(PatroniOptions patroni, std::optional<Dsn> dsn, mirror::Mirror& mirror,
+               const rules::Live& live)
+    : patroni_(std::move(patroni)), mirror_(mirror), live_(live) {
+  if (dsn) postgres_.emplace(std::move(*dsn));
+}
+
+std::optional<Lsn> Prober::leader_position() const {
+  return rules::leader_position(mirror_.members(), mirror_.self());
+}
+
+Task<std::optional<rules::Sample>> Prober::ask_patroni(Duration timeout) {
+  std::optional<rules::Sample> sample;
+  if (!patroni_.has_url()) co_return sample;
+  try {
+    const auto state = co_await patroni_.state(timeout);
+    sample = state.sample;
+    if (!state.scope.empty()) findings_.cluster = state.scope;
+    // Without a cluster at hand, GET /config waits for Patroni's caches, and could take the one wake-up
+    // that the HA loop is waiting for.
+    if (state.sees_cluster) findings_.config = co_await patroni_.config(timeout);
+    patroni_source_.worked();
+  } catch (const Failure& failure) {
+    patroni_source_.failed(failure, live_.timing.loop_wait);
+  }
+  co_return sample;
+}
+
+Task<std::optional<rules::Sample>> Prober::ask_postgres(Duration timeout) {
+  std::optional<rules::Sample> sample;
+  if (!postgres_) co_return sample;
+  try {
+    sample = co_await postgres_->sample(timeout);
+    postgres_source_.worked();
+  } catch (const Failure& failure) {
+    postgres_source_.failed(failure, live_.timing.loop_wait);
+  }
+  findings_.postgres_up = sample.has_value();
+  co_return sample;
+}
+
+Task<> Prober::round() {
+  const auto status = own_status(mirror_);
+  if (status) patroni_.learn_url(status->api_url);
+  shape_used_ = status ? status->shape : "";
+  leader_used_ = leader_position();
+
+  const auto timeout = std::clamp<Duration>(live_.timing.loop_wait / 2, 2s, 5s);
+  const auto from_patroni = co_await ask_patroni(timeout);
+  const auto from_postgres = co_await ask_postgres(timeout);
+  findings_.patroni_up = from_patroni.has_value();
+  findings_.sample = rules::combine(from_patroni, from_postgres, status);
+  findings_.lag = lag_.measure(findings_.sample, leader_used_, Clock::now());
+  if (findings_.sample.has_position()) findings_.position_at = Clock::now();
+}
+
+Task<> Prober::wait_for_next_round(Instant began) {
+  const auto loop = live_.timing.loop_wait;
+  // Until Patroni has told its loop_wait, that may be much shorter than the default.
+  const bool waiting_for_config = !findings_.config && findings_.patroni_up;
+  auto due = began + (waiting_for_config ? 1s : loop);
+  // The leader's next position is about to come, and one round is enough.
+  if (leader_used_) due += loop / 10;
+
+  for (rules::ResourceVersion seen; Clock::now() < due;) {
+    // The annotation changes only when more than positions do, unless the member is not hushed.
+    if (std::exchange(seen, mirror_.self().version) != mirror_.self().version) {
+      const auto status = own_status(mirror_);
+      if ((status ? status->shape : "") != shape_used_) {
+        co_await net::sleep(kClearOfTransition);
+        co_return;
+      }
+    }
+    if (leader_position() != leader_used_) due = std::min(due, began + std::min<Duration>(1s, loop / 2));
+    co_await mirror_.changed().wait(due);
+  }
+}
+
+Task<> Prober::run(std::function<void()> on_findings) {
+  for (;;) {
+    const auto began = Clock::now();
+    co_await round();
+    on_findings();
+    co_await wait_for_next_round(began);
+  }
+}
+
+}  // namespace hush::probe

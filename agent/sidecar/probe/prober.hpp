@@ -1,0 +1,64 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "sidecar/mirror/mirror.hpp"
+#include "sidecar/probe/patroni.hpp"
+#include "sidecar/probe/postgres.hpp"
+#include "sidecar/rules/lag.hpp"
+#include "sidecar/rules/settings.hpp"
+
+namespace hush::probe {
+
+struct Findings {
+  std::string cluster;
+  rules::Sample sample;
+  std::optional<rules::Lag> lag;
+  std::optional<Instant> position_at;  // when a probe last got a position
+  bool patroni_up = false;
+  std::optional<bool> postgres_up;  // nothing without a connection string
+  std::optional<PatroniConfig> config;
+};
+
+// Polls both sources once a loop, and sooner when there is news: the member's status has changed, or the
+// leader has reported a position, which is best compared with this member's straight away.
+class Prober {
+ public:
+  Prober(PatroniOptions patroni, std::optional<Dsn> dsn, mirror::Mirror& mirror, const rules::Live& live);
+
+  // Calls `on_findings` after each round.
+  Task<> run(std::function<void()> on_findings);
+
+  const Findings& findings() const { return findings_; }
+
+ private:
+  // Operators restart PostgreSQL as a matter of course, so a failure is logged only if it lasts.
+  struct Source {
+    std::string_view name;
+    std::optional<Instant> failing_since;
+    log::Trouble trouble;
+
+    void failed(const Failure& failure, Duration loop_wait);
+    void worked();
+  };
+
+  Task<> round();
+  Task<std::optional<rules::Sample>> ask_patroni(Duration timeout);
+  Task<std::optional<rules::Sample>> ask_postgres(Duration timeout);
+  Task<> wait_for_next_round(Instant began);
+  std::optional<Lsn> leader_position() const;
+
+  Patroni patroni_;
+  std::optional<Postgres> postgres_;
+  mirror::Mirror& mirror_;
+  const rules::Live& live_;
+  rules::LagMeter lag_;
+  Findings findings_;
+  std::optional<Lsn> leader_used_;
+  std::string shape_used_;
+  Source patroni_source_{"Patroni's REST API"};
+  Source postgres_source_{"PostgreSQL"};
+};
+
+}  // namespace hush::probe

@@ -1,0 +1,84 @@
+#include "sidecar/publish/object.hpp"
+
+#include <boost/json/serialize.hpp>
+#include <boost/json/value.hpp>
+#include <fmt/chrono.h>
+#include <google/protobuf/util/json_util.h>
+
+#include "base/names.hpp"
+#include "base/version.hpp"
+#include "kube/client.hpp"
+#include "member_status.pb.h"
+
+namespace hush::publish {
+
+using boost::json::array;
+using boost::json::object;
+
+std::string status_json(const rules::MemberReport& report, const Owner& owner, Duration heartbeat,
+                        WallTime now) {
+  const auto& sample = report.sample;
+  v1::MemberStatus status;
+  status.set_format_version(kFormatVersion);
+  status.set_cluster(report.cluster);
+  status.set_member(owner.pod_name);
+  status.set_role(sample.role);
+  status.set_state(sample.state);
+  if (sample.timeline) status.set_timeline(*sample.timeline);
+  if (sample.current) status.set_current_lsn(sample.current->offset);
+  if (sample.received) status.set_receive_lsn(sample.received->offset);
+  if (sample.replayed) status.set_replay_lsn(sample.replayed->offset);
+  if (report.lag) {
+    status.set_lag_bytes(report.lag->bytes.count);
+    status.set_lag_seconds(static_cast<std::uint32_t>(report.lag->time / 1s));
+  }
+  status.set_agent_version(std::string(hush::version()));
+  status.set_hushed(!report.not_hushed);
+  if (report.not_hushed) {
+    status.set_reason(std::string(name(report.not_hushed->reason)));
+    status.set_reason_peer(report.not_hushed->peer);
+  }
+  status.mutable_reported_at()->set_seconds(std::chrono::system_clock::to_time_t(now));
+  status.set_heartbeat_seconds(static_cast<std::uint32_t>(heartbeat / 1s));
+
+  google::protobuf::util::JsonPrintOptions options;
+  options.always_print_primitive_fields = true;  // so that "hushed" is there when it is false
+  std::string json;
+  if (const auto printed = google::protobuf::util::MessageToJsonString(status, &json, options);
+      !printed.ok()) {
+    throw Failure("the status has no JSON form: " + printed.ToString());
+  }
+  return json;
+}
+
+Apply make_apply(Store store, const rules::MemberReport& report, const Owner& owner, Duration heartbeat,
+                 WallTime now) {
+  const auto name = report_name(owner.pod_name);
+  const auto status = status_json(report, owner, heartbeat, now);
+  // None of the pod's labels: Patroni's selector, which always has the scope label, must not match.
+  object metadata{
+      {"name", name},
+      {"labels", object{{"app.kubernetes.io/managed-by", "patroni-hush"}}},
+      {"ownerReferences",
+       array{
+           object{{"apiVersion", "v1"}, {"kind", "Pod"}, {"name", owner.pod_name}, {"uid", owner.pod_uid}}}}};
+
+  const bool lease = store == Store::lease;
+  const std::string_view api_version = lease ? "coordination.k8s.io/v1" : "v1";
+  object body{{"apiVersion", api_version}, {"kind", lease ? "Lease" : "ConfigMap"}};
+  if (lease) {
+    metadata["annotations"] = object{{"patroni-hush/status", status}};
+    const auto time = fmt::format("{:%FT%T}.000000Z", fmt::gmtime(std::chrono::system_clock::to_time_t(now)));
+    body["spec"] = object{{"holderIdentity", owner.pod_name},
+                          {"renewTime", time},
+                          {"leaseDurationSeconds", 3 * heartbeat / 1s}};
+  } else {
+    body["data"] = object{{"status", status}};
+  }
+  body["metadata"] = std::move(metadata);
+  return {kube::path(api_version, owner.name_space, lease ? "leases" : "configmaps", name) +
+              "?fieldManager=patroni-hush&force=true",
+          boost::json::serialize(body)};
+}
+
+}  // namespace hush::publish

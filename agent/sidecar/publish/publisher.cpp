@@ -1,0 +1,70 @@
+#include "sidecar/publish/publisher.hpp"
+
+#include <random>
+
+#include "base/names.hpp"
+#include "net/backoff.hpp"
+
+namespace hush::publish {
+
+Publisher::Publisher(kube::Client& client, Store store, Owner owner, Duration min_interval,
+                     const rules::Live& live, metrics::Counters& counters)
+    : client_(client),
+      store_(store),
+      owner_(std::move(owner)),
+      live_(live),
+      counters_(counters),
+      throttle_(min_interval) {}
+
+void Publisher::update(rules::MemberReport report) {
+  report_ = std::move(report);
+  updated_.notify();
+}
+
+Task<bool> Publisher::write(const rules::MemberReport& report, Duration heartbeat) {
+  const auto what =
+      fmt::format("the {} {}", store_ == Store::lease ? "Lease" : "ConfigMap", report_name(owner_.pod_name));
+  std::string cause;
+  try {
+    const auto apply = make_apply(store_, report, owner_, heartbeat, std::chrono::system_clock::now());
+    const std::string method = "PATCH";
+    co_await client_.send(method, apply.target, kube::kApplyPatch, apply.body);
+    trouble_.clear(what + " can be written again");
+    co_return true;
+  } catch (const Failure& failure) {
+    const bool forbidden = failure.refused(403);
+    ++(forbidden           ? counters_.publishes_forbidden
+       : failure.refused() ? counters_.publishes_rejected
+                           : counters_.publishes_lost);
+    cause = std::string(failure.what()) +
+            (forbidden ? "; the pod's service account needs create and patch on it" : "");
+  }
+  trouble_.report(fmt::format("cannot write {}, which does not affect Patroni: {}", what, cause));
+  co_return false;
+}
+
+Task<> Publisher::run() {
+  std::minstd_rand random(std::random_device{}());
+  net::Backoff backoff(1s, 2min);
+  while (!report_) co_await updated_.wait();
+  for (;;) {
+    const auto settings = live_.settings;
+    const auto report = *report_;
+    const auto due = throttle_.next(report, settings);
+    const auto now = Clock::now();
+    if (due.at > now) {
+      co_await updated_.wait(due.at);
+      continue;
+    }
+    const bool written = co_await write(report, settings.heartbeat);
+    if (written) {
+      ++counters_.publishes.at(static_cast<std::size_t>(due.occasion));
+      throttle_.published(report, settings, now, std::uniform_real_distribution(-1.0, 1.0)(random));
+      backoff.reset();
+    } else {
+      co_await net::sleep(std::min(backoff.next(), settings.heartbeat));
+    }
+  }
+}
+
+}  // namespace hush::publish

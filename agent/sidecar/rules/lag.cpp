@@ -1,0 +1,56 @@
+#include "sidecar/rules/lag.hpp"
+
+#include <algorithm>
+
+namespace hush::rules {
+namespace {
+
+std::string_view citus_group(const Pod& pod) {
+  const auto label = pod.labels.find("citus-group");
+  return label == pod.labels.end() ? std::string_view() : label->second;
+}
+
+}  // namespace
+
+std::optional<Lsn> leader_position(const Members& members, const Pod& own) {
+  // A dead ex-leader keeps its role in its annotation, but on an older timeline.
+  std::optional<Status> leader;
+  bool is_own = false;
+  for (const auto& [name, pod] : members.pods()) {
+    if (citus_group(pod) != citus_group(own)) continue;
+    auto status = parse_status(members.shown_status(pod));
+    if (!status || !status->xlog_location || (status->role != "primary" && status->role != "standby_leader"))
+      continue;
+    if (!leader || std::tie(status->timeline, status->xlog_location) >
+                       std::tie(leader->timeline, leader->xlog_location)) {
+      leader = std::move(status);
+      is_own = name == own.name;
+    }
+  }
+  return leader && !is_own ? leader->xlog_location : std::nullopt;
+}
+
+std::optional<Lag> LagMeter::measure(const Sample& sample, std::optional<Lsn> leader, Instant now) {
+  if (sample.current) {
+    ahead_.clear();
+    return Lag{};
+  }
+  const auto head = std::max(leader, sample.received);
+  if (!sample.replayed || !head) return std::nullopt;
+
+  // What is replayed is no longer waited for, and nor is what a failover has cut off.
+  std::erase_if(ahead_, [&](const Mark& mark) { return mark.head <= *sample.replayed || mark.head > *head; });
+  if (*head > *sample.replayed && (ahead_.empty() || *head > ahead_.back().head))
+    ahead_.push_back({*head, now});
+
+  // A replica can be stuck for weeks. Dropping every other mark understates its lag a little, later on.
+  constexpr std::size_t kMostMarks = 512;
+  if (ahead_.size() > kMostMarks) {
+    std::erase_if(ahead_, [index = 0](const Mark&) mutable { return index++ % 2 == 1; });
+  }
+  const auto time =
+      ahead_.empty() ? Duration::zero() : std::chrono::floor<Duration>(now - ahead_.front().seen);
+  return Lag{distance(*sample.replayed, *head), time};
+}
+
+}  // namespace hush::rules

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/result.hpp"
+
+namespace hush::rules {
+
+using Labels = std::map<std::string, std::string, std::less<>>;
+
+// Kubernetes calls it opaque, but Patroni compares it as a number, and the mirror must agree with Patroni.
+struct ResourceVersion {
+  std::uint64_t number = 0;
+  auto operator<=>(const ResourceVersion&) const = default;
+};
+std::optional<ResourceVersion> parse_version(std::string_view text);
+
+inline constexpr std::string_view kAnnotationPrefix = "patroni-hush/";
+
+// A pod's JSON as the API server sent it, and the little that the agent needs to know of it.
+struct Pod {
+  std::string name;
+  std::string uid;
+  ResourceVersion version;
+  std::string ip;
+  bool terminating = false;
+  bool finished = false;
+  Labels labels;
+  Labels hush_annotations;            // those with kAnnotationPrefix, without it
+  std::optional<std::string> status;  // Patroni's annotation
+
+  std::string json;
+  std::size_t status_at = 0;  // where the annotation's quoted value lies in `json`
+  std::size_t status_size = 0;
+
+  // `json` with another value in the status annotation, and no other byte changed.
+  std::string json_with_status(std::string_view replacement) const;
+
+  // Whether a Patroni in it may be reading the other members' positions.
+  bool is_member() const { return status && !terminating && !finished; }
+};
+
+Result<Pod> parse_pod(std::string_view json);
+
+// A label selector of the only form that Patroni sends: "a=b,c=d".
+std::optional<Labels> parse_selector(std::string_view text);
+std::string to_selector(const Labels& selector);
+bool matches(const Labels& selector, const Labels& labels);
+
+}  // namespace hush::rules

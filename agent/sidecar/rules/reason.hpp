@@ -1,0 +1,71 @@
+#pragma once
+
+#include <array>
+#include <string>
+#include <string_view>
+
+namespace hush::rules {
+
+// Why a patch is passed to the API server.
+enum class Reason {
+  // It is no candidate.
+  unsupported,
+  token,
+  unreadable,
+  changed,
+  backwards,
+  // It is a candidate, but this one has to go through.
+  write_in_flight,
+  refresh,
+  // The member is not hushed.
+  observe,
+  starting,
+  bypassed,
+  mirror_down,
+  peer_no_agent,
+  peer_unreachable,
+  peer_refused,
+  peer_timeout,
+};
+
+struct ReasonText {
+  std::string_view name;  // a metric label, and `reason` in the published status
+  std::string_view sentence;
+};
+
+inline constexpr auto kReasons = std::to_array<ReasonText>({
+    {"unsupported", "it is not a plain patch of the status annotation"},
+    {"token", "it does not carry the pod's token"},
+    {"unreadable", "the status cannot be read"},
+    {"changed", "more than positions changed"},
+    {"backwards", "a position went backwards"},
+    {"write_in_flight", "the outcome of another write to the pod is not known yet"},
+    {"refresh", "the pod's periodic refresh is due"},
+    {"observe", "the mode is observe"},
+    {"starting", "Patroni is not watching pods"},
+    {"bypassed", "Patroni goes round the gate; restart it, or change its ttl and wait up to an hour"},
+    {"mirror_down", "the agent's watch of the cluster's pods is down"},
+    {"peer_no_agent", "has no agent"},
+    {"peer_unreachable", "has an agent that cannot be reached"},
+    {"peer_refused", "cannot show positions to its Patroni; its own agent says why"},
+    {"peer_timeout", "did not answer in time"},
+});
+static_assert(kReasons.size() == static_cast<std::size_t>(Reason::peer_timeout) + 1);
+
+constexpr std::string_view name(Reason reason) {
+  return kReasons.at(static_cast<std::size_t>(reason)).name;
+}
+
+// A reason, and the peer that it is about, if any.
+struct Obstacle {
+  Reason reason;
+  std::string peer;
+
+  bool operator==(const Obstacle&) const = default;
+
+  std::string sentence() const {
+    return (peer.empty() ? "" : peer + " ").append(kReasons.at(static_cast<std::size_t>(reason)).sentence);
+  }
+};
+
+}  // namespace hush::rules

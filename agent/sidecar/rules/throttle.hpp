@@ -1,0 +1,51 @@
+#pragma once
+
+#include <array>
+#include <optional>
+
+#include "sidecar/rules/lag.hpp"
+#include "sidecar/rules/reason.hpp"
+#include "sidecar/rules/settings.hpp"
+
+namespace hush::rules {
+
+// All that is published about a member.
+struct MemberReport {
+  std::string cluster;
+  Sample sample;
+  std::optional<Lag> lag;
+  std::optional<Obstacle> not_hushed;
+};
+
+enum class Occasion { first, change, lag, hushed, heartbeat };
+inline constexpr auto kOccasions =
+    std::to_array<std::string_view>({"first", "change", "lag", "hushed", "heartbeat"});
+
+// Decides when the Lease or ConfigMap is written.
+class Throttle {
+ public:
+  struct Due {
+    Instant at;
+    Occasion occasion;
+  };
+
+  explicit Throttle(Duration min_interval) : min_interval_(min_interval) {}
+
+  // When `report` has to be written, if nothing changes first.
+  Due next(const MemberReport& report, const Settings& settings) const;
+
+  // `jitter`, from -1 to 1, moves the next heartbeat by up to a tenth, so that a fleet drifts apart.
+  void published(MemberReport report, const Settings& settings, Instant now, double jitter);
+
+ private:
+  bool lag_moved(const std::optional<Lag>& lag, Bytes threshold) const;
+
+  Duration min_interval_;
+  std::optional<MemberReport> last_;
+  Instant last_at_;
+  Duration last_heartbeat_{};
+  double jitter_ = 0;
+  bool behind_ = false;  // reported past the threshold, and not yet as caught up
+};
+
+}  // namespace hush::rules

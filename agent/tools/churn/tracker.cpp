@@ -1,0 +1,69 @@
+#include "tools/churn/tracker.hpp"
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+namespace hush::churn {
+
+void Tracker::observe(boost::json::value object, Seconds now) {
+  const JsonView current = object;
+  const auto [entry, is_new] = objects_.try_emplace(current.qualified_name());
+  Tracked& tracked = entry->second;
+  if (is_new) tracked.first_seen = now;
+  if (std::exchange(tracked.deleted, std::nullopt)) --deleted_;
+  tracked.listing = listing_;
+
+  std::string uid = current["metadata"]["uid"].str();
+  std::string version = current["metadata"]["resourceVersion"].str();
+  const bool known = !tracked.snapshot.empty() && tracked.uid == uid;
+  if (known && tracked.version == version) return;
+
+  redact(object, secrets_);
+  if (known) {
+    if (!tracked.history) tracked.history.emplace(tracked.first_seen, window_);
+    tracked.history->record(describe_write(tracked.snapshot.restore(), object), now);
+    ++writes_;
+  } else if (tracked.history) {
+    tracked.history->forget_values();
+  }
+  tracked.has_agent = current.annotation("patroni-hush/peer").exists();
+  tracked.uid = std::move(uid);
+  tracked.version = std::move(version);
+  forget_ownership(object);
+  tracked.snapshot = Snapshot(object);
+}
+
+void Tracker::remove(const std::string& qualified_name, Seconds now) {
+  const auto entry = objects_.find(qualified_name);
+  if (entry == objects_.end() || entry->second.deleted) return;
+  if (!entry->second.history) {
+    objects_.erase(entry);
+    return;
+  }
+  entry->second.deleted = now;
+  entry->second.snapshot = {};
+  // Dropping many at a time keeps the search rare.
+  if (++deleted_ >= 2 * kMaxDeleted) drop_quietest_deleted();
+}
+
+void Tracker::end_list(Seconds now) {
+  std::vector<std::string> missing;
+  for (const auto& [name, tracked] : objects_) {
+    if (tracked.listing != listing_) missing.push_back(name);
+  }
+  for (const std::string& name : missing) remove(name, now);
+}
+
+void Tracker::drop_quietest_deleted() {
+  std::vector<std::pair<std::size_t, std::string>> deleted;
+  for (const auto& [name, tracked] : objects_) {
+    if (tracked.deleted && tracked.history) deleted.emplace_back(tracked.history->writes(), name);
+  }
+  std::ranges::sort(deleted);
+  deleted.resize(deleted.size() - kMaxDeleted);
+  for (const auto& [writes, name] : deleted) objects_.erase(name);
+  deleted_ = kMaxDeleted;
+}
+
+}  // namespace hush::churn

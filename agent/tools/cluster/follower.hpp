@@ -1,0 +1,62 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "tools/cluster/session.hpp"
+
+namespace hush::cluster {
+
+struct Handlers {
+  // Around each list: the first, and one after each expiry of the watch.
+  std::function<void()> begin_list;
+  std::function<void()> end_list;
+  std::function<void(boost::json::value)> update;
+  std::function<void(const std::string& qualified_name)> remove;
+};
+
+// Keeps handlers up to date with a collection for as long as it exists, through expired watches,
+// lost connections and renewed logins.
+class Follower {
+ public:
+  Follower(Session& session, kube::Collection collection, Handlers handlers);
+  Follower(const Follower&) = delete;
+  Follower& operator=(const Follower&) = delete;
+  ~Follower();
+
+  // The first list, whose failure it throws.
+  Task<> list();
+  // Returns at once. The watch goes on from that list, beside the caller.
+  Task<> watch();
+
+  // Why it is trying to reconnect, or "".
+  const std::string& last_failure() const;
+  bool reconnecting() const { return !last_failure().empty(); }
+  // Why it has given up, or "". Only a refusal, as of a login or permission, makes it do so.
+  const std::string& problem() const;
+
+ private:
+  struct State;
+  static Task<> keep_up(std::shared_ptr<State> state);
+
+  std::shared_ptr<State> state_;
+};
+
+// Lets a command wait in steps until Ctrl-C or SIGTERM.
+class Interrupt {
+ public:
+  // From here on, those signals no longer end the process.
+  Task<> arm();
+  // False once interrupted.
+  Task<bool> sleep_until(Instant deadline);
+
+ private:
+  struct State {
+    net::Signal signal;
+    bool raised = false;
+  };
+  std::shared_ptr<State> state_ = std::make_shared<State>();
+};
+
+}  // namespace hush::cluster

@@ -1,0 +1,112 @@
+#include "tools/doctor/check.hpp"
+
+#include <algorithm>
+#include <array>
+#include <string_view>
+
+#include <fmt/core.h>
+
+#include "tools/terminal/human.hpp"
+
+namespace hush::doctor {
+namespace {
+
+namespace json = boost::json;
+using terminal::Tone;
+
+struct Look {
+  std::string_view name;
+  std::string_view mark;
+  Tone tone;
+};
+
+const Look& look_of(Verdict verdict) {
+  static constexpr std::array<Look, 4> kLooks{{{"ok", "ok  ", Tone::good},
+                                               {"warning", "warn", Tone::warning},
+                                               {"unknown", "?   ", Tone::warning},
+                                               {"failure", "FAIL", Tone::bad}}};
+  return kLooks.at(static_cast<std::size_t>(verdict));
+}
+
+// A fleet with one fault has it many times over, so equal problems share a line, and equal fixes too.
+std::string issues_text(Issues issues, const terminal::Style& style) {
+  std::string out;
+  while (!issues.empty()) {
+    const Issue first = issues.front();
+    std::vector<std::string> subjects;
+    std::erase_if(issues, [&](const Issue& issue) {
+      const bool same = issue.problem == first.problem && issue.fix == first.fix;
+      if (same && !issue.subject.empty()) subjects.push_back(issue.subject);
+      return same;
+    });
+    out += style.paragraph("      ",
+                           (subjects.empty() ? "" : terminal::listing(subjects, 6) + ": ") + first.problem);
+    if (!first.fix.empty() && (issues.empty() || issues.front().fix != first.fix)) {
+      out += style.paragraph("      Fix: ", first.fix);
+    }
+  }
+  return out;
+}
+
+std::string summary(const std::vector<Check>& checks) {
+  const auto count = [&](Verdict verdict) {
+    return static_cast<std::size_t>(std::ranges::count(checks, verdict, &Check::verdict));
+  };
+  if (count(Verdict::failure) > 0) return terminal::count(count(Verdict::failure), "check") + " failed.";
+  if (count(Verdict::unknown) > 0) {
+    return fmt::format("No check failed, but {} could not be made.", count(Verdict::unknown));
+  }
+  if (count(Verdict::warning) > 0)
+    return "All is well, with " + terminal::count(count(Verdict::warning), "warning") + ".";
+  return "All is well.";
+}
+
+}  // namespace
+
+Verdict Check::verdict() const {
+  Verdict worst = Verdict::ok;
+  for (const Issue& issue : issues) worst = std::max(worst, issue.verdict);
+  return worst;
+}
+
+Issue unknown(const std::string& why) {
+  return {.verdict = Verdict::unknown, .problem = "Not checked: " + why + "."};
+}
+
+int exit_code(const std::vector<Check>& checks) {
+  Verdict worst = Verdict::ok;
+  for (const Check& check : checks) worst = std::max(worst, check.verdict());
+  if (worst == Verdict::failure) return 1;
+  return worst == Verdict::unknown ? 3 : 0;
+}
+
+std::string to_text(const std::vector<Check>& checks, const terminal::Style& style) {
+  std::string out;
+  for (const Check& check : checks) {
+    const Look& look = look_of(check.verdict());
+    out += fmt::format("{}  {}\n", style.paint(look.mark, look.tone), style.paint(check.claim, Tone::plain));
+    out += issues_text(check.issues, style);
+  }
+  return out + "\n" + style.paint(summary(checks), Tone::bold) + "\n";
+}
+
+json::value to_json(const std::vector<Check>& checks) {
+  json::array items;
+  for (const Check& check : checks) {
+    json::array issues;
+    for (const Issue& issue : check.issues) {
+      issues.push_back(json::object{{"result", look_of(issue.verdict).name},
+                                    {"subject", issue.subject},
+                                    {"problem", issue.problem},
+                                    {"fix", issue.fix}});
+    }
+    json::object item{{"id", check.id}, {"claim", check.claim}, {"result", look_of(check.verdict()).name}};
+    item["issues"] = std::move(issues);
+    items.push_back(std::move(item));
+  }
+  json::object out{{"ok", exit_code(checks) == 0}};
+  out["checks"] = std::move(items);
+  return out;
+}
+
+}  // namespace hush::doctor

@@ -1,0 +1,151 @@
+#include "tools/doctor/gather.hpp"
+
+#include <set>
+
+#include "base/names.hpp"
+#include "injector/inject/inject.hpp"
+#include "tools/churn/watch.hpp"
+#include "tools/doctor/attempt.hpp"
+#include "tools/doctor/pods.hpp"
+#include "tools/doctor/webhook.hpp"
+#include "tools/status/fleet.hpp"
+
+namespace hush::doctor {
+namespace {
+
+namespace json = boost::json;
+using cluster::Session;
+
+struct Right {
+  std::string verb;
+  std::string group;
+  std::string resource;
+  std::string name;
+};
+
+std::vector<Right> rights_needed(const PatroniPod& pod) {
+  const bool lease = agent_variable(pod, "HUSH_STORE") != "configmap";
+  const std::string group = lease ? "coordination.k8s.io" : "";
+  const std::string store = lease ? "leases" : "configmaps";
+  const std::string own = pod.view().name();
+  return {{"get", "", "pods", own},
+          {"list", "", "pods", ""},
+          {"watch", "", "pods", ""},
+          {"patch", "", "pods", own},
+          {"create", group, store, report_name(own)},
+          {"patch", group, store, report_name(own)}};
+}
+
+json::value access_review(const std::string& name_space, const std::string& account, const Right& right) {
+  const json::object attributes{{"namespace", name_space},
+                                {"verb", right.verb},
+                                {"group", right.group},
+                                {"resource", right.resource},
+                                {"name", right.name}};
+  const json::array groups{"system:authenticated", "system:serviceaccounts",
+                           "system:serviceaccounts:" + name_space};
+  return {{"apiVersion", "authorization.k8s.io/v1"},
+          {"kind", "LocalSubjectAccessReview"},
+          {"spec",
+           {{"user", "system:serviceaccount:" + name_space + ":" + account},
+            {"groups", groups},
+            {"resourceAttributes", attributes}}}};
+}
+
+Task<std::map<std::string, std::vector<std::string>>> find_missing_rights(
+    Session& session, const std::vector<PatroniPod>& pods) {
+  std::map<std::string, std::vector<std::string>> missing;
+  std::set<std::string> asked;
+  for (const PatroniPod& pod : pods) {
+    if (!pod.has_agent) continue;
+    const std::string name_space = pod.view().namespace_name();
+    const std::string account = pod.view()["spec"]["serviceAccountName"].str();
+    const std::string key = std::string(name_space).append("/").append(account);
+    const std::string path = kube::path("authorization.k8s.io/v1", name_space, "localsubjectaccessreviews");
+    for (const Right& right : rights_needed(pod)) {
+      const std::string what = right.verb + " " + right.resource;
+      if (!asked.insert(key + what).second) continue;
+      const json::value review = access_review(name_space, account, right);
+      const json::value reply = co_await session.post(path, review);
+      if (!JsonView(reply)["status"]["allowed"].is_true()) missing[key].push_back(what);
+    }
+  }
+  co_return missing;
+}
+
+Task<> find_opt_ins(Session& session, Facts& facts) {
+  std::map<std::string, std::string> labels;
+  for (PatroniPod& pod : facts.pods) {
+    const std::string name_space = pod.view().namespace_name();
+    if (!labels.contains(name_space)) {
+      const std::string path = kube::path("v1", "", "namespaces", name_space);
+      const auto object = co_await attempt(session, session.get(path));
+      if (!object) facts.namespaces_unread = object.error();
+      labels[name_space] = object ? JsonView(*object).label(kInjectKey).str() : "";
+    }
+    pod.opted_in = inject::opted_in(pod.object, labels[name_space]);
+    pod.opted_out = inject::opted_out(pod.object) || labels[name_space] == "false";
+  }
+}
+
+Task<std::vector<status::Member>> read_reports(Session& session) {
+  status::Fleet fleet(session);
+  co_await fleet.load();
+  co_return fleet.members();
+}
+
+Task<> find_network_policies(Session& session, Facts& facts) {
+  if (!facts.members) co_return;
+  for (const status::Member& member : *facts.members) {
+    if (member.reason_peer.empty() || facts.network_policies.contains(member.name_space)) continue;
+    const kube::Collection collection{
+        kube::path("networking.k8s.io/v1", member.name_space, "networkpolicies")};
+    const auto policies = co_await attempt(session, session.list(collection));
+    if (!policies) continue;
+    auto& names = facts.network_policies[member.name_space];
+    for (const JsonView policy : *policies) names.push_back(policy.name());
+  }
+}
+
+Task<churn::Report> watch_pods(Session& session, Duration length) {
+  const churn::Options options{.length = length};
+  churn::Outcome outcome = co_await churn::watch(session, options);
+  if (!outcome.problem.empty()) throw advice(outcome.problem);
+  co_return std::move(outcome.report);
+}
+
+// Where a pod that opts in should be injected.
+std::string namespace_to_try(const Facts& facts, const Session& session) {
+  const auto opted_in = std::ranges::find_if(facts.pods, &PatroniPod::opted_in);
+  if (opted_in != facts.pods.end()) return opted_in->view().namespace_name();
+  return session.name_space().empty() ? session.default_namespace() : session.name_space();
+}
+
+}  // namespace
+
+Task<std::string> server_version(Session& session) {
+  const std::string path = "/version";
+  const json::value version = co_await session.get(path);
+  co_return JsonView(version)["gitVersion"].str();
+}
+
+Task<Facts> gather(Session& session, const inject::Config& config, Duration watch_length) {
+  Facts facts;
+  facts.where = session.where();
+  facts.version = co_await server_version(session);
+  facts.pods = co_await list_patroni_pods(session, config);
+  co_await find_opt_ins(session, facts);
+  const std::string name_space = namespace_to_try(facts, session);
+  facts.webhook = co_await attempt(session, examine_webhook(session, name_space));
+  facts.now = std::chrono::system_clock::now();
+  if (std::ranges::none_of(facts.pods, &PatroniPod::has_agent)) co_return facts;
+
+  facts.missing_rights = co_await attempt(session, find_missing_rights(session, facts.pods));
+  facts.members = co_await attempt(session, read_reports(session));
+  facts.now = std::chrono::system_clock::now();
+  co_await find_network_policies(session, facts);
+  facts.churn = co_await attempt(session, watch_pods(session, watch_length));
+  co_return facts;
+}
+
+}  // namespace hush::doctor

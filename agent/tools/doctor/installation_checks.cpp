@@ -1,0 +1,204 @@
+#include "tools/doctor/installation_checks.hpp"
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include <fmt/core.h>
+
+#include "base/names.hpp"
+#include "base/text.hpp"
+#include "net/expiry.hpp"
+#include "tools/terminal/human.hpp"
+
+namespace hush::doctor {
+namespace {
+
+// Native sidecars are on by default from 1.29, and admission policies from 1.30.
+constexpr std::pair kOldestKubernetes{1, 30};
+// cert-manager renews a certificate long before this.
+constexpr auto kExpiryWarning = std::chrono::days(14);
+
+std::string webhook_pods(const Webhook& webhook, std::string_view verb) {
+  return fmt::format("`kubectl -n {} {} -l app.kubernetes.io/name=patroni-hush`", webhook.name_space, verb);
+}
+
+Issues registered(const Facts& facts) {
+  if (!facts.webhook) return {unknown(facts.webhook.error().message)};
+  if (facts.webhook->has_value()) return {};
+  const bool by_hand = std::ranges::any_of(facts.pods, &PatroniPod::has_agent) &&
+                       std::ranges::none_of(facts.pods, &PatroniPod::opted_in);
+  return {{by_hand ? Verdict::warning : Verdict::failure, "",
+           "There is none, so no new pod is given an agent.",
+           "Install the Helm chart, unless you add the agent to your manifests with `patroni-hush inject`."}};
+}
+
+Issues running(const Webhook& webhook) {
+  if (!webhook.ready_replicas) return {unknown(webhook.ready_replicas.error().message)};
+  if (*webhook.ready_replicas > 0) return {};
+  return {{Verdict::failure, webhook.name_space + "/" + webhook.service,
+           "The Service has no ready pod, so new pods start without an agent.",
+           "See why with " + webhook_pods(webhook, "describe pods") + "."}};
+}
+
+Issues certified(const Webhook& webhook, status::WallTime now) {
+  const std::string fix = "The webhook or cert-manager keeps the caBundle up to date. See " +
+                          webhook_pods(webhook, "logs") +
+                          ", and make sure that no GitOps tool overwrites the field.";
+  const auto issue = [&](Verdict verdict, const std::string& problem) {
+    return Issues{{verdict, webhook.configuration, problem, fix}};
+  };
+  const auto expiry = net::last_expiry(webhook.ca);
+  if (!expiry) return issue(Verdict::failure, "Its caBundle is of no use: " + expiry.error().message + ".");
+  const auto left = std::chrono::floor<std::chrono::minutes>(wall_time(*expiry) - now);
+  if (left < 0s) return issue(Verdict::failure, "Its CA expired " + terminal::duration(-left) + " ago.");
+  if (webhook.reachable.value_or(false)) {
+    return issue(Verdict::failure,
+                 "The API server reaches the webhook but does not use it. Most likely the "
+                 "caBundle does not match the webhook's certificate.");
+  }
+  if (left < kExpiryWarning)
+    return issue(Verdict::warning, "Its CA expires in " + terminal::duration(left) + ".");
+  return {};
+}
+
+Issues called(const Webhook& webhook) {
+  if (!webhook.called) return {unknown(webhook.called.error().message)};
+  if (*webhook.called) return {};
+  return {
+      {Verdict::failure, "", "A pod that opted in, created as a dry run, did not go through the webhook.",
+       "Let the control plane reach the webhook's pods on their port: check firewalls and NetworkPolicies. "
+       "The API server's log has the error."}};
+}
+
+void add_webhook_checks(std::vector<Check>& checks, const Facts& facts) {
+  checks.push_back({"webhook-registered", "The webhook is registered", registered(facts)});
+  if (!facts.webhook || !facts.webhook->has_value()) return;
+  const Webhook& webhook = **facts.webhook;
+  // Each of these would fail for the same reason as the one before it.
+  checks.push_back({"webhook-running", "The webhook is running", running(webhook)});
+  if (checks.back().verdict() == Verdict::failure) return;
+  checks.push_back({"webhook-certificate", "The API server can trust the webhook's certificate",
+                    certified(webhook, facts.now)});
+  if (checks.back().verdict() == Verdict::failure) return;
+  checks.push_back({"webhook-called", "The API server calls the webhook", called(webhook)});
+}
+
+Issue not_injected(const PatroniPod& pod) {
+  // The webhook's own verdict comes first: it may have presets that we lack.
+  std::string reason = pod.view().annotation(kSkippedAnnotation).str();
+  if (reason.empty() && pod.obstacle) reason = pod.obstacle->text();
+  if (!reason.empty()) {
+    return {Verdict::failure, pod.name, "Not injected (" + reason + ").",
+            fix_for_skip(reason.substr(0, reason.find(':')))};
+  }
+  return {Verdict::failure, pod.name, "Created before the opt-in, or while the webhook was down.",
+          "Re-create the pods one at a time: replicas first, then the primary after a switchover."};
+}
+
+Issues injected(const Facts& facts) {
+  if (facts.pods.empty()) {
+    return {{Verdict::warning, "", "There is no Patroni pod " + facts.where + ".",
+             "Look elsewhere with -n NAMESPACE or -A."}};
+  }
+  Issues issues;
+  for (const PatroniPod& pod : facts.pods) {
+    if (pod.has_agent || pod.opted_out) continue;
+    if (pod.opted_in) {
+      issues.push_back(not_injected(pod));
+    } else if (facts.namespaces_unread) {
+      issues.push_back(unknown(facts.namespaces_unread->message));
+    } else {
+      issues.push_back(
+          {Verdict::warning, pod.name, "Runs Patroni, but has not opted in.",
+           fmt::format("`kubectl label namespace {} patroni-hush/inject=true`, then re-create the pods.",
+                       pod.view().namespace_name())});
+    }
+  }
+  return issues;
+}
+
+Issues agents_running(const Facts& facts) {
+  Issues issues;
+  for (const PatroniPod& pod : facts.pods) {
+    if (!pod.has_agent || pod.agent()["state"]["running"].exists()) continue;
+    const JsonView state = pod.agent()["state"];
+    const std::string reason =
+        (state["waiting"].exists() ? state["waiting"] : state["terminated"])["reason"].str();
+    const std::string name_space = pod.view().namespace_name();
+    if (reason.empty() || reason == "PodInitializing" || reason == "ContainerCreating") {
+      issues.push_back({Verdict::warning, pod.name, "The agent has not started yet.",
+                        fmt::format("If that lasts, see `kubectl -n {} describe pod POD`.", name_space)});
+    } else if (reason.find("Image") != std::string::npos) {
+      issues.push_back(
+          {Verdict::failure, pod.name,
+           fmt::format("The agent's image {} cannot be pulled ({}).", pod.agent()["image"].text(), reason),
+           "Correct the chart's image and pull secrets, then delete the pod."});
+    } else {
+      issues.push_back({Verdict::failure, pod.name, "The agent's container is not running (" + reason + ").",
+                        fmt::format("See `kubectl -n {} logs POD -c patroni-hush --previous`.", name_space)});
+    }
+  }
+  return issues;
+}
+
+Issues permitted(const Facts& facts) {
+  if (!facts.missing_rights) return {unknown(facts.missing_rights.error().message)};
+  Issues issues;
+  for (const auto& [account, rights] : *facts.missing_rights) {
+    const bool only_reports =
+        std::ranges::none_of(rights, [](const std::string& right) { return right.ends_with(" pods"); });
+    issues.push_back({Verdict::failure, account,
+                      "This service account may not " + terminal::listing(rights, rights.size()) + ".",
+                      only_reports
+                          ? "Add its namespace to the chart's value `namespaces`."
+                          : "Grant that in a Role of your own: an operator undoes changes to its Roles."});
+  }
+  return issues;
+}
+
+}  // namespace
+
+Check check_version(const std::string& version) {
+  Check check{"kubernetes-version", "Kubernetes " + version + " is new enough"};
+  const auto parts = split(std::string_view(version).substr(version.starts_with('v') ? 1 : 0), '.');
+  const auto major = parts.size() < 2 ? std::nullopt : parse_integer<int>(parts[0]);
+  const auto minor = parts.size() < 2 ? std::nullopt : parse_integer<int>(parts[1]);
+  if (!major || !minor) {
+    check.issues = {unknown("the version cannot be read")};
+  } else if (std::pair(*major, *minor) < kOldestKubernetes) {
+    check.issues = {
+        {Verdict::failure, "", "The agent needs native sidecars, and the chart admission policies.",
+         fmt::format("Upgrade to {}.{} or later.", kOldestKubernetes.first, kOldestKubernetes.second)}};
+  }
+  return check;
+}
+
+std::string fix_for_skip(std::string_view label) {
+  static const std::map<std::string_view, std::string_view> kFixes{
+      {"no_patroni", "Add a preset for these pods to the chart's values, then re-create them."},
+      {"unsupported_operator", "There is none for this operator. Opt the pods out."},
+      {"other_store", "None is needed: such a Patroni does not write its pod. Opt the pods out."},
+      {"host_network", "Take the pods off the host's network, or opt them out."},
+      {"port_taken",
+       "Move the agent's ports in the chart's values, or free the port, then re-create the pods."},
+      {"no_token", "Let the pods mount their service account's token, then re-create them."},
+      {"bad_annotation", "Correct the annotation where the operator takes it from, then re-create the pods."},
+  };
+  const auto fix = kFixes.find(label);
+  return std::string(fix == kFixes.end() ? "Remove that from the pods' template, then re-create them."
+                                         : fix->second);
+}
+
+std::vector<Check> check_installation(const Facts& facts) {
+  std::vector<Check> checks{check_version(facts.version)};
+  add_webhook_checks(checks, facts);
+  checks.push_back({"pods-injected", "Patroni pods that opted in have an agent", injected(facts)});
+  if (std::ranges::any_of(facts.pods, &PatroniPod::has_agent)) {
+    checks.push_back({"agents-running", "The agents are running", agents_running(facts)});
+    checks.push_back({"rbac", "The agents have the permissions that they need", permitted(facts)});
+  }
+  return checks;
+}
+
+}  // namespace hush::doctor

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <vector>
+
+#include "injector/inject/config.hpp"
+#include "tools/cluster/session.hpp"
+#include "tools/doctor/facts.hpp"
+
+namespace hush::doctor {
+
+// Nothing for a pod that has no Patroni, or that is finished or on its way out. It knows of no opt-in.
+std::optional<PatroniPod> recognise(boost::json::value object, const inject::Config& config);
+
+// Those in the session's scope.
+Task<std::vector<PatroniPod>> list_patroni_pods(cluster::Session& session, const inject::Config& config);
+
+// The value of one of the agent's variables, such as HUSH_STORE.
+std::string_view agent_variable(const PatroniPod& pod, std::string_view name);
+
+}  // namespace hush::doctor

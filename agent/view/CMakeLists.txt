@@ -1,3 +1,0 @@
-hush_library(view
-  SOURCES view.cpp
-  USES Boost::json)

@@ -1,0 +1,13 @@
+# Fails if a file in one of LAYERS, which are folders of the working directory, includes one from a later layer.
+set(later ${LAYERS})
+foreach(layer IN LISTS LAYERS)
+  list(POP_FRONT later)
+  list(JOIN later "|" forbidden)
+  file(GLOB_RECURSE files ${layer}/*.cpp ${layer}/*.hpp)
+  foreach(file IN LISTS files)
+    file(STRINGS ${file} lines REGEX "^#include \"(\\.\\.|${forbidden})/")
+    if(lines)
+      message(SEND_ERROR "${file} may not have ${lines}: see agent/CMakeLists.txt")
+    endif()
+  endforeach()
+endforeach()

@@ -1,0 +1,311 @@
+#include "injector/inject/inject.hpp"
+
+#include <array>
+
+#include <boost/json/serialize.hpp>
+#include <gmock/gmock.h>
+
+#include "base/documents/documents.hpp"
+#include "base/files.hpp"
+#include "base/names.hpp"
+#include "injector/inject/container.hpp"
+
+namespace hush::inject {
+namespace {
+
+using testing::HasSubstr;
+using Pairs = std::vector<std::pair<std::string, std::string>>;
+
+constexpr std::array kPresets = {"cybertec", "patroni",   "percona",           "pgo",
+                                 "spilo",    "stackgres", "timescaledb-single"};
+
+json::value yaml(std::string_view text) {
+  return read_documents(text).at(0);
+}
+
+Config config(std::string_view text = "", std::string_view api = "10.96.0.1:443") {
+  return parse_config(text, *parse_authority(api));
+}
+
+// The pod of test/pods, with changes to the pod and to its first container.
+json::value pod(const std::string& preset, std::string_view changes = "{}",
+                std::string_view container = "{}") {
+  json::value result = yaml(*os::read_file(HUSH_TEST_PODS "/" + preset + ".yaml"));
+  overlay(result, yaml(changes));
+  overlay(result.at("spec").at("containers").at(0), yaml(container));
+  return result;
+}
+
+json::value injected(const json::value& before, const Config& settings = config()) {
+  const Outcome outcome = inject(before, settings, Stage::manifest);
+  EXPECT_FALSE(outcome.skipped) << outcome.skipped->text();
+  EXPECT_EQ(inject(outcome.pod, settings, Stage::admission).pod, outcome.pod)
+      << "a second injection changed it";
+  return outcome.pod;
+}
+
+json::value agent(const json::value& after) {
+  return after.at("spec").at("initContainers").as_array().back();
+}
+
+std::string variable(const json::value& after, std::string_view name) {
+  return std::string(literal_variable(agent(after), name));
+}
+
+TEST(Inject, DetectsEachPresetAndAddsANativeSidecarLast) {
+  for (const std::string preset : kPresets) {
+    const json::value before = pod(preset);
+    const json::value after = injected(before);
+    EXPECT_EQ(text_at(object_at(after, {"metadata", "annotations"}), kInjectedAnnotation), preset);
+    EXPECT_EQ(agent(after).at("name"), "patroni-hush");
+    EXPECT_EQ(agent(after).at("restartPolicy"), "Always");
+    EXPECT_EQ(field(agent(after), "readinessProbe"), nullptr);
+    EXPECT_EQ(variable(after, "HUSH_FAIL_OPEN"), "true");
+    EXPECT_EQ(list_at(after.at("spec"), "containers").size(),
+              list_at(before.at("spec"), "containers").size());
+  }
+}
+
+TEST(Inject, WiresLibpqWhereTheSocketIsOnAVolume) {
+  const std::string socket = "host=/run/patroni-hush/postgres port=5432 dbname=postgres user=postgres";
+  const Pairs cases = {{"pgo", socket},
+                       {"stackgres", socket},
+                       {"cybertec", socket},
+                       {"timescaledb-single", socket},
+                       {"percona", "host=/run/patroni-hush/postgres port=6432 dbname=postgres user=postgres"},
+                       {"spilo", ""},
+                       {"patroni", ""}};
+  for (const auto& [preset, dsn] : cases)
+    EXPECT_EQ(variable(injected(pod(preset)), "HUSH_POSTGRES_DSN"), dsn) << preset;
+  EXPECT_EQ(mount_at(agent(injected(pod("pgo"))), kSocketDir)->at("subPath"), "postgres");
+}
+
+TEST(Inject, LibpqCanBeOffOrUseASecret) {
+  const json::value off = injected(pod("pgo"), config("postgres: off"));
+  EXPECT_EQ(variable(off, "HUSH_POSTGRES_DSN"), "");
+  EXPECT_EQ(mount_at(agent(off), kSocketDir), nullptr);
+
+  const json::value secret =
+      injected(pod("pgo", "metadata: {annotations: {patroni-hush/postgres: secret/mon}}"));
+  EXPECT_EQ(variable(secret, "HUSH_POSTGRES_DSN"), "host=127.0.0.1 port=5432 dbname=postgres");
+  EXPECT_EQ(find_item(list_at(agent(secret), "env"), "name", "PGUSER")->at("valueFrom"),
+            yaml("secretKeyRef: {name: mon, key: user, optional: true}"));
+}
+
+TEST(Inject, GivesTheAgentTheCaButNotTheKeyBesideIt) {
+  const json::value after = injected(pod("percona"));
+  EXPECT_EQ(find_item(list_at(after.at("spec"), "volumes"), "name", kRestCaVolume)->at("projected"),
+            yaml("sources: [{secret: {name: db-0-certs, items: [{key: patroni.ca-roots, path: ca.crt}], "
+                 "optional: true}}]"));
+  EXPECT_EQ(find_item(list_at(agent(after), "volumeMounts"), "name", "patroni-config"), nullptr);
+  EXPECT_EQ(variable(after, "HUSH_PATRONI_URL"), "https://127.0.0.1:8009/patroni");
+  EXPECT_EQ(variable(after, "HUSH_PATRONI_SERVER_NAME"), "$(HUSH_POD_NAME).db-pods");
+}
+
+TEST(Inject, TakesItsUserFromThePod) {
+  const auto user = [](const json::value& before, std::string_view settings = "") {
+    const json::value context = agent(injected(before, config(settings))).at("securityContext");
+    const json::value* number = field(context, "runAsUser");
+    return (number != nullptr ? json::serialize(*number) : "unset") +
+           (is_true(context, "runAsNonRoot") ? "" : ", root");
+  };
+  EXPECT_EQ(user(pod("patroni")), "unset");
+  EXPECT_EQ(user(pod("stackgres")), "unset");
+  EXPECT_EQ(user(pod("pgo")), "26");
+  EXPECT_EQ(user(pod("pgo"), "postgres: off"), "unset");
+  EXPECT_EQ(user(pod("pgo", "{}", "securityContext: {runAsUser: 1000680000}")), "1000680000");
+  EXPECT_EQ(user(pod("patroni", "spec: {securityContext: {runAsUser: 0}}")), "unset, root");
+}
+
+TEST(Inject, KeepsTheQosClass) {
+  const std::string equal = "{requests: {cpu: 250m, memory: 128Mi}, limits: {cpu: 250m, memory: 128Mi}}";
+  const Pairs cases = {
+      {"{}", "{}"},
+      {"{requests: {cpu: '0', ephemeral-storage: 1Gi}}", "{}"},
+      {"{limits: {cpu: 1, memory: 1Gi}}", equal},
+      {"{requests: {cpu: 0.3, memory: '1073741824'}, limits: {cpu: 300m, memory: 1Gi}}", equal},
+      {"{requests: {cpu: 1}}", "{requests: {cpu: 10m, memory: 32Mi}, limits: {memory: 128Mi}}"},
+      {"{requests: {cpu: 1}, limits: {cpu: 2, memory: 1Gi}}",
+       "{requests: {cpu: 10m, memory: 32Mi}, limits: {cpu: 250m, memory: 128Mi}}"},
+  };
+  for (const auto& [patroni, expected] : cases) {
+    EXPECT_EQ(agent(injected(pod("patroni", "{}", "resources: " + patroni))).at("resources"), yaml(expected))
+        << patroni;
+  }
+  EXPECT_EQ(agent(injected(pod("spilo", "spec: {resources: {limits: {cpu: 1}}}"))).at("resources"),
+            yaml("{}"));
+}
+
+TEST(Inject, RoutesEachKindOfApiAddress) {
+  struct Case {
+    std::string api, listen, upstream, aliases;
+  };
+  const std::vector<Case> cases = {
+      {"10.96.0.1:443", "127.0.0.1:443", "",
+       "[{ip: 127.0.0.1, hostnames: [kubernetes]}, {ip: 10.96.0.1, hostnames: [kubernetes]}]"},
+      {"[FD00:0::1]:6443", "[::1]:6443", "",
+       "[{ip: '::1', hostnames: [kubernetes]}, {ip: 'fd00::1', hostnames: [kubernetes]}]"},
+      {"API.example:443", "127.0.0.1:443", "api.example:443", "[{ip: 127.0.0.1, hostnames: [kubernetes]}]"},
+  };
+  for (const Case& each : cases) {
+    const json::value after = injected(pod("patroni"), config("", each.api));
+    EXPECT_EQ(variable(after, "HUSH_LISTEN"), each.listen);
+    EXPECT_EQ(variable(after, "HUSH_UPSTREAM"), each.upstream);
+    EXPECT_EQ(after.at("spec").at("hostAliases"), yaml(each.aliases));
+  }
+}
+
+TEST(Inject, HandsPatronisOwnApiAddressToTheAgent) {
+  const json::value after =
+      injected(pod("stackgres", "{}", "env: [{name: KUBERNETES_SERVICE_HOST, value: api.example}]"));
+  EXPECT_EQ(variable(after, "HUSH_UPSTREAM"), "api.example:443");
+  EXPECT_EQ(after.at("spec").at("containers").at(0).at("env").at(0),
+            yaml("{name: KUBERNETES_SERVICE_HOST, value: kubernetes}"));
+}
+
+TEST(Inject, MergesAliasesWithLoopbackFirst) {
+  const json::value before = pod("patroni", R"(spec: {hostAliases: [{ip: 10.96.0.1, hostnames: [api]},
+      {ip: 10.0.0.9, hostnames: [kubernetes]}, {ip: 127.0.0.1, hostnames: [me]}]})");
+  EXPECT_EQ(
+      injected(before).at("spec").at("hostAliases"),
+      yaml("[{ip: 127.0.0.1, hostnames: [me, kubernetes]}, {ip: 10.96.0.1, hostnames: [api, kubernetes]}]"));
+}
+
+TEST(Inject, LowersAnExistingSysctlOnlyIfItMust) {
+  for (const auto& [given, expected] : Pairs{{"80", "80"}, {"1000", "443"}}) {
+    const std::string sysctl = "[{name: net/ipv4/ip_unprivileged_port_start, value: '";
+    json::value before = pod("patroni");
+    set(ensure_object(before, {"spec", "securityContext"}), "sysctls",
+        yaml(std::string(sysctl).append(given).append("'}]")));
+    EXPECT_EQ(injected(before).at("spec").at("securityContext").at("sysctls"),
+              yaml(std::string(sysctl).append(expected).append("'}]")));
+  }
+}
+
+TEST(Inject, SharesTheTokenThatKubernetesMounted) {
+  const json::value before =
+      pod("patroni", "spec: {volumes: [{name: kube-api-access-x, projected: {}}]}",
+          "volumeMounts: [{name: kube-api-access-x, mountPath: /run/secrets/kubernetes.io/serviceaccount/}]");
+  const json::value after = injected(before);
+  const json::value& patroni = after.at("spec").at("containers").at(0);
+  EXPECT_EQ(text_at(*mount_at(patroni, kStandardAccountDir), "name"), kTrustVolume);
+  EXPECT_EQ(mount_at(patroni, kAccountDir)->at("name"), "kube-api-access-x");
+  EXPECT_EQ(mount_at(agent(after), kAccountDir)->at("name"), "kube-api-access-x");
+  EXPECT_EQ(find_item(list_at(after.at("spec"), "volumes"), "name", kTokenVolume), nullptr);
+  EXPECT_EQ(inject(pod("patroni"), config(), Stage::admission).skipped->label(), "no_token");
+}
+
+TEST(Inject, RepairsWhatAnotherWebhookDropped) {
+  const json::value whole = injected(pod("patroni"));
+  const std::vector<std::pair<std::string, std::string>> losses = {
+      {"/spec/initContainers/0", "restartPolicy"},
+      {"/spec/initContainers/0", "env"},
+      {"/spec", "initContainers"},
+      {"/spec", "hostAliases"},
+      {"/spec", "volumes"},
+      {"/spec", "securityContext"},
+      {"/spec/volumes/2", "projected"},
+      {"/metadata", "annotations"},
+      {"/spec/containers/0", "volumeMounts"}};
+  for (const auto& [where, key] : losses) {
+    json::value damaged = whole;
+    ASSERT_EQ(damaged.at_pointer(where).as_object().erase(key), 1U) << key;
+    EXPECT_EQ(inject(damaged, config(), Stage::admission).pod, whole) << key;
+  }
+}
+
+TEST(Inject, KeepsWhatAnotherWebhookAddedAndStaysLast) {
+  json::value edited = injected(pod("patroni", "spec: {future: {mode: '0755'}}"));
+  json::array& containers = ensure_list(edited.at("spec"), "initContainers");
+  ensure_list(containers.back(), "env").push_back(yaml("{name: AWS_REGION, value: x}"));
+  containers.push_back(yaml("{name: istio-init}"));
+  const json::value after = injected(edited);
+  EXPECT_EQ(variable(after, "AWS_REGION"), "x");
+  EXPECT_EQ(after.at("spec").at("initContainers").at(0), yaml("{name: istio-init}"));
+  EXPECT_EQ(after.at("spec").at("future"), yaml("{mode: '0755'}"));
+}
+
+TEST(Inject, AnnotationsOutweighThePresetWhichOutweighsTheConfiguration) {
+  const json::value after =
+      injected(pod("stackgres",
+                   "metadata: {annotations: {patroni-hush/store: configmap, patroni-hush/mode: observe, "
+                   "patroni-hush/peer-port: '7000', patroni-hush/postgres-dsn: password=$(x)}}"),
+               config("agent: {store: lease, pod-refresh: 1h, heartbeat: 30s}"));
+  const Pairs expected = {{"HUSH_STORE", "configmap"},
+                          {"HUSH_POD_REFRESH", "5m"},
+                          {"HUSH_HEARTBEAT", "30s"},
+                          {"HUSH_PEER_LISTEN", ":7000"},
+                          {"HUSH_POSTGRES_DSN", "password=$$(x)"},
+                          {"HUSH_MODE", ""}};  // The agent follows that annotation itself.
+  for (const auto& [name, value] : expected) EXPECT_EQ(variable(after, name), value) << name;
+}
+
+TEST(Inject, AnUnknownPodCanNameItsContainerOrPreset) {
+  const auto preset = [](std::string_view annotations, std::string_view settings = "") {
+    const std::string text =
+        "{metadata: {annotations: " + std::string(annotations) + "}, spec: {containers: [{name: database}]}}";
+    return inject(yaml(text), config(settings), Stage::manifest).preset;
+  };
+  EXPECT_EQ(preset("{}"), "");
+  EXPECT_EQ(preset("{patroni-hush/container: database}"), "patroni");
+  EXPECT_EQ(preset("{patroni-hush/preset: pgo}"), "pgo");
+  EXPECT_EQ(preset("{}", "presets: [{name: mine, match: [{container: database}]}]"), "mine");
+}
+
+TEST(Inject, LeavesAnUnsafePodAsItWasAndSaysWhy) {
+  struct Case {
+    std::string reason, changes, container;
+  };
+  const std::vector<Case> cases = {
+      {"unsupported_operator", "metadata: {labels: {app.kubernetes.io/managed-by: kubeblocks}}",
+       "name: postgresql"},
+      {"no_patroni", "{}", "{name: exporter, image: patroni-exporter}"},
+      {"other_store", "{}", "env: [{name: PATRONI_ETCD3_HOSTS, value: etcd}]"},
+      {"host_network", "spec: {hostNetwork: true}", "{}"},
+      {"port_taken", "{}", "ports: [{containerPort: 443}]"},
+      {"port_taken", "spec: {initContainers: [{name: proxy, ports: [{containerPort: 9548}]}]}", "{}"},
+      {"port_taken", "metadata: {annotations: {patroni-hush/peer-port: '9547'}}", "{}"},
+      {"port_taken", "{}", "env: [{name: KUBERNETES_SERVICE_HOST, value: localhost}]"},
+      {"name_taken", "spec: {containers: [{name: patroni}, {name: patroni-hush}]}", "{}"},
+      {"no_token", "spec: {automountServiceAccountToken: false}", "{}"},
+      {"no_token", "{}",
+       "volumeMounts: [{name: socket, mountPath: /var/run/secrets/kubernetes.io/serviceaccount}]"},
+      {"own_ca", "{}", "env: [{name: PATRONI_KUBERNETES_CACERT, value: /ca}]"},
+      {"own_ca", "{}", "env: [{name: KUBERNETES_CACERT, valueFrom: {}}]"},
+      {"own_api_address", "{}", "env: [{name: KUBERNETES_SERVICE_HOST, valueFrom: {}}]"},
+      {"bad_annotation", "metadata: {annotations: {patroni-hush/mode: obsrve}}", "{}"},
+      {"bad_annotation", "metadata: {annotations: {patroni-hush/heartbeet: 1m}}", "{}"},
+      {"bad_annotation", "metadata: {annotations: {patroni-hush/inject: 'yes'}}", "{}"},
+      {"bad_annotation", "metadata: {annotations: {patroni-hush/preset: none}}", "{}"},
+      {"bad_annotation", "metadata: {annotations: {patroni-hush/container: none}}", "{}"},
+      {"bad_annotation", "metadata: {annotations: {patroni-hush/postgres: secret/A B}}", "{}"},
+      {"malformed", "spec: {hostAliases: 3}", "{}"},
+  };
+  for (const Case& each : cases) {
+    json::value expected = pod("stackgres", each.changes, each.container);
+    const Outcome outcome = inject(expected, config(), Stage::manifest);
+    ASSERT_TRUE(outcome.skipped) << each.changes << each.container;
+    EXPECT_EQ(outcome.skipped->label(), each.reason) << outcome.skipped->text();
+    set(ensure_object(expected, {"metadata", "annotations"}), kSkippedAnnotation, outcome.skipped->text());
+    EXPECT_EQ(outcome.pod, expected);
+  }
+}
+
+TEST(Config, NamesAMistake) {
+  const Pairs cases = {
+      {"imge: x", "has no key `imge`"},
+      {"agent: {heartbeat: soon}", "`heartbeat` must be a duration"},
+      {"agent: {listen: ':1'}", "no setting `listen`"},
+      {"peerPort: 70000", "`peerPort` must be a number"},
+      {"resources: {requests: {memory: 1Gi}}", "a limit that is no smaller"},
+      {"presets: [{name: x, match: [{labels: {a: b}}]}]", "needs `container`"},
+      {"[]", "must be a mapping"},
+  };
+  for (const auto& [text, message] : cases) {
+    const auto attempt = [&input = text] { config(input); };
+    EXPECT_THAT(attempt, testing::ThrowsMessage<Failure>(HasSubstr(message))) << text;
+  }
+}
+
+}  // namespace
+}  // namespace hush::inject

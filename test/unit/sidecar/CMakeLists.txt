@@ -1,0 +1,5 @@
+hush_test(sidecar/rules USES hush_rules)
+include(mutants.cmake)
+hush_test(sidecar/simulation USES hush_rules)
+target_compile_options(simulation_test_objects PRIVATE -O1)
+hush_test(sidecar/parts USES hush_supervisor)

@@ -1,0 +1,101 @@
+#include <boost/json/parse.hpp>
+#include <gmock/gmock.h>
+
+#include "base/version.hpp"
+#include "sidecar/gate/upstream.hpp"
+#include "sidecar/peers/frames.hpp"
+#include "sidecar/probe/patroni.hpp"
+#include "sidecar/probe/postgres.hpp"
+#include "sidecar/publish/object.hpp"
+
+namespace hush {
+namespace {
+
+using boost::json::parse;
+using testing::HasSubstr;
+
+TEST(PatroniAnswers, APrimaryBeforeVersionFour) {
+  const auto state = probe::parse_patroni_state(
+      R"({"state":"running","role":"master","xlog":{"location":5},"timeline":2,"patroni":{"scope":"db"}})");
+  EXPECT_EQ(state->sample, (rules::Sample{"primary", "running", 2, Lsn{5}}));
+  EXPECT_EQ(state->scope, "db");
+  EXPECT_TRUE(state->sees_cluster);
+}
+
+TEST(PatroniAnswers, AMemberThatIsDownOrHasNoTimelineYet) {
+  const auto state = probe::parse_patroni_state(
+      R"({"state":"stopped","role":"replica","timeline":null,"cluster_unlocked":true})");
+  EXPECT_EQ(state->sample, (rules::Sample{"replica", "stopped"}));
+  EXPECT_FALSE(state->sees_cluster);
+  EXPECT_FALSE(probe::parse_patroni_state("<html>"));
+}
+
+TEST(PatroniAnswers, SettingsAsYamlLeavesThem) {
+  const auto config = probe::parse_patroni_config(
+      R"({"loop_wait":"2","ttl":45,"retry_timeout":-1,"hush":{"heartbeat":60,"lag_threshold":1024,"pod_refresh":false,"mode":null}})");
+  EXPECT_EQ(config->timing, (rules::Timing{2s, 10s, 45s}));
+  EXPECT_EQ(config->hush,
+            (rules::Labels{{"heartbeat", "60s"}, {"lag_threshold", "1024"}, {"pod_refresh", "false"}}));
+}
+
+TEST(Dsn, AnErrorDoesNotRepeatThePassword) {
+  EXPECT_EQ(*probe::parse_dsn("postgresql://me@db/x"),
+            (probe::Dsn{{"user", "me"}, {"host", "db"}, {"dbname", "x"}}));
+  for (const auto* text :
+       {"password=open sesame", "postgresql://me:sesame@[db", "host=a,b password=sesame"}) {
+    EXPECT_THAT(probe::parse_dsn(text).error().message, testing::Not(HasSubstr("sesame")));
+  }
+}
+
+TEST(ApiServers, AreTheHttpsAddresses) {
+  EXPECT_THAT(gate::parse_api_servers(
+                  R"({"subsets":[{"addresses":[{"ip":"192.0.2.1"},{"ip":"2001:db8::1"},{"ip":"name"}],
+                                          "ports":[{"name":"other","port":1},{"name":"https","port":6443}]}]})"),
+              testing::ElementsAre(net::Address{"192.0.2.1", 6443}, net::Address{"2001:db8::1", 6443}));
+}
+
+TEST(Frames, ComeOutWholeAndBounded) {
+  auto buffer = peers::to_frame("one") + peers::to_frame("two").substr(0, 6);
+  EXPECT_EQ(*peers::take_frame(buffer), "one");
+  EXPECT_EQ(*peers::take_frame(buffer), std::nullopt);
+  buffer += "o";
+  EXPECT_EQ(*peers::take_frame(buffer), "two");
+  buffer = "GET / HTTP/1.1";
+  EXPECT_FALSE(peers::take_frame(buffer));
+}
+
+class Published : public testing::Test {
+ protected:
+  rules::MemberReport report{"db",
+                             {"replica", "running", 3, std::nullopt, Lsn{1ULL << 40}, Lsn{100}},
+                             rules::Lag{{0}, 2500ms},
+                             rules::Obstacle{rules::Reason::peer_no_agent, "db-2"}};
+  publish::Owner owner{"ns", "db-0", "uid"};
+  publish::WallTime now{1'800'000'000s};
+};
+
+// Released agents have stored this. A change here needs a new format version and a migration.
+TEST_F(Published, FormatVersionOne) {
+  auto expected = parse(
+      R"({"formatVersion":1,"cluster":"db","member":"db-0","role":"replica","state":"running","timeline":3,
+      "receiveLsn":"1099511627776","replayLsn":"100","lagBytes":"0","lagSeconds":2,"hushed":false,"reason":"peer_no_agent",
+      "reasonPeer":"db-2","reportedAt":"2027-01-15T08:00:00Z","heartbeatSeconds":120})");
+  expected.as_object()["agentVersion"] = hush::version();
+  EXPECT_EQ(parse(publish::status_json(report, owner, 2min, now)), expected);
+}
+
+TEST_F(Published, BothStoresHoldTheSameStatusAndCannotConflict) {
+  report.cluster = "\"}\n";
+  const auto lease = publish::make_apply(publish::Store::lease, report, owner, 2min, now);
+  const auto map = publish::make_apply(publish::Store::configmap, report, owner, 2min, now);
+  EXPECT_EQ(
+      lease.target,
+      "/apis/coordination.k8s.io/v1/namespaces/ns/leases/db-0-hush?fieldManager=patroni-hush&force=true");
+  const auto status = parse(map.body).at_pointer("/data/status");
+  EXPECT_EQ(parse(lease.body).at_pointer("/metadata/annotations/patroni-hush~1status"), status);
+  EXPECT_EQ(parse(status.as_string()).at("cluster").as_string(), report.cluster);
+  EXPECT_THAT(lease.body + map.body, testing::Not(HasSubstr("resourceVersion")));
+}
+
+}  // namespace
+}  // namespace hush

@@ -1,0 +1,2 @@
+hush_test(tools/churn USES hush_churn)
+hush_test(tools/commands USES hush_cli)

@@ -1,0 +1,100 @@
+#include <string>
+#include <vector>
+
+#include <gmock/gmock.h>
+
+#include "base/units.hpp"
+#include "cli/churn_command.hpp"
+#include "cli/completion_command.hpp"
+#include "cli/status_command.hpp"
+#include "tools/status/listing.hpp"
+#include "tools/terminal/human.hpp"
+#include "tools/terminal/table.hpp"
+
+namespace hush {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::Optional;
+
+TEST(Human, Units) {
+  EXPECT_EQ(terminal::bytes(1023), "1023 B");
+  EXPECT_EQ(terminal::bytes(1536), "1.5 KiB");
+  EXPECT_EQ(terminal::bytes((1 << 20) - 1), "1.0 MiB");
+  EXPECT_EQ(terminal::bytes(160 << 20), "160 MiB");
+  EXPECT_EQ(terminal::bytes(UINT64_MAX), "16 EiB");
+  EXPECT_EQ(terminal::duration(250ms), "250ms");
+  EXPECT_EQ(terminal::duration(1500ms), "1.5s");
+  EXPECT_EQ(terminal::duration(-5s), "0s");
+  EXPECT_EQ(terminal::duration(125s), "2m5s");
+  EXPECT_EQ(terminal::duration(2h), "2h");
+  EXPECT_EQ(terminal::duration(52h), "2d4h");
+  EXPECT_EQ(terminal::percent(0.001), "<1%");
+  EXPECT_EQ(terminal::percent(0.999), ">99%");
+  EXPECT_EQ(terminal::rate(1.0 / 30), "0.03");
+  EXPECT_EQ(terminal::listing({"a", "b", "c"}), "a, b and c");
+  EXPECT_EQ(terminal::listing({"a", "b", "c"}, 2), "a, b and 1 more");
+}
+
+TEST(Table, AlignsByCharactersWhateverTheColour) {
+  const std::vector<terminal::Column> columns{{"A"}, {"N", terminal::Align::right}};
+  const std::vector<terminal::Row> rows{{{"x → y", terminal::Tone::bad}, {"1"}}, {{"z"}, {"200"}}};
+  EXPECT_EQ(terminal::table(columns, rows, {}), "A         N\nx → y     1\nz       200\n");
+  EXPECT_THAT(terminal::table(columns, rows, {.colour = true}), HasSubstr("\x1b[31mx → y\x1b[0m     1\n"));
+}
+
+TEST(Paragraph, NeverBreaksACommand) {
+  EXPECT_EQ(terminal::Style{.columns = 20}.paragraph("Fix: ", "please run `kubectl get pods -A` now"),
+            "Fix: please run\n     `kubectl get pods -A`\n     now\n");
+}
+
+TEST(Time, ReadsFractionsAndOffsets) {
+  const auto time = [](const char* text) { return JsonView(boost::json::value(text)).time(); };
+  EXPECT_EQ(time("1970-01-01T00:01:00Z"), wall_time(60));
+  EXPECT_EQ(time("1970-01-01T02:01:00.123+02:00"), wall_time(60));
+  EXPECT_GT(time("9999-12-31T23:59:59Z"), std::chrono::system_clock::now());
+  EXPECT_EQ(time("yesterday"), std::nullopt);
+}
+
+status::Member member(const std::string& name, const std::string& report) {
+  const boost::json::value lease{
+      {"metadata",
+       {{"name", name + "-hush"}, {"namespace", "db"}, {"annotations", {{"patroni-hush/status", report}}}}}};
+  return status::read_member(lease).value();
+}
+
+TEST(Status, ShowsEachMemberOnceAndMarksStaleAndUnreadableReports) {
+  const std::string common = R"({"formatVersion":1,"cluster":"main","state":"running","timeline":2,)"
+                             R"("agentVersion":"1.0","heartbeatSeconds":120,"newField":1,)";
+  const auto members = status::in_order({
+      member("pg-1", common +
+                         R"("role":"replica","lagBytes":"33554432","lagSeconds":4,"reason":"peer_timeout",)"
+                         R"("reasonPeer":"pg-0","reportedAt":"1970-01-01T00:00:00Z"})"),
+      member("pg-0", common + R"("role":"replica","reportedAt":"1970-01-01T00:01:00Z"})"),
+      member("pg-0", common + R"("role":"primary","hushed":true,"reportedAt":"1970-01-01T00:07:50Z"})"),
+      member("pg-2", R"({"formatVersion":2})"),
+  });
+  EXPECT_EQ(status::to_text(members, wall_time(600), false, {}),
+            "CLUSTER   MEMBER   ROLE      STATE     TL           LAG   AGE           AGENT   HUSHED\n"
+            "-         pg-2     -         -          -             -   -             -       unknown: the "
+            "report cannot be read\n"
+            "main      pg-0     primary   running    2             -   2m10s         1.0     yes\n"
+            "main      pg-1     replica   running    2   32 MiB (4s)   10m (stale)   1.0     no: "
+            "peer_timeout (pg-0)\n");
+}
+
+TEST(Completion, FollowsTheCommandsOwnFlags) {
+  const std::vector<cli::Command> commands{cli::churn_command(), cli::status_command()};
+  const auto complete = [&](const std::vector<std::string>& words) { return cli::complete(commands, words); };
+  EXPECT_THAT(complete({""}), Optional(ElementsAre("churn", "status")));
+  EXPECT_THAT(complete({"churn", "--w"}), Optional(ElementsAre("--window")));
+  EXPECT_THAT(complete({"churn", "-A", "st"}), Optional(ElementsAre("statefulsets")));
+  EXPECT_THAT(complete({"status", "-o", ""}), Optional(ElementsAre("json", "text")));
+  EXPECT_THAT(complete({"status", "--output=j"}), Optional(ElementsAre("--output=json")));
+  EXPECT_THAT(complete({"nonsense", ""}), Optional(ElementsAre()));
+  EXPECT_EQ(complete({"status", "--kubeconfig", ""}), std::nullopt);
+}
+
+}  // namespace
+}  // namespace hush
