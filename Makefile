@@ -1,5 +1,5 @@
-# These need root: they install what is missing, and the lab makes network namespaces.
-.PHONY: demo test test-sanitized test-faults test-node bench lint build build-sanitized packages lab
+# All but `unit` need root: they install what is missing, and the lab makes network namespaces.
+.PHONY: unit demo test test-sanitized test-faults test-node bench lint build build-sanitized packages lab
 
 JOBS := $(shell nproc)
 
@@ -7,8 +7,13 @@ demo: lab
 	$(MAKE) build TARGET=patroni-hush
 	test/demo
 
-test: lab build
+unit:
+	test -f build/CMakeCache.txt || cmake -B build -G Ninja
+	cmake --build build -j $(JOBS)
 	ctest --test-dir build --output-on-failure --no-tests=error -j $(JOBS) -L unit
+
+test: lab build
+	$(MAKE) unit
 	ctest --test-dir build --verbose --no-tests=error -L '^lab$$'
 
 # The unit tests, a short run of each fuzzer and a lab cluster, under ASan and UBSan.
