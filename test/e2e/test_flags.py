@@ -64,7 +64,7 @@ BAD_VALUES = {
     "--min-interval": ("10", "90s"),
     "--heartbeat": ("1ms", "1s or more"),
     "--pod-refresh": ("often", "never"),
-    "--mode": ("loud", "hush or observe"),
+    "--mode": ("loud", "hush, observe or off"),
     "--log-format": ("xml", "text or json"),
 }
 

@@ -55,7 +55,7 @@ class Feed {
   std::optional<rules::Reason> why_not_showing() const;
 
  private:
-  bool observing() const { return live_.settings.mode == rules::Mode::observe; }
+  bool observing() const { return live_.settings.mode != rules::Mode::hush; }
   bool watched() const;
   std::vector<std::shared_ptr<Watcher>> watchers() const;
   void deliver(const std::optional<std::string>& event);

@@ -12,10 +12,13 @@ namespace {
 
 constexpr auto kKeys = std::to_array<std::string_view>({"mode", "lag_threshold", "heartbeat", "pod_refresh"});
 
+constexpr auto kModes = std::to_array<std::string_view>({"hush", "observe", "off"});
+
 Result<> set_mode(Mode& mode, std::string_view value) {
-  if (value != "hush" && value != "observe")
-    return Error{in_quotes(value) + " is not a mode; use hush or observe"};
-  mode = value == "hush" ? Mode::hush : Mode::observe;
+  // YAML turns an unquoted off into false.
+  const auto* found = std::ranges::find(kModes, value == "false" ? "off" : value);
+  if (found == kModes.end()) return Error{in_quotes(value) + " is not a mode; use hush, observe or off"};
+  mode = static_cast<Mode>(found - kModes.begin());
   return {};
 }
 
@@ -46,6 +49,14 @@ Result<> set_refresh(std::optional<Duration>& refresh, std::string_view value) {
 
 }  // namespace
 
+std::string_view name(Mode mode) {
+  return kModes.at(static_cast<std::size_t>(mode));
+}
+
+std::string_view name(Spare spare) {
+  return spare == Spare::none ? "none" : spare == Spare::up ? "up" : "down";
+}
+
 Result<> set(Settings& settings, std::string_view key, std::string_view value) {
   value = trim(value);
   if (key == "mode") return set_mode(settings.mode, value);
@@ -57,25 +68,28 @@ Result<> set(Settings& settings, std::string_view key, std::string_view value) {
 
 Resolution resolve(const Settings& flags, const Labels& patroni_section, const Labels& hush_annotations) {
   Resolution result{flags};
-  const auto apply = [&](std::string_view source, std::string_view name, std::string_view key,
-                         std::string_view value) {
+  const auto apply = [&](std::string_view source, std::string_view prefix, std::string_view name,
+                         std::string_view key, std::string_view value) {
     if (const auto outcome = set(result.settings, key, value); !outcome) {
-      result.complaints.push_back(fmt::format("ignoring {}{}: {}", source, name, outcome.error().message));
+      result.complaints.push_back(fmt::format("ignoring {}{}: {}", prefix, name, outcome.error().message));
+    } else if (key == "mode") {
+      result.mode_source = source;
     }
   };
-  for (const auto& [key, value] : patroni_section) apply("Patroni's setting hush.", key, key, value);
+  for (const auto& [key, value] : patroni_section)
+    apply("patroni", "Patroni's setting hush.", key, key, value);
   for (const auto& [name, value] : hush_annotations) {
     auto key = name;
     std::ranges::replace(key, '-', '_');
     // The prefix is shared with the injector's annotations.
-    if (std::ranges::find(kKeys, key) != kKeys.end()) apply("the annotation patroni-hush/", name, key, value);
+    if (std::ranges::find(kKeys, key) != kKeys.end())
+      apply("annotation", "the annotation patroni-hush/", name, key, value);
   }
   return result;
 }
 
 std::string to_string(const Settings& settings) {
-  return fmt::format("mode={} lag_threshold={} heartbeat={} pod_refresh={}",
-                     settings.mode == Mode::hush ? "hush" : "observe",
+  return fmt::format("mode={} lag_threshold={} heartbeat={} pod_refresh={}", name(settings.mode),
                      hush::to_string(settings.lag_threshold), hush::to_string(settings.heartbeat),
                      settings.pod_refresh ? hush::to_string(*settings.pod_refresh) : "never");
 }

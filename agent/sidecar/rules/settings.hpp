@@ -9,7 +9,11 @@
 
 namespace hush::rules {
 
-enum class Mode { hush, observe };
+enum class Mode { hush, observe, off };
+std::string_view name(Mode mode);
+
+enum class Spare { none, up, down };  // `none` if the pod was given no spare
+std::string_view name(Spare spare);
 
 // What can be changed while the agent runs.
 struct Settings {
@@ -25,6 +29,7 @@ struct Settings {
 struct Live {
   Settings settings;
   Timing timing;
+  Spare spare = Spare::none;
 };
 
 // Sets one of them by its key in Patroni's configuration, such as "lag_threshold".
@@ -32,7 +37,10 @@ Result<> set(Settings& settings, std::string_view key, std::string_view value);
 
 struct Resolution {
   Settings settings;
-  std::vector<std::string> complaints;  // about the values that were ignored
+  std::vector<std::string> complaints;    // about the values that were ignored
+  std::string_view mode_source = "flag";  // or "patroni", or "annotation"
+
+  bool operator==(const Resolution&) const = default;
 };
 
 // The pod's annotations win over the `hush` section of Patroni's configuration, and that over the flags.

@@ -52,8 +52,8 @@ Agent::Agent(const Executor& executor, const AgentConfig& config, Inheritance& i
 
 void Agent::resolve_settings() {
   const auto& config = prober_.findings().config;
-  auto [settings, complaints] = rules::resolve(config_.settings, config ? config->hush : rules::Labels(),
-                                               mirror_.self().hush_annotations);
+  auto [settings, complaints, mode_source] = rules::resolve(
+      config_.settings, config ? config->hush : rules::Labels(), mirror_.self().hush_annotations);
   for (const auto& complaint : complaints) {
     if (std::ranges::find(complaints_, complaint) == complaints_.end()) log::warn("{}", complaint);
   }

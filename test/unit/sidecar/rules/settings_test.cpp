@@ -23,7 +23,7 @@ TEST(Settings, ABadValueIsNamedAndTheNextSourceCounts) {
   EXPECT_THAT(result.complaints,
               testing::UnorderedElementsAre(
                   AllOf(HasSubstr("hush.heartbeat"), HasSubstr("1ms")), HasSubstr("hush.hartbeat"),
-                  AllOf(HasSubstr("patroni-hush/mode"), HasSubstr("loud"), HasSubstr("hush or observe")),
+                  AllOf(HasSubstr("patroni-hush/mode"), HasSubstr("loud"), HasSubstr("hush, observe or off")),
                   HasSubstr("patroni-hush/lag-threshold")));
 }
 
