@@ -6,6 +6,7 @@
 #include <google/protobuf/util/json_util.h>
 
 #include "base/names.hpp"
+#include "base/text.hpp"
 #include "base/version.hpp"
 #include "kube/client.hpp"
 #include "member_status.pb.h"
@@ -37,7 +38,14 @@ std::string status_json(const rules::MemberReport& report, const Owner& owner, D
   if (report.not_hushed) {
     status.set_reason(std::string(name(report.not_hushed->reason)));
     status.set_reason_peer(report.not_hushed->peer);
+    status.set_reason_verdict(std::string(report.not_hushed->verdict));
   }
+  const auto& condition = report.condition;
+  status.set_mode(std::string(name(condition.mode)));
+  status.set_mode_source(std::string(condition.mode_source));
+  for (const auto& complaint : condition.ignored_settings) status.add_ignored_settings(printable(complaint));
+  status.set_spare(std::string(name(condition.spare)));
+  for (const auto& peer : condition.absent_peers) status.add_absent_peers(peer);
   status.mutable_reported_at()->set_seconds(std::chrono::system_clock::to_time_t(now));
   status.set_heartbeat_seconds(static_cast<std::uint32_t>(heartbeat / 1s));
 

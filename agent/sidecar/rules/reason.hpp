@@ -26,6 +26,10 @@ enum class Reason {
   peer_unreachable,
   peer_refused,
   peer_timeout,
+  off,
+  other_store,
+  no_api,
+  no_worker,
 };
 
 struct ReasonText {
@@ -43,14 +47,19 @@ inline constexpr auto kReasons = std::to_array<ReasonText>({
     {"refresh", "the pod's periodic refresh is due"},
     {"observe", "the mode is observe"},
     {"starting", "Patroni is not watching pods"},
-    {"bypassed", "Patroni goes round the gate; restart it, or change its ttl and wait up to an hour"},
+    {"bypassed",
+     "Patroni has fallen back to the API server's real address; `patroni-hush rollout` brings it back"},
     {"mirror_down", "the agent's watch of the cluster's pods is down"},
     {"peer_no_agent", "has no agent"},
     {"peer_unreachable", "has an agent that cannot be reached"},
     {"peer_refused", "cannot show positions to its Patroni; its own agent says why"},
     {"peer_timeout", "did not answer in time"},
+    {"off", "the mode is off"},
+    {"other_store", "Patroni keeps its state elsewhere than in Kubernetes, so there is nothing to absorb"},
+    {"no_api", "the agent cannot read its own pod from the API server"},
+    {"no_worker", "the agent has no worker, and only relays"},
 });
-static_assert(kReasons.size() == static_cast<std::size_t>(Reason::peer_timeout) + 1);
+static_assert(kReasons.size() == static_cast<std::size_t>(Reason::no_worker) + 1);
 
 constexpr std::string_view name(Reason reason) {
   return kReasons.at(static_cast<std::size_t>(reason)).name;
@@ -60,11 +69,14 @@ constexpr std::string_view name(Reason reason) {
 struct Obstacle {
   Reason reason;
   std::string peer;
+  std::string_view verdict;  // of a peer that refuses
 
   bool operator==(const Obstacle&) const = default;
 
   std::string sentence() const {
-    return (peer.empty() ? "" : peer + " ").append(kReasons.at(static_cast<std::size_t>(reason)).sentence);
+    auto text =
+        (peer.empty() ? "" : peer + " ").append(kReasons.at(static_cast<std::size_t>(reason)).sentence);
+    return verdict.empty() ? text : text.append(" (").append(verdict).append(")");
   }
 };
 

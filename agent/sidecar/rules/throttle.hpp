@@ -15,6 +15,17 @@ struct MemberReport {
   Sample sample;
   std::optional<Lag> lag;
   std::optional<Obstacle> not_hushed;
+
+  // What `status` and `doctor` say about the agent itself.
+  struct Condition {
+    Mode mode = Mode::hush;
+    std::string_view mode_source = "flag";
+    std::vector<std::string> ignored_settings;
+    Spare spare = Spare::none;
+    std::vector<std::string> absent_peers;
+
+    bool operator==(const Condition&) const = default;
+  } condition;
 };
 
 enum class Occasion { first, change, lag, hushed, heartbeat };

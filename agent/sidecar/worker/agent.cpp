@@ -91,7 +91,12 @@ void Agent::on_findings() {
 void Agent::report() {
   const auto& findings = prober_.findings();
   reported_ = absorber_.not_hushed();
-  if (probed_) publisher_.update({findings.cluster, findings.sample, findings.lag, absorber_.not_hushed()});
+  if (probed_)
+    publisher_.update({findings.cluster,
+                       findings.sample,
+                       findings.lag,
+                       absorber_.not_hushed(),
+                       {.mode = live_.settings.mode, .spare = live_.spare}});
 }
 
 void Agent::review() {

@@ -74,12 +74,14 @@ class Published : public testing::Test {
   publish::WallTime now{1'800'000'000s};
 };
 
-// Released agents have stored this. A change here needs a new format version and a migration.
+// Released agents have stored this. Fields may be added. Any other change needs a new format version and a
+// migration.
 TEST_F(Published, FormatVersionOne) {
   auto expected = parse(
       R"({"formatVersion":1,"cluster":"db","member":"db-0","role":"replica","state":"running","timeline":3,
       "receiveLsn":"1099511627776","replayLsn":"100","lagBytes":"0","lagSeconds":2,"hushed":false,"reason":"peer_no_agent",
-      "reasonPeer":"db-2","reportedAt":"2027-01-15T08:00:00Z","heartbeatSeconds":120})");
+      "reasonPeer":"db-2","reportedAt":"2027-01-15T08:00:00Z","heartbeatSeconds":120,
+      "reasonVerdict":"","mode":"hush","modeSource":"flag","ignoredSettings":[],"spare":"none","absentPeers":[]})");
   expected.as_object()["agentVersion"] = hush::version();
   EXPECT_EQ(parse(publish::status_json(report, owner, 2min, now)), expected);
 }
