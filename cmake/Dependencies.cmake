@@ -9,7 +9,9 @@ find_package(simdjson REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(Threads REQUIRED)
 find_package(tl-expected REQUIRED)
-find_package(yaml-cpp REQUIRED)
+
+# Debian ships no CMake package for libyaml.
+find_library(LIBYAML_LIBRARY yaml REQUIRED)
 
 # prometheus-cpp's CMake package also demands the web server and libcurl, which are not used.
 find_library(PROMETHEUS_CORE_LIBRARY prometheus-cpp-core REQUIRED)

@@ -16,10 +16,10 @@ namespace json = boost::json;
 
 constexpr std::size_t kMaxDepth = 256;
 
-// Boost.JSON would write 0.25 as 2.5E-1.
+// Boost.JSON would write 0.25 as 2.5E-1, and not every YAML reader takes an exponent.
 std::string plain_number(double number) {
-  std::array<char, 32> digits{};
-  return {digits.data(), std::to_chars(digits.begin(), digits.end(), number).ptr};
+  std::array<char, 400> digits{};  // No double needs more.
+  return {digits.data(), std::to_chars(digits.begin(), digits.end(), number, std::chars_format::fixed).ptr};
 }
 
 void print(std::string& out, const json::value& value, const std::string& indent) {

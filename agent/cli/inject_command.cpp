@@ -1,11 +1,12 @@
 #include "cli/inject_command.hpp"
 
+#include <array>
 #include <iostream>
 #include <memory>
-#include <sstream>
 
 #include "base/documents/documents.hpp"
 #include "base/files.hpp"
+#include "base/units.hpp"
 #include "injector/inject/manifests.hpp"
 
 namespace hush::cli {
@@ -28,9 +29,14 @@ void tell(std::string_view message) {
 }
 
 Result<std::string> read_standard_input() {
-  std::ostringstream text;
-  text << std::cin.rdbuf();
-  return std::move(text).str();
+  constexpr Bytes kLimit{64 << 20};  // as for a file
+  std::string text;
+  std::array<char, 1 << 16> block{};
+  while (const auto size = std::cin.rdbuf()->sgetn(block.data(), block.size())) {
+    text.append(block.data(), static_cast<std::size_t>(size));
+    if (text.size() > kLimit.count) return Error{"standard input is past the limit of " + to_string(kLimit)};
+  }
+  return text;
 }
 
 struct Injected {
@@ -43,7 +49,9 @@ Result<> inject_file(const std::string& file, const inject::Config& config, Inje
   const auto text = file == "-" ? read_standard_input() : os::read_file(file);
   if (!text) return text.error();
   try {
-    auto documents = read_documents(*text);
+    std::vector<std::string> warnings;
+    auto documents = read_documents(*text, &warnings);
+    for (const std::string& warning : warnings) tell(fmt::format("warning: {}: {}", name, warning));
     std::ranges::move(inject::inject_manifests(documents, config), std::back_inserter(all.reports));
     std::ranges::move(documents, std::back_inserter(all.documents));
     return {};

@@ -7,6 +7,7 @@
 #include <boost/algorithm/hex.hpp>
 #include <openssl/sha.h>
 
+#include "base/base64.hpp"
 #include "net/address.hpp"
 #include "net/openssl.hpp"
 
@@ -143,14 +144,7 @@ std::string to_base64(std::string_view data) {
 }
 
 Result<std::string> from_base64(std::string_view text) {
-  std::string compact(text);
-  std::erase_if(compact, [](char c) { return c == ' ' || c == '\t' || c == '\r' || c == '\n'; });
-  const auto padding = compact.size() - std::min(compact.size(), compact.find('='));
-  std::string data(compact.size(), '\0');
-  const int size = EVP_DecodeBlock(bytes(data), bytes(compact), static_cast<int>(compact.size()));
-  if (size < 0 || padding > 2) return Error{"it is not base64"};
-  data.resize(static_cast<std::size_t>(size) - padding);
-  return data;
+  return decode_base64(text);
 }
 
 }  // namespace hush::net

@@ -1,71 +1,85 @@
+#include <optional>
+#include <set>
+
 #include <simdjson.h>
 
 #include "base/documents/documents.hpp"
 #include "base/documents/scalar.hpp"
 #include "base/documents/yaml_parser.hpp"
+#include "base/text.hpp"
 
 namespace hush {
 namespace {
 
-// Far beyond any manifest. Aliases can nest for ever, or multiply a few lines into billions of values.
-constexpr int kMaxDepth = 200;
-constexpr std::size_t kMaxValuesPerByte = 100;
+using Warnings = std::vector<std::string>;
+
+std::string repeated(std::string_view key) {
+  return "the key " + in_quotes(key) + " appears twice, and the last one counts";
+}
 
 class YamlReader {
  public:
-  explicit YamlReader(std::size_t bytes) : budget_((bytes + 1) * kMaxValuesPerByte) {}
+  explicit YamlReader(Warnings& warnings) : warnings_(warnings) {}
 
-  json::value convert(const YAML::Node& node, int depth) {
-    if (depth > kMaxDepth || budget_-- == 0) fail_at(node.Mark(), "too deeply nested, or too many aliases");
-    if (node.IsMap()) return mapping(node, depth);
-    if (node.IsSequence()) {
-      json::array items;
-      for (const YAML::Node& item : node) items.push_back(convert(item, depth + 1));
-      return items;
-    }
-    if (!node.IsScalar()) return nullptr;
-    const bool is_text = node.Tag() == "!" || node.Tag() == "tag:yaml.org,2002:str";
-    return is_text ? json::value(json::string(text_of(node))) : resolve_plain(text_of(node));
+  json::value convert(const YamlNode& node) {
+    if (node.kind == YamlNode::Kind::scalar) return resolve_value(node);
+    if (node.kind == YamlNode::Kind::mapping) return mapping(node);
+    json::array items;
+    for (const YamlNode* item : node.children) items.push_back(convert(*item));
+    return items;
   }
 
  private:
-  json::value mapping(const YAML::Node& node, int depth) {
+  json::object mapping(const YamlNode& node) {
     json::object members;
-    json::array merged;
-    for (const auto& member : node) {
-      if (!member.first.IsScalar())
-        fail_at(member.first.Mark(), "a key must be text; is this an unrendered template?");
-      const std::string key = text_of(member.first);
-      json::value value = convert(member.second, depth + 1);
-      if (key == "<<" && member.first.Tag() == "?") {
-        const json::array bases = value.is_array() ? value.get_array() : one(value);
-        merged.insert(merged.end(), bases.begin(), bases.end());
-      } else if (!members.emplace(key, std::move(value)).second) {
-        fail_at(member.first.Mark(), "the key `" + key + "` appears twice; is a `---` missing?");
+    std::set<std::string> written;
+    for (std::size_t index = 0; index < node.children.size(); index += 2) {
+      const YamlNode& key = *node.children[index];
+      const YamlNode& value = *node.children[index + 1];
+      if (key.text == "<<" && (key.plain || key.tag == "!" || key.tag == "tag:yaml.org,2002:merge")) {
+        merge(value, members);
+        continue;
       }
-    }
-    for (const json::value& base : merged) {
-      if (!base.is_object()) fail_at(node.Mark(), "`<<` can merge only mappings");
-      members.insert(base.get_object().begin(), base.get_object().end());
+      const std::string name = resolve_key(key);
+      members[name] = convert(value);
+      if (written.insert(name).second || !warned_.insert(&key).second) continue;
+      warnings_.push_back("line " + std::to_string(key.line) + ": " + repeated(name) +
+                          (name == "kind" ? "; is a `---` missing?" : ""));
     }
     return members;
   }
 
-  std::size_t budget_;
+  // Unlike the YAML standard, kubectl lets a merge replace the keys that stand before it.
+  void merge(const YamlNode& source, json::object& members) {
+    json::object merged;
+    for (const YamlNode* base :
+         source.kind == YamlNode::Kind::sequence ? source.children : std::vector{&source}) {
+      if (base->kind != YamlNode::Kind::mapping) fail_at(base->line, "`<<` can merge only mappings");
+      for (auto& member : mapping(*base)) merged.emplace(member.key(), std::move(member.value()));
+    }
+    for (auto& member : merged) members[member.key()] = std::move(member.value());
+  }
+
+  Warnings& warnings_;
+  // Aliases bring a key here more than once.
+  std::set<const YamlNode*> warned_;
 };
 
 // Boost.JSON's own parser is not exact: it would make a CPU request of 0.3 a little larger.
-json::value convert(simdjson::dom::element element) {
+json::value convert(simdjson::dom::element element, Warnings& warnings) {
   using Type = simdjson::dom::element_type;
   switch (element.type()) {
     case Type::OBJECT: {
       json::object members;
-      for (const auto member : simdjson::dom::object(element)) members[member.key] = convert(member.value);
+      for (const auto member : simdjson::dom::object(element)) {
+        if (!members.insert_or_assign(member.key, convert(member.value, warnings)).second)
+          warnings.push_back(repeated(member.key));
+      }
       return members;
     }
     case Type::ARRAY: {
       json::array items;
-      for (const auto item : simdjson::dom::array(element)) items.push_back(convert(item));
+      for (const auto item : simdjson::dom::array(element)) items.push_back(convert(item, warnings));
       return items;
     }
     case Type::STRING:
@@ -83,7 +97,7 @@ json::value convert(simdjson::dom::element element) {
   }
 }
 
-std::optional<std::vector<json::value>> read_json_run(std::string_view text) {
+std::optional<std::vector<json::value>> read_json_run(std::string_view text, Warnings& warnings) {
   const simdjson::padded_string padded(text);
   simdjson::dom::parser parser;
   simdjson::dom::document_stream stream;
@@ -91,7 +105,7 @@ std::optional<std::vector<json::value>> read_json_run(std::string_view text) {
   std::vector<json::value> documents;
   for (auto document : stream) {
     if (document.error() != simdjson::SUCCESS) return std::nullopt;
-    documents.push_back(convert(document.value()));
+    documents.push_back(convert(document.value(), warnings));
   }
   if (stream.truncated_bytes() > 0) return std::nullopt;
   return documents;
@@ -105,24 +119,24 @@ json::value read_json(std::string_view text) {
   if (document.error() != simdjson::SUCCESS) {
     throw bad_input(std::string("not JSON: ") + simdjson::error_message(document.error()));
   }
-  return convert(document.value());
+  Warnings unheeded;
+  return convert(document.value(), unheeded);
 }
 
-std::vector<json::value> read_documents(std::string_view text) {
-  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
-  // What only looks like JSON goes on to the YAML reader, which takes flow style and names the line of an
-  // error.
-  if (const std::size_t first = text.find_first_not_of(" \t\r\n");
-      first != std::string_view::npos && text[first] == '{') {
-    if (auto documents = read_json_run(text)) return std::move(*documents);
+std::vector<json::value> read_documents(std::string_view text, Warnings* warnings) {
+  Warnings found;
+  // kubectl's rule: what begins with a brace is JSON if it can be. YAML 1.1 does not take all of JSON.
+  auto documents = trim(text).starts_with('{') ? read_json_run(trim(text), found) : std::nullopt;
+  if (!documents) {
+    found.clear();
+    documents.emplace();
+    parse_yaml(text, [&](const YamlNode& root) {
+      if (json::value document = YamlReader(found).convert(root); !document.is_null())
+        documents->push_back(std::move(document));
+    });
   }
-  std::vector<json::value> documents;
-  YamlReader reader(text.size());
-  for (const YAML::Node& node : load_yaml(text)) {
-    if (!node.IsNull()) documents.push_back(reader.convert(node, 0));
-  }
-  return documents;
+  if (warnings != nullptr) warnings->insert(warnings->end(), found.begin(), found.end());
+  return std::move(*documents);
 }
 
 }  // namespace hush

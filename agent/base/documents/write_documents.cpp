@@ -1,123 +1,101 @@
-#include <boost/json/serialize.hpp>
-#include <boost/locale/utf.hpp>
-#include <yaml-cpp/yaml.h>
+#include <yaml.h>
 
 #include "base/documents/documents.hpp"
 #include "base/documents/scalar.hpp"
-#include "base/text.hpp"
+#include "base/json.hpp"
 
 namespace hush {
 namespace {
 
-bool is_printable(char c) {
-  return c >= ' ' && c <= '~';
-}
-
 // Only what starts with a letter or a slash is safe from being read as a number, a date or a time.
 bool is_safe_plain(std::string_view text) {
+  const auto is_printable = [](char c) { return c >= ' ' && c <= '~'; };
   const bool starts_well =
       !text.empty() && (std::isalpha(static_cast<unsigned char>(text.front())) != 0 || text.front() == '/');
-  return starts_well && !text.ends_with(':') && std::ranges::all_of(text, is_printable) &&
-         resolve_plain(text).is_string();
+  return starts_well && std::ranges::all_of(text, is_printable) && resolve_plain(text).is_string();
 }
 
-// yaml-cpp writes only the plain `|` form, which keeps one final line break and cannot begin with a space.
-bool is_safe_block(std::string_view text) {
-  return text.ends_with('\n') && !text.ends_with("\n\n") && text.find_first_of(" \n") != 0 &&
-         text.find(" \n") == std::string_view::npos &&
-         std::ranges::all_of(text, [](char c) { return c == '\n' || is_printable(c); });
+// libyaml falls back on quotes where the syntax rules a style out.
+yaml_scalar_style_t style_for(std::string_view text) {
+  if (is_safe_plain(text)) return YAML_PLAIN_SCALAR_STYLE;
+  // A block that ends in an empty line would depend on what follows it.
+  const bool is_block = text.ends_with('\n') && !text.ends_with("\n\n") && text.find_first_of(" \n") != 0;
+  return is_block ? YAML_LITERAL_SCALAR_STYLE : YAML_DOUBLE_QUOTED_SCALAR_STYLE;
 }
 
-// yaml-cpp would silently write U+FFFD for each of these.
-void refuse_noncharacters(std::string_view text) {
-  for (const auto* at = text.begin(); at != text.end();) {
-    const auto point = boost::locale::utf::utf_traits<char>::decode(at, text.end());
-    if ((point & 0xFFFE) == 0xFFFE || (point >= 0xFDD0 && point <= 0xFDEF)) {
-      throw bad_input(in_quotes(text) +
-                      " holds a Unicode noncharacter, which cannot be written as YAML; use -o json");
+// It escapes all that is not ASCII: YAML 1.1 takes some such characters for line breaks, even between quotes.
+class Emitter {
+ public:
+  explicit Emitter(std::string& out) {
+    if (yaml_emitter_initialize(&emitter_) == 0) throw std::bad_alloc();
+    const auto append = [](void* target, unsigned char* bytes, std::size_t size) {
+      static_cast<std::string*>(target)->append(bytes, bytes + size);
+      return 1;
+    };
+    yaml_emitter_set_output(&emitter_, append, &out);
+    yaml_emitter_set_width(&emitter_, -1);
+  }
+  Emitter(const Emitter&) = delete;
+  Emitter& operator=(const Emitter&) = delete;
+  ~Emitter() { yaml_emitter_delete(&emitter_); }
+
+  void write(const std::vector<json::value>& documents) {
+    emit(yaml_stream_start_event_initialize, YAML_UTF8_ENCODING);
+    for (const json::value& document : documents) {
+      emit(yaml_document_start_event_initialize, nullptr, nullptr, nullptr, 1);
+      node(document);
+      emit(yaml_document_end_event_initialize, 1);
+    }
+    emit(yaml_stream_end_event_initialize);
+  }
+
+ private:
+  template <typename Initialize, typename... Arguments>
+  void emit(Initialize initialize, Arguments... arguments) {
+    yaml_event_t event{};
+    if (initialize(&event, arguments...) == 0 || yaml_emitter_emit(&emitter_, &event) == 0)
+      throw bad_input("cannot write YAML: a value is not UTF-8");
+  }
+
+  void scalar(std::string_view text, yaml_scalar_style_t style) {
+    emit(yaml_scalar_event_initialize, nullptr, nullptr, reinterpret_cast<const yaml_char_t*>(text.data()),
+         static_cast<int>(text.size()), 1, 1, style);
+  }
+
+  void node(const json::value& value) {
+    if (const json::object* members = value.if_object()) {
+      emit(yaml_mapping_start_event_initialize, nullptr, nullptr, 1, YAML_BLOCK_MAPPING_STYLE);
+      for (const auto& member : *members) {
+        scalar(member.key(), style_for(member.key()));
+        node(member.value());
+      }
+      emit(yaml_mapping_end_event_initialize);
+    } else if (const json::array* items = value.if_array()) {
+      emit(yaml_sequence_start_event_initialize, nullptr, nullptr, 1, YAML_BLOCK_SEQUENCE_STYLE);
+      for (const json::value& item : *items) node(item);
+      emit(yaml_sequence_end_event_initialize);
+    } else if (value.is_string()) {
+      scalar(value.get_string(), style_for(value.get_string()));
+    } else {
+      scalar(print_scalar(value), YAML_PLAIN_SCALAR_STYLE);
     }
   }
-}
 
-void emit_text(YAML::Emitter& out, std::string_view text, bool is_key) {
-  if (!is_key && is_safe_block(text)) {
-    out << YAML::Literal << std::string(text.substr(0, text.size() - 1));
-  } else if (is_safe_plain(text)) {
-    out << std::string(text);
-  } else {
-    refuse_noncharacters(text);
-    out << YAML::DoubleQuoted << std::string(text);
-  }
-}
-
-void emit(YAML::Emitter& out, const json::value& value) {
-  if (const json::object* members = value.if_object()) {
-    if (members->empty()) out << YAML::Flow;
-    out << YAML::BeginMap;
-    for (const auto& member : *members) {
-      emit_text(out, member.key(), true);
-      emit(out, member.value());
-    }
-    out << YAML::EndMap;
-  } else if (const json::array* items = value.if_array()) {
-    if (items->empty()) out << YAML::Flow;
-    out << YAML::BeginSeq;
-    for (const json::value& item : *items) emit(out, item);
-    out << YAML::EndSeq;
-  } else if (value.is_string()) {
-    emit_text(out, value.get_string(), false);
-  } else if (value.is_null()) {
-    out << YAML::LowerNull << YAML::Null;
-  } else {
-    out << print_scalar(value);
-  }
-}
-
-void print(std::string& out, const json::value& value, const std::string& indent) {
-  const std::string inner = indent + "  ";
-  std::string_view separator = "\n";
-  if (value.is_object() && !value.get_object().empty()) {
-    out += '{';
-    for (const auto& member : value.get_object()) {
-      out.append(std::exchange(separator, ",\n"))
-          .append(inner)
-          .append(json::serialize(member.key()))
-          .append(": ");
-      print(out, member.value(), inner);
-    }
-    out += '\n' + indent + '}';
-  } else if (value.is_array() && !value.get_array().empty()) {
-    out += '[';
-    for (const json::value& item : value.get_array()) {
-      out.append(std::exchange(separator, ",\n")).append(inner);
-      print(out, item, inner);
-    }
-    out += '\n' + indent + ']';
-  } else {
-    out += print_scalar(value);
-  }
-}
+  yaml_emitter_t emitter_{};
+};
 
 }  // namespace
 
 std::string write_yaml(const std::vector<json::value>& documents) {
   std::string text;
-  for (const json::value& document : documents) {
-    YAML::Emitter out;
-    // YAML 1.1 takes some characters beyond ASCII for line breaks, even between quotes.
-    out.SetOutputCharset(YAML::EscapeNonAscii);
-    emit(out, document);
-    text.append(text.empty() ? "" : "---\n").append(out.c_str()).append("\n");
-  }
+  Emitter(text).write(documents);
   return text;
 }
 
 std::string write_json(const std::vector<json::value>& documents) {
-  const json::value list = {
-      {"apiVersion", "v1"}, {"kind", "List"}, {"items", json::array(documents.begin(), documents.end())}};
-  std::string text;
-  print(text, documents.size() == 1 ? documents.front() : list, "");
-  return text + '\n';
+  if (documents.size() == 1) return pretty_json(documents.front());
+  return pretty_json(
+      {{"apiVersion", "v1"}, {"kind", "List"}, {"items", json::array(documents.begin(), documents.end())}});
 }
 
 }  // namespace hush

@@ -1,19 +1,30 @@
 #pragma once
 
+#include <cstdint>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include <yaml-cpp/yaml.h>
-
-// yaml-cpp's parser, with its faults mended. Everything here throws Failure, which names the line.
+// The syntax of YAML, by libyaml. Everything here throws Failure, which names the line.
 namespace hush {
 
-std::vector<YAML::Node> load_yaml(std::string_view text);
+struct YamlNode {
+  enum class Kind : std::uint8_t { scalar, sequence, mapping };
 
-// The UTF-8 text of a scalar.
-std::string text_of(const YAML::Node& scalar);
+  Kind kind = Kind::scalar;
+  std::size_t line = 0;
+  std::string text;
+  std::string tag;
+  // Without quotes or a tag, so that its type depends on how it looks.
+  bool plain = false;
+  // In a mapping, keys and values by turns. An alias points to the node of its anchor.
+  std::vector<const YamlNode*> children;
+};
 
-[[noreturn]] void fail_at(const YAML::Mark& mark, const std::string& problem);
+// Calls `each` with the root of every document. The limits on depth and on aliases have been checked by then.
+void parse_yaml(std::string_view text, const std::function<void(const YamlNode&)>& each);
+
+[[noreturn]] void fail_at(std::size_t line, const std::string& problem);
 
 }  // namespace hush

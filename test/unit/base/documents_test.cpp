@@ -78,6 +78,9 @@ TEST(Documents, EveryStringSurvivesAsAValueAndAsAKey) {
                                           "\xC2\x85",
                                           "\xC2\xA0",
                                           "\xE2\x80\xA8",
+                                          "\xEF\xBF\xBF",
+                                          "\xEF\xBB\xBF",
+                                          ".inf",
                                           std::string(2000, 'k'),
                                           std::string("a\0b", 3)};
   for (const std::string& text : texts) {
@@ -97,8 +100,41 @@ TEST(Documents, NumbersInJsonAreExact) {
 }
 
 TEST(Documents, AnchorsAndMergeKeysAreFollowed) {
-  EXPECT_EQ(read("{a: &a {x: 1, z: 2}, b: {z: 3, <<: *a}, c: !!str 1}"),
-            read(R"({"a": {"x": 1, "z": 2}, "b": {"x": 1, "z": 3}, "c": "1"})"));
+  EXPECT_EQ(read("{a: &a {x: 1, z: 2}, b: {<<: *a, z: 3}, c: {z: 3, <<: [{x: 0}, *a]}}"),
+            read(R"({"a": {"x": 1, "z": 2}, "b": {"x": 1, "z": 3}, "c": {"x": 0, "z": 2}})"));
+}
+
+TEST(Documents, TagsAndKeysMeanWhatTheyMeanToKubectl) {
+  EXPECT_EQ(read("[!!string False, !mine 1, !!str 1, !!int '2', !!float 3, !!binary aGk=, ! 4]"),
+            read_json(R"(["False", "1", "1", 2, 3, "hi", "4"])"));
+  EXPECT_EQ(read("{on: a, 0x10: b, 1.50: c, 1e6: d, 'no': e}"),
+            read_json(R"({"true": "a", "16": "b", "1.5": "c", "1e+06": "d", "no": "e"})"));
+}
+
+TEST(Documents, TheLastOfTwoEqualKeysCountsWithOneWarning) {
+  std::vector<std::string> warnings;
+  EXPECT_EQ(read_documents("a: &a\n  k: 1\n  k: 2\nb: {<<: *a, k: 3}\n", &warnings).at(0),
+            read("{a: {k: 2}, b: {k: 3}}"));
+  EXPECT_EQ(read_documents(R"({"j": 1, "j": 2})", &warnings).at(0), read("j: 2"));
+  EXPECT_THAT(warnings,
+              testing::ElementsAre(HasSubstr(R"(line 3: the key "k" appears twice)"), HasSubstr(R"("j")")));
+}
+
+TEST(Documents, AliasesAreBoundedByTheBytesThatTheyExpandTo) {
+  const auto repeat = [](std::string_view part, int times) {
+    std::string text;
+    for (int i = 0; i < times; ++i) text += part;
+    return text;
+  };
+  const std::string anchor = "a: &a " + std::string(10'000, 'x') + "\n";
+  const std::string within = anchor + "b: [" + repeat("*a,", 2000) + "]\n";
+  EXPECT_EQ(read(within).at("b").as_array().size(), 2000U);
+  const std::string indented = "a: &a \"" + repeat("x\\n", 5000) + "\"\nb: " + repeat("[", 150) +
+                               repeat("*a,", 100) + repeat("]", 150);
+  for (const std::string& text :
+       {anchor + "b: [" + repeat("*a,", 4000) + "]", within + "---\n" + within, indented}) {
+    EXPECT_THAT([&] { read_documents(text); }, ThrowsMessage<Failure>(HasSubstr("the limit of 32MiB")));
+  }
 }
 
 TEST(Documents, StreamsAreSplitAndEmptyDocumentsDropped) {
@@ -113,16 +149,6 @@ TEST(Documents, WindowsLineEndsDoNotEnterAScript) {
   EXPECT_EQ(text_at(read("\xEF\xBB\xBFrun: |\r\n  a\r\n  b\r\n"), "run"), "a\nb\n");
 }
 
-TEST(Documents, ANoncharacterIsRefusedAsYamlAndKeptAsJson) {
-  for (const std::string escape : {R"(\uFFFF)", R"(\uFFFE)", R"(\uFDD0)", R"(\uFDEF)", R"(\uD83F\uDFFF)"}) {
-    const auto document = read(R"({"a": "x)" + escape + R"("})");
-    EXPECT_THAT([&] { write_yaml({document}); }, ThrowsMessage<Failure>(HasSubstr("-o json"))) << escape;
-    EXPECT_EQ(read(write_json({document})), document) << escape;
-  }
-  const auto neighbours = read(R"({"a": "\uFDCF \uFDF0 \uFFFD \uD83F\uDFFD"})");
-  EXPECT_EQ(read(write_yaml({neighbours})), neighbours);
-}
-
 TEST(Documents, ErrorsNameTheLineAndTheCause) {
   std::string laughs = "a0: &a0 [x, x]\n";
   for (int i = 1; i < 40; ++i) {
@@ -132,15 +158,19 @@ TEST(Documents, ErrorsNameTheLineAndTheCause) {
         "]\n");
   }
   const std::vector<std::pair<std::string, std::string>> cases = {
-      {"a: 1\nb: 2\na: 3\n", "line 3: the key `a` appears twice"},
       {"a: 1\nb: {{ .Values.b }}\n", "line 2: a key must be text"},
-      {"a: caf\xE9\n", "line 1: the text is not UTF-8"},
-      {"a: &a [*a]\n", "too deeply nested"},
+      {"a: 1\n~: 2\n", "line 2: a key cannot be null"},
+      {"a: caf\xE9\n", "must be text in UTF-8"},
+      {"a: &a [*a]\n", "contains itself"},
+      {"a: &a 1\n---\nb: *a\n", "line 3: no anchor"},
+      {"a: .inf\n", "put it in quotes"},
+      {"a: !!int x\n", "is not a !!int"},
+      {"a: {<<: 1}\n", "only mappings"},
       {"a:\n\tb: 1\n", "indented with tabs"},
-      {"a: 1\ncaf\x80: 1\n", "line 2: the text is not UTF-8"},
-      {"{\"a\": 1},\n{\"b\": 2}", "line 1: a stray comma"},
-      {",", "a stray comma"},
-      {laughs, "too many aliases"},
+      {"a: 1\ncaf\x80: 1\n", "line 2: invalid leading UTF-8"},
+      {"{\"a\": 1},\n{\"b\": 2}", "line 1"},
+      {std::string(100'000, '['), "the limit of 200 levels"},
+      {laughs, "aliases expand past the limit"},
       {R"({"a": [1, 2)", "line 1"},
       {"{\"a\": 1}\n{\"b\": ", "line"},
   };
