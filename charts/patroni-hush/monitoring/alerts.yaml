@@ -5,82 +5,206 @@
 groups:
   - name: patroni-hush
     rules:
-      - alert: PatroniHushNotHushed
-        # The reason is left out of the labels, or each change of reason would restart the clock.
+      # 1 for each agent, with its Patroni cluster as a label. An agent that is down cannot name its cluster,
+      # so the last name is kept. One that has never named it has no such label.
+      - record: patroni_hush:member
         expr: >-
-          max by (namespace, pod) (patroni_hush_hushed) == 0
-          unless on (namespace, pod) patroni_hush_not_hushed{reason=~"observe|bypassed"}
+          topk by (namespace, pod) (1, group by (namespace, pod, cluster) (patroni_hush_member_info{cluster!=""}))
+          or on (namespace, pod) (patroni_hush:member and on (namespace, pod) up{container="patroni-hush"})
+          or on (namespace, pod) group by (namespace, pod) (up{container="patroni-hush"} or patroni_hush_build_info)
+
+      # 1 for each agent that does no work. Version 0.1.0 gives no reason when it cannot read its pod.
+      - record: patroni_hush:member_down
+        expr: >-
+          patroni_hush:member and on (namespace, pod) (
+            up{container="patroni-hush"} == 0
+            or patroni_hush_worker_up == 0
+            or patroni_hush_not_hushed{reason=~"no_worker|no_api"}
+            or (patroni_hush_relaying == 1 unless on (namespace, pod) patroni_hush_hushed)
+          )
+
+      - alert: PatroniHushNotHushed
+        # It is silent while another alert names the cause. The reason is left out of the labels, or each
+        # change of reason would restart the clock.
+        expr: >-
+          count by (namespace, cluster) (
+            patroni_hush:member and on (namespace, pod) patroni_hush_hushed == 0
+            unless on (namespace, pod) patroni_hush_not_hushed{reason=~"observe|off|other_store"}
+          )
+          unless on (namespace, cluster) (
+            patroni_hush:member_down
+            or patroni_hush:member and on (namespace, pod) patroni_hush_not_hushed{reason=~"bypassed|peer_no_agent"}
+          )
         for: 30m
         labels:
           severity: warning
         annotations:
-          summary: Patroni keeps writing its pod.
+          summary: Patroni keeps writing its pods.
           description: >-
-            {{ $labels.namespace }}/{{ $labels.pod }} is not hushed, so operators may meet conflicts on it.
+            {{ $labels.namespace }}/{{ $labels.cluster }} is not hushed, so operators may meet conflicts on its pods.
             Run "patroni-hush doctor -n {{ $labels.namespace }}" for the cause.
           runbook_url: docs/runbook.md#patronihushnothushed
 
       - alert: PatroniHushBypassed
-        expr: max by (namespace, pod) (patroni_hush_not_hushed{reason="bypassed"}) == 1
+        expr: >-
+          count by (namespace, cluster) (
+            patroni_hush:member and on (namespace, pod) patroni_hush_not_hushed{reason="bypassed"} == 1
+          )
         for: 10m
         labels:
           severity: warning
         annotations:
-          summary: Patroni goes round its agent.
+          summary: Patroni bypasses its agent.
           description: >-
-            Patroni in {{ $labels.namespace }}/{{ $labels.pod }} talks to the API server directly.
-            Its whole cluster churns until somebody acts.
+            In {{ $labels.namespace }}/{{ $labels.cluster }}, Patroni talks to the API server directly on {{ $value }}
+            of the members, so the whole cluster churns.
+            Run "patroni-hush rollout -n {{ $labels.namespace }} {{ $labels.cluster }}".
           runbook_url: docs/runbook.md#patronihushbypassed
 
+      - alert: PatroniHushMemberWithoutAgent
+        # An agent that never got to announce itself looks to its peers like none at all.
+        expr: >-
+          count by (namespace, cluster) (
+            patroni_hush:member and on (namespace, pod) patroni_hush_not_hushed{reason="peer_no_agent"} == 1
+          )
+          unless on (namespace, cluster) patroni_hush:member_down
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: A member has no agent.
+          description: >-
+            A member of {{ $labels.namespace }}/{{ $labels.cluster }} has no agent, so the whole cluster churns.
+            "patroni-hush status -n {{ $labels.namespace }} --problems" names it.
+          runbook_url: docs/runbook.md#patronihushmemberwithoutagent
+
+      - alert: PatroniHushSwitchedOff
+        # A reminder. If only some members are switched off, the others raise PatroniHushNotHushed.
+        expr: >-
+          count by (namespace, cluster) (patroni_hush:member)
+          unless on (namespace, cluster) (
+            patroni_hush:member unless on (namespace, pod) patroni_hush_not_hushed{reason=~"observe|off"}
+          )
+        for: 1d
+        labels:
+          severity: info
+        annotations:
+          summary: A cluster was left in the mode observe or off.
+          description: >-
+            No agent of {{ $labels.namespace }}/{{ $labels.cluster }} is in the mode hush.
+            "patroni-hush status -n {{ $labels.namespace }} -o wide" shows where the mode is set.
+          runbook_url: docs/runbook.md#patronihushswitchedoff
+
       - alert: PatroniHushAgentDown
-        expr: max by (namespace, pod) (up{container="patroni-hush"} == 0 or patroni_hush_worker_up == 0)
+        expr: count by (namespace, cluster) (patroni_hush:member_down)
         for: 5m
         labels:
           severity: warning
         annotations:
           summary: An agent is down.
           description: >-
-            The agent in {{ $labels.namespace }}/{{ $labels.pod }} cannot be scraped or has no worker.
+            In {{ $labels.namespace }}/{{ $labels.cluster }}, these agents cannot be scraped, have no worker,
+            or cannot read their pod:
+            {{- range printf "patroni_hush:member_down{namespace=%q, cluster=%q}" $labels.namespace $labels.cluster
+            | query | sortByLabel "pod" }} {{ .Labels.pod }}{{ end }}.
           runbook_url: docs/runbook.md#patronihushagentdown
 
+      - alert: PatroniHushSpareDown
+        expr: >-
+          count by (namespace, cluster) (
+            patroni_hush:member and on (namespace, pod) patroni_hush_spare_up == 0
+            unless on (namespace, pod) patroni_hush_not_hushed{reason="off"}
+          )
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: A spare is gone.
+          description: >-
+            In {{ $labels.namespace }}/{{ $labels.cluster }}, nothing would stand in for the agent on {{ $value }}
+            of the members. "patroni-hush status -n {{ $labels.namespace }} --problems" names them.
+          runbook_url: docs/runbook.md#patronihushsparedown
+
+      - alert: PatroniHushLockRequestsDropped
+        expr: >-
+          sum by (namespace, cluster) (
+            increase(patroni_hush_lock_requests_dropped_total[10m])
+            * on (namespace, pod) group_left (cluster) patroni_hush:member
+          ) > 0
+        for: 1m
+        labels:
+          severity: warning
+        annotations:
+          summary: Requests for the leader lock fail.
+          description: >-
+            In {{ $labels.namespace }}/{{ $labels.cluster }}, the API server did not answer a request for the leader
+            lock. A primary demotes if that lasts for retry_timeout. The agent's log has the cause, in:
+            {{- range printf "patroni_hush:member{namespace=%q, cluster=%q} and on (namespace, pod)
+            increase(patroni_hush_lock_requests_dropped_total[10m]) > 0" $labels.namespace $labels.cluster
+            | query | sortByLabel "pod" }} {{ .Labels.pod }}{{ end }}.
+          runbook_url: docs/runbook.md#patronihushlockrequestsdropped
+
       - alert: PatroniHushWorkerRestarting
-        expr: sum by (namespace, pod) (increase(patroni_hush_worker_restarts_total[15m])) > 3
+        expr: >-
+          max by (namespace, cluster) (
+            increase(patroni_hush_worker_restarts_total[15m])
+            * on (namespace, pod) group_left (cluster) patroni_hush:member
+          ) > 3
         for: 5m
         labels:
           severity: warning
         annotations:
           summary: An agent's worker keeps restarting.
           description: >-
-            The worker in {{ $labels.namespace }}/{{ $labels.pod }} restarted
-            {{ $value | printf "%.0f" }} times in 15 minutes.
+            In {{ $labels.namespace }}/{{ $labels.cluster }}, a worker restarted {{ $value | printf "%.0f" }} times
+            in 15 minutes. There were restarts in:
+            {{- range printf "patroni_hush:member{namespace=%q, cluster=%q} and on (namespace, pod)
+            increase(patroni_hush_worker_restarts_total[15m]) > 0" $labels.namespace $labels.cluster
+            | query | sortByLabel "pod" }} {{ .Labels.pod }}{{ end }}.
           runbook_url: docs/runbook.md#patronihushworkerrestarting
 
       - alert: PatroniHushPublishFailing
         # `for` is longer than the range, so that one failure alone never fires.
-        expr: sum by (namespace, pod, cause) (increase(patroni_hush_publish_errors_total[10m])) > 0
+        expr: >-
+          sum by (namespace, cluster, cause) (
+            increase(patroni_hush_publish_errors_total[10m])
+            * on (namespace, pod) group_left (cluster) patroni_hush:member
+          ) > 0
         for: 15m
         labels:
           severity: warning
         annotations:
-          summary: An agent cannot publish its member's status.
+          summary: Agents cannot publish their members' status.
           description: >-
-            Writes of {{ $labels.namespace }}/{{ $labels.pod }}-hush fail ({{ $labels.cause }}).
+            In {{ $labels.namespace }}/{{ $labels.cluster }}, writes of the agents' Leases or ConfigMaps fail
+            ({{ $labels.cause }}).
           runbook_url: docs/runbook.md#patronihushpublishfailing
 
       - alert: PatroniHushPositionsStale
-        expr: max by (namespace, pod) (patroni_hush_position_age_seconds) > 120
+        expr: >-
+          max by (namespace, cluster) (
+            patroni_hush_position_age_seconds * on (namespace, pod) group_left (cluster) patroni_hush:member
+            unless on (namespace, pod) patroni_hush_not_hushed{reason=~"off|other_store|no_api"}
+          ) > 120
         for: 5m
         labels:
           severity: warning
         annotations:
           summary: An agent cannot read its member's WAL position.
           description: >-
-            The position of {{ $labels.namespace }}/{{ $labels.pod }} was last read
-            {{ $value | humanizeDuration }} ago, so its published lag is out of date.
+            In {{ $labels.namespace }}/{{ $labels.cluster }}, a position was last read {{ $value | humanizeDuration }} ago,
+            so the published lag is out of date. The oldest is that of
+            {{- range printf "topk(1, patroni_hush_position_age_seconds and on (namespace, pod)
+            patroni_hush:member{namespace=%q, cluster=%q})" $labels.namespace $labels.cluster
+            | query }} {{ .Labels.pod }}{{ end }}.
           runbook_url: docs/runbook.md#patronihushpositionsstale
 
       - alert: PatroniHushLagHigh
-        expr: max by (namespace, pod) (patroni_hush_replication_lag_bytes) > 1073741824
+        # For each replica, so that one that is delayed on purpose can be silenced alone.
+        expr: >-
+          max by (namespace, cluster, pod) (
+            patroni_hush_replication_lag_bytes * on (namespace, pod) group_left (cluster) patroni_hush:member
+          ) > 1073741824
         for: 10m
         labels:
           severity: warning
@@ -89,3 +213,17 @@ groups:
           description: >-
             {{ $labels.namespace }}/{{ $labels.pod }} is {{ $value | humanize1024 }}B behind.
           runbook_url: docs/runbook.md#patronihushlaghigh
+
+      - alert: PatroniHushWebhookDown
+        # A Deployment with no pod has no target, hence the look back. An installation with no webhook is silent.
+        expr: >-
+          group by (namespace) (last_over_time(up{container="webhook", pod=~".*patroni-hush.*"}[7d]))
+          unless on () up{container="webhook", pod=~".*patroni-hush.*"} == 1
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: The webhook is down.
+          description: >-
+            No pod of the webhook in {{ $labels.namespace }} is up, so new database pods start without an agent.
+          runbook_url: docs/runbook.md#patronihushwebhookdown

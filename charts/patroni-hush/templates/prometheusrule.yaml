@@ -2,8 +2,10 @@
 {{- $group := first (.Files.Get "monitoring/alerts.yaml" | fromYaml).groups }}
 {{- $rules := list }}
 {{- range $rule := $group.rules }}
-  {{- $changes := get $.Values.alerts.rules $rule.alert | default dict }}
-  {{- if dig "enabled" true $changes }}
+  {{- $changes := get $.Values.alerts.rules ($rule.alert | default "") | default dict }}
+  {{- if $rule.record }}
+    {{- $rules = append $rules $rule }}
+  {{- else if dig "enabled" true $changes }}
     {{- $_ := set $rule "for" ($changes.for | default $rule.for) }}
     {{- $_ = set $rule.labels "severity" ($changes.severity | default $rule.labels.severity) }}
     {{- $_ = set $rule.annotations "runbook_url" (replace "docs/runbook.md" $.Values.alerts.runbookUrl $rule.annotations.runbook_url) }}

@@ -14,6 +14,8 @@ from lab.manifests import grant, rule
 
 MONITORING = REPOSITORY / "charts/patroni-hush/monitoring"
 QUICK = {"HUSH_MIN_INTERVAL": "1s", "HUSH_HEARTBEAT": "2s", "HUSH_LAG_THRESHOLD": "1Mi"}
+# Metrics that the agents of these clusters do not serve.
+ELSEWHERE = re.compile("patroni_hush_(webhook_|spare_up|lock_requests)")
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -115,7 +117,7 @@ def test_prometheus_answers_every_query(lab, hushed, tmp_path):
 
     def values(query: str) -> list[float]:
         query = re.sub(r"\$__\w+", "1m", query).replace("$namespace", "hushed")
-        found = ask("query", query=query.replace("$pod", ".*"))["result"]
+        found = ask("query", query=query.replace("$cluster", "db").replace("$pod", ".*"))["result"]
         return [float(each["value"][1]) for each in found if each["value"][1] != "NaN"]
 
     dashboard = json.loads((MONITORING / "dashboard.json").read_text())
@@ -124,23 +126,26 @@ def test_prometheus_answers_every_query(lab, hushed, tmp_path):
 
     with lab.spawn("prometheus", *flags, "--web.listen-address=127.0.0.1:9090"):
         eventually(lambda: values("sum(patroni_hush_hushed)") == [2], "the first scrapes")
-        for each in rules:
+        eventually(lambda: values('count(patroni_hush:member{cluster="db"})') == [2])
+        for each in [each for each in rules if "alert" in each]:
             assert values(each["expr"]) == [], f"{each['alert']} is true of a healthy cluster"
 
         # Some series exist only while a member is not hushed.
         lab.kubectl("annotate", "-n", "hushed", "pod/db-1", "patroni-hush/mode=observe")
         for query in panels:
-            eventually(lambda query=query: values(query), query, timeout=15)
+            eventually(
+                lambda query=query: values(query) or ELSEWHERE.search(query), query, timeout=15
+            )
         for variable in dashboard["templating"]["list"][1:]:
             series, label = re.fullmatch(r"label_values\((.*), (\w+)\)", variable["query"]).groups()
             assert values(f"count by ({label}) ({series})")
         for metric in set(re.findall(r"patroni_hush_\w+", " ".join(r["expr"] for r in rules))):
-            assert values(metric), f"no agent serves {metric}"
+            assert values(metric) or ELSEWHERE.search(metric), f"no agent serves {metric}"
 
         def pending() -> set:
             alerts = [alert["labels"] for alert in ask("alerts")["alerts"]]
-            return {(labels["alertname"], labels["pod"]) for labels in alerts}
+            return {(labels["alertname"], labels["cluster"]) for labels in alerts}
 
-        eventually(lambda: pending() == {("PatroniHushNotHushed", "db-0")})
+        eventually(lambda: pending() == {("PatroniHushNotHushed", "db")})
         lab.kubectl("annotate", "-n", "hushed", "pod/db-1", "patroni-hush/mode-")
         assert {each["health"] for each in ask("rules")["groups"][0]["rules"]} == {"ok"}
