@@ -1,6 +1,5 @@
 #include "cli/agent_command.hpp"
 
-#include <algorithm>
 #include <array>
 #include <cstdlib>
 #include <memory>
@@ -8,8 +7,9 @@
 #include <unistd.h>
 
 #include "base/files.hpp"
-#include "kube/service.hpp"
+#include "cli/relay_flags.hpp"
 #include "sidecar/supervisor/supervisor.hpp"
+#include "sidecar/worker/memory_limit.hpp"
 
 namespace hush::cli {
 namespace {
@@ -27,28 +27,10 @@ Result<std::string> parse_name(std::string_view text) {
   return Error{in_quotes(text) + " is not a Kubernetes name; use lower-case letters, digits, - and ."};
 }
 
-Result<net::Address> parse_loopback(std::string_view text) {
-  auto address = net::parse_listen_address(text);
-  if (address && net::is_loopback(address->host)) return address;
-  return Error{in_quotes(text) + " is not a loopback address with a port; use 127.0.0.1:PORT or [::1]:PORT"};
-}
-
-Result<net::Address> parse_upstream(std::string_view text) {
-  const auto url = net::parse_url(text);
-  if (!url) return url.error();
-  if (!url->tls || !url->path.empty() || !url->user.empty())
-    return Error{"use https://HOST:PORT or HOST:PORT, with no path or user"};
-  return url->address;
-}
-
 Result<net::Url> parse_patroni_url(std::string_view text) {
   if (text.find("://") == std::string_view::npos)
     return Error{"the scheme is missing; use http://HOST:PORT or https://HOST:PORT"};
   return net::parse_url(text);
-}
-
-Setter into_path(fs::path& target) {
-  return into(target, [](std::string_view text) { return Result<fs::path>(text); });
 }
 
 Setter into_setting(AgentConfig& config, std::string_view key) {
@@ -62,21 +44,17 @@ std::vector<Flag> flags_for(AgentConfig& config) {
   return {
       {"--pod-name", "NAME", "this pod", into(config.pod_name, parse_name), "the host name"},
       {"--namespace", "NAME", "its namespace", into(config.name_space, parse_name), "the service account's"},
-      {"--listen", "ADDRESS", "the gate, where Patroni connects; loopback only",
-       into(config.listen, parse_loopback), to_string(config.listen)},
       {"--peer-listen", "ADDRESS", "where other members' agents connect",
        into(config.peer_listen, net::parse_listen_address), to_string(config.peer_listen)},
       {"--metrics-listen", "ADDRESS", "serves /metrics, /healthz and /readyz",
        into(config.metrics_listen, net::parse_listen_address), to_string(config.metrics_listen)},
-      {"--upstream", "URL", "the API server", into(config.upstream, parse_upstream),
-       "from KUBERNETES_SERVICE_HOST and KUBERNETES_SERVICE_PORT"},
       {"--service-account-dir", "DIR", "holds the real token, ca.crt and namespace",
        into_path(config.service_account_dir), config.service_account_dir},
       {"--trust-dir", "DIR",
        "the folder to fill for the Patroni container, which mounts it as its service account's",
        into_path(config.trust_dir)},
-      {"--state-dir", "DIR", "holds the agent's keys", into_path(config.state_dir),
-       "a private temporary folder"},
+      {"--state-dir", "DIR", "holds the agent's keys, and is shared with the spare",
+       into_path(config.state_dir), "a private temporary folder"},
       {"--patroni-url", "URL", "this member's REST API", into(patroni.url, parse_patroni_url),
        "the api_url in this pod's status"},
       {"--patroni-ca", "FILE", "the CA of its certificate", into(patroni.ca_file), "the system's"},
@@ -99,13 +77,10 @@ std::vector<Flag> flags_for(AgentConfig& config) {
       {"--pod-refresh", "DURATION",
        "let one patch through per period, for tools that read the annotation from outside the pod",
        into_setting(config, "pod_refresh"), "never"},
-      {"--mode", "MODE", "hush, or observe to pass everything and count what would have been absorbed",
+      {"--mode", "MODE", "hush; observe, to proxy everything and only count; or off, to leave Patroni's path",
        into_setting(config, "mode"), "hush"},
-      {"--shutdown-timeout", "DURATION",
-       "how long to serve on after SIGTERM while Patroni is still connected",
-       into(config.shutdown_timeout, parse_duration), hush::to_string(config.shutdown_timeout)},
-      {"--fail-open", "", "on bad configuration, log it and relay Patroni's connections instead of exiting",
-       into(config.fail_open)},
+      {"--memory-limit", "SIZE", "replace a worker that grows past this; 0 for no limit",
+       into(config.memory_limit, parse_size), "three quarters of the container's limit"},
   };
 }
 
@@ -133,32 +108,17 @@ void check_folders(AgentConfig& config, Errors& errors) {
   }
 }
 
-// Fills in the defaults that come from the pod, and checks the flags against each other. A flag that was
-// given badly is not also reported as missing.
+// Fills in the defaults that come from the pod, and checks the flags against each other.
 void complete(AgentConfig& config, Errors& errors) {
-  const auto missing = [&](std::string_view flag, const std::string& cause) {
-    const bool reported =
-        std::ranges::any_of(errors, [&](const std::string& error) { return error.starts_with(flag); });
-    if (!reported) errors.push_back(std::string(flag) + ": " + cause);
-  };
   if (config.pod_name.empty()) config.pod_name = host_name();
   if (config.name_space.empty()) {
     const auto content = os::read_file(config.service_account_dir / "namespace");
     const auto name = content ? parse_name(*content) : content;
     if (name) config.name_space = *name;
-    if (!name) missing("--namespace", "it is not given, and " + name.error().message);
+    if (!name) report_missing(errors, "--namespace", "it is not given, and " + name.error().message);
   }
-  config.upstream_in_environment = kube::service_address_in_environment();
-  if (!config.upstream) config.upstream = config.upstream_in_environment;
-  if (!config.upstream)
-    missing(
-        "--upstream",
-        "it is not given, and KUBERNETES_SERVICE_HOST and _PORT name no API server; use https://HOST:PORT");
-  if (config.upstream == config.listen) {
-    errors.emplace_back("--upstream: it is the gate's own address; use the API server's");
-    config.upstream =
-        config.upstream_in_environment != config.listen ? config.upstream_in_environment : std::nullopt;
-  }
+  complete_upstream(config, errors);
+  if (!config.memory_limit) config.memory_limit = worker::default_memory_limit("/sys/fs/cgroup");
   if (!config.patroni.key_file.empty() && config.patroni.certificate_file.empty())
     errors.emplace_back("--patroni-key: it needs --patroni-cert");
   check_folders(config, errors);
@@ -178,7 +138,7 @@ int run(AgentConfig config, Errors errors) {
 Command agent_command() {
   const auto config = std::make_shared<AgentConfig>();
   auto flags = flags_for(*config);
-  for (auto& flag : log_flags()) flags.push_back(std::move(flag));
+  for (auto& flag : relay_flags(*config)) flags.push_back(std::move(flag));
   return {
       .name = "agent",
       .summary = "Run beside Patroni, and keep its pod still",

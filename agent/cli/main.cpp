@@ -7,13 +7,17 @@
 #include "cli/completion_command.hpp"
 #include "cli/doctor_command.hpp"
 #include "cli/inject_command.hpp"
+#include "cli/spare_command.hpp"
 #include "cli/status_command.hpp"
+#include "cli/wait_command.hpp"
 #include "cli/webhook_command.hpp"
 
 int main(int argc, char** argv) try {
   using namespace hush::cli;
   std::vector<Command> commands;
   commands.push_back(agent_command());
+  commands.push_back(spare_command());
+  commands.push_back(wait_command());
   commands.push_back(inject_command());
   commands.push_back(webhook_command());
   commands.push_back(churn_command());

@@ -8,6 +8,7 @@
 #include <boost/asio/use_awaitable.hpp>
 
 #include "base/log.hpp"
+#include "net/shared_sockets.hpp"
 
 namespace hush::net {
 
@@ -48,6 +49,7 @@ std::uint16_t local_port(const os::Descriptor& socket) {
 }
 
 struct Listener::State {
+  AcceptObserver observer;
   asio::posix::stream_descriptor socket;
   std::size_t limit;
   Handler handler;
@@ -56,12 +58,13 @@ struct Listener::State {
   bool accepting = false;
   Signal switched;
 
-  static Task<> serve(std::shared_ptr<State> self, Stream stream) {
+  static Task<> serve(std::shared_ptr<State> self, Stream stream, os::Descriptor shared) {
     try {
       co_await self->handler(stream);
     } catch (const Failure& failure) {
       log::debug("a client's connection ended: {}", failure.what());
     }
+    cut(shared);
     stream.close();
     self->counted.remove(stream);
   }
@@ -80,6 +83,8 @@ struct Listener::State {
       } else if (errno == EMFILE || errno == ENFILE || errno == ENOMEM || errno == ENOBUFS) {
         if (self->on_exhaustion) self->on_exhaustion(os::errno_error("cannot accept a connection"));
         co_await sleep(100ms);
+      } else if (errno == EINVAL) {
+        co_await self->switched.wait();  // Another process has cut the socket.
       } else {
         boost::system::error_code ignored;
         co_await self->socket.async_wait(asio::posix::descriptor_base::wait_read,
@@ -94,13 +99,16 @@ struct Listener::State {
       self->counted.pop_front();
     }
     const auto executor = self->socket.get_executor();
-    spawn(executor, serve(self, self->counted.emplace_back(executor, std::move(client))));
+    auto shared = self->observer ? duplicate(client) : os::Descriptor();
+    if (shared) self->observer(shared);
+    spawn(executor, serve(self, self->counted.emplace_back(executor, std::move(client)), std::move(shared)));
   }
 };
 
 Listener::Listener(const Executor& executor, os::Descriptor socket, std::size_t limit, Handler handler)
-    : state_(
-          new State{asio::posix::stream_descriptor(executor, socket.release()), limit, std::move(handler)}) {
+    : state_(new State{take_accept_observer(socket),
+                       asio::posix::stream_descriptor(executor, socket.release()), limit,
+                       std::move(handler)}) {
   spawn(executor, State::accept_all(state_));
 }
 

@@ -11,10 +11,18 @@ constexpr std::size_t kMostConnections = 32;
 net::Response scrape(const Vitals& vitals, const std::function<void(Page&)>& more) {
   Page page;
   if (more) more(page);
+  if (vitals.not_hushed) {
+    page.gauge("hushed", "Whether position-only patches are being absorbed.").add(0);
+    page.gauge("not_hushed", "Why they are not.").add(1, {{"reason", name(*vitals.not_hushed)}});
+  }
+  if (vitals.spare != rules::Spare::none)
+    page.gauge("spare_up", "Whether the pod's spare answers the agent.")
+        .add(vitals.spare == rules::Spare::up);
+  page.gauge("listening", "Whether Patroni's port on loopback is open.").add(vitals.listening);
   page.gauge("worker_up", "Whether the worker process is running.").add(vitals.worker_up);
   page.counter("worker_restarts_total", "Times that the supervisor replaced the worker.")
       .add(vitals.worker_restarts);
-  page.gauge("relaying", "Whether the supervisor relays Patroni's connections unopened.")
+  page.gauge("relaying", "Whether the supervisor or the spare relays Patroni's connections unopened.")
       .add(vitals.relaying);
   page.gauge("build_info", "The agent's version.").add(1, {{"version", hush::version()}});
   page.add_process();

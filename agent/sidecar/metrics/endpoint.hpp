@@ -5,6 +5,8 @@
 
 #include "net/listener.hpp"
 #include "sidecar/metrics/page.hpp"
+#include "sidecar/rules/reason.hpp"
+#include "sidecar/rules/settings.hpp"
 
 namespace hush::metrics {
 
@@ -14,6 +16,9 @@ struct Vitals {
   bool worker_up = false;
   bool relaying = false;
   std::uint64_t worker_restarts = 0;
+  bool listening = false;
+  rules::Spare spare = rules::Spare::none;
+  std::optional<rules::Reason> not_hushed;  // only while there is no Agent to say
 };
 
 // Serves /metrics, /healthz and /readyz, once it is told to accept. `more` adds to each scrape.

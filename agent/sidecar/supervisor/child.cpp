@@ -2,7 +2,7 @@
 
 #include <array>
 #include <csignal>
-#include <cstring>
+#include <limits>
 #include <set>
 
 #include <sys/prctl.h>
@@ -10,26 +10,28 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/text.hpp"
+#include "sidecar/worker/memory_limit.hpp"
 
 namespace hush::supervisor {
 namespace {
 
 constexpr Duration kTimeToFirstPulse = 5s;
 
-// A relayed connection that the worker held on to would stay open after the supervisor had cut it.
+// Whatever the worker held on to would stay open after the supervisor had closed it.
 void close_all_but(const std::set<int>& kept) {
-  std::vector<int> open;
-  std::error_code unreadable;
-  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd", unreadable)) {
-    open.push_back(parse_integer<int>(entry.path().filename().native()).value_or(-1));
+  const auto close_from_to = [](int first, int last) {
+    if (first > last || ::close_range(static_cast<unsigned>(first), static_cast<unsigned>(last), 0) == 0)
+      return;
+    // Linux before 5.9, or a seccomp profile that is as old.
+    constexpr int kMoreThanTheSupervisorOpens = 4096;
+    for (int number = first; number <= std::min(last, kMoreThanTheSupervisorOpens); ++number) ::close(number);
+  };
+  int first = STDERR_FILENO + 1;
+  for (const int number : kept) {
+    close_from_to(first, number - 1);
+    first = std::max(first, number + 1);
   }
-  constexpr int kMoreThanTheSupervisorOpens = 1024;
-  for (int descriptor = 0; unreadable && descriptor < kMoreThanTheSupervisorOpens; ++descriptor)
-    open.push_back(descriptor);
-  for (const int descriptor : open) {
-    if (descriptor > STDERR_FILENO && !kept.contains(descriptor)) ::close(descriptor);
-  }
+  close_from_to(first, std::numeric_limits<int>::max());
 }
 
 [[noreturn]] void become_worker(pid_t supervisor, const worker::AgentConfig& config,
@@ -58,33 +60,39 @@ Result<Child> Child::fork(const Executor& executor, const worker::AgentConfig& c
   const auto pid = ::fork();
   if (pid < 0) return os::errno_error("cannot start a worker");
   if (pid == 0) become_worker(supervisor, config, std::move(inheritance));
-  return Child(pid, net::Stream(executor, std::move(own_end)));
+  return Child(pid, net::Channel(executor, std::move(own_end)));
 }
 
-Task<bool> Child::listen(const std::function<void(const worker::Pulse&)>& on_pulse) {
-  auto deadline = Clock::now() + kTimeToFirstPulse;
-  try {
-    for (std::string datagram;; datagram.clear()) {
-      pulses_.expire_at(deadline);
-      const bool open = co_await pulses_.read_into(datagram);
-      if (!open || datagram.size() != sizeof(worker::Pulse)) co_return false;
-      worker::Pulse pulse;
-      std::memcpy(&pulse, datagram.data(), sizeof pulse);
-      deadline = Clock::now() + pulse.timing.longest_silence();
-      on_pulse(pulse);
+Task<bool> Child::listen(std::function<void(const worker::Pulse&)> on_pulse, net::AcceptObserver on_accept) {
+  for (auto deadline = Clock::now() + kTimeToFirstPulse;;) {
+    auto received = co_await channel_.receive(deadline);
+    if (received.text == worker::kAccepted) {
+      on_accept(received.descriptor);
+      connections_.add(std::move(received.descriptor));
+      continue;
     }
-  } catch (const Failure&) {
-    co_return Clock::now() >= deadline;
+    const auto pulse = worker::from_datagram<worker::Pulse>(received.text);
+    if (!pulse) co_return received.kind == net::Channel::Received::Kind::silence;
+    deadline = Clock::now() + pulse->timing.longest_silence();
+    connections_.prune();
+    on_pulse(*pulse);
   }
 }
 
-void Child::kill() const {
+void Child::brief(const worker::Briefing& briefing) {
+  if (briefed_ != briefing && channel_.send(worker::to_datagram(briefing))) briefed_ = briefing;
+}
+
+void Child::kill() {
   ::kill(pid_, SIGKILL);
+  connections_.cut_all();
 }
 
 Task<std::string> Child::reap() const {
   int status = 0;
   while (::waitpid(pid_, &status, WNOHANG) == 0) co_await net::sleep(5ms);
+  if (WIFEXITED(status) && WEXITSTATUS(status) == worker::kOutOfMemoryStatus)
+    co_return "grew past its memory limit";
   co_return WIFSIGNALED(status) ? "was ended by signal " + std::to_string(WTERMSIG(status))
                                 : "exited with status " + std::to_string(WEXITSTATUS(status));
 }

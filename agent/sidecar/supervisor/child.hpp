@@ -5,7 +5,8 @@
 
 #include <sys/types.h>
 
-#include "net/stream.hpp"
+#include "net/channel.hpp"
+#include "net/shared_sockets.hpp"
 #include "sidecar/worker/worker.hpp"
 
 namespace hush::supervisor {
@@ -18,18 +19,23 @@ class Child {
                             worker::Inheritance inheritance);
 
   // Calls `on_pulse` until the worker dies or falls silent. Returns whether it fell silent.
-  Task<bool> listen(const std::function<void(const worker::Pulse&)>& on_pulse);
+  Task<bool> listen(std::function<void(const worker::Pulse&)> on_pulse, net::AcceptObserver on_accept);
 
-  void kill() const;
+  void brief(const worker::Briefing& briefing);
+
+  // Its connections end with it, although others have copies of them.
+  void kill();
 
   // Waits for the killed process, and says how it ended.
   Task<std::string> reap() const;
 
  private:
-  Child(pid_t pid, net::Stream pulses) : pid_(pid), pulses_(std::move(pulses)) {}
+  Child(pid_t pid, net::Channel channel) : pid_(pid), channel_(std::move(channel)) {}
 
   pid_t pid_;
-  net::Stream pulses_;
+  net::Channel channel_;
+  std::optional<worker::Briefing> briefed_;
+  net::ConnectionCopies connections_;
 };
 
 }  // namespace hush::supervisor

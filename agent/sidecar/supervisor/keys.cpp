@@ -4,6 +4,7 @@
 
 #include "base/files.hpp"
 #include "base/log.hpp"
+#include "sidecar/relay/config.hpp"
 
 namespace hush::supervisor {
 namespace {
@@ -47,7 +48,7 @@ StateDir::~StateDir() {
 
 Result<Keys> load_or_make_keys(const std::filesystem::path& state_dir, const std::string& gate_ip) {
   const bool keeping = !state_dir.empty();
-  const auto gate_file = state_dir / ("gate-" + gate_ip + ".pem");
+  const auto gate_file = relay::gate_key_file(state_dir, gate_ip);
   const auto peer_file = state_dir / "peer.pem";
 
   auto gate = keeping ? load(gate_file) : std::nullopt;

@@ -1,18 +1,14 @@
 #include "sidecar/supervisor/supervisor.hpp"
 
-#include <csignal>
-
 #include <boost/asio/io_context.hpp>
-#include <fcntl.h>
-#include <sys/resource.h>
 
 #include "base/version.hpp"
 #include "net/backoff.hpp"
 #include "sidecar/metrics/endpoint.hpp"
+#include "sidecar/spare/thaw.hpp"
 #include "sidecar/supervisor/child.hpp"
+#include "sidecar/supervisor/front.hpp"
 #include "sidecar/supervisor/keys.hpp"
-#include "sidecar/supervisor/relay.hpp"
-#include "sidecar/supervisor/thaw.hpp"
 #include "sidecar/supervisor/trust_dir.hpp"
 
 namespace hush::supervisor {
@@ -28,41 +24,22 @@ constexpr Duration kLongestRestartPause = 2s;
 constexpr Duration kStableAfter = 10s;
 
 constexpr Duration kTrustDirEvery = 5s;
-// Patroni has gone once it has had no connection for this long.
-constexpr Duration kGoneAfter = 1s;
-
-struct Sockets {
-  os::Descriptor gate;
-  os::Descriptor peers;
-  os::Descriptor metrics;
-};
-
-os::Descriptor duplicate(const os::Descriptor& descriptor) {
-  return os::Descriptor(::fcntl(descriptor.get(), F_DUPFD_CLOEXEC, 0));
-}
 
 class Supervisor {
  public:
-  Supervisor(const worker::AgentConfig& config, Keys keys, Sockets sockets, bool relay_only)
-      : config_(config), keys_(std::move(keys)), sockets_(std::move(sockets)), relay_only_(relay_only) {
+  Supervisor(const worker::AgentConfig& config, Keys keys, bool relay_only)
+      : config_(config), keys_(std::move(keys)), relay_only_(relay_only) {
     if (!config.trust_dir.empty())
       trust_dir_.emplace(config.trust_dir, config.service_account_dir, keys_.gate.ca);
-    if (sockets_.gate) relay_.emplace(executor(), duplicate(sockets_.gate), config.listen);
-    if (sockets_.metrics) {
-      endpoint_ = metrics::make_endpoint(executor(), duplicate(sockets_.metrics), [this] {
-        return metrics::Vitals{
-            .ready = trust_.usable, .relaying = relay_.has_value(), .worker_restarts = restarts_};
-      });
-    }
   }
 
   Result<> run() {
-    if (trust_dir_) trust_ = trust_dir_->sync();
-    if (!trust_.usable && !config_.fail_open)
+    if (auto listening = listen(); !listening) return listening;
+    if (trust_dir_) sync_trust_dir();
+    if (!trust_usable_ && !config_.fail_open)
       return Error{"cannot fill the trust dir " + config_.trust_dir.native()};
-    stand_in();
     net::spawn(executor(), net::on_termination([this] { terminate(); }));
-    net::spawn(executor(), thaw_when_stopped(timing_));
+    net::spawn(executor(), spare::thaw_when_stopped([this] { return front_.timing().longest_silence(); }));
     loop_.poll();  // from here on a SIGTERM is handled
     log::info("patroni-hush {} for pod {}/{}: {}", hush::version(), config_.name_space, config_.pod_name,
               to_string(config_.settings));
@@ -84,106 +61,127 @@ class Supervisor {
  private:
   Executor executor() { return loop_.get_executor(); }
 
-  // Takes over the gate's socket and the metrics port.
-  void stand_in() {
-    pulse_ = {};
-    if (endpoint_) endpoint_->set_accepting(true);
-    if (!relay_) return;
-    // A wrong --upstream must not cut Patroni off, so it comes second until a worker has proved it.
-    std::vector<net::Address> upstreams;
-    if (config_.upstream_in_environment) upstreams.push_back(*config_.upstream_in_environment);
-    if (config_.upstream && config_.upstream != config_.upstream_in_environment) {
-      upstreams.insert(upstream_proved_ ? upstreams.begin() : upstreams.end(), *config_.upstream);
+  Result<> listen() {
+    std::string failures;
+    const auto note = [&](const Error& error) {
+      failures.append(failures.empty() ? "" : "; ").append(error.message);
+    };
+    const auto listen_on = [&](const net::Address& address) {
+      auto socket = net::listen_on(address);
+      if (!socket) note(socket.error());
+      return socket ? *std::move(socket) : os::Descriptor();
+    };
+    if (const auto opened = front_.open(); !opened) note(opened.error());
+    metrics_ = listen_on(config_.metrics_listen);
+    if (!relay_only_) peers_ = listen_on(config_.peer_listen);
+    if (!failures.empty()) {
+      if (!config_.fail_open) return Error{failures};
+      log::error("{}; running without a worker", failures);
+      relay_only_ = true;
+      peers_ = os::Descriptor();
     }
-    relay_->set_upstreams(std::move(upstreams));
-    relay_->start();
+    if (!metrics_) return {};
+    endpoint_ = metrics::make_endpoint(executor(), net::duplicate(metrics_), [this] { return vitals(); });
+    // Otherwise a request can wait the moment that the first worker needs, which knows when Patroni may
+    // start.
+    endpoint_->set_accepting(relay_only_);
+    return {};
   }
 
-  void on_pulse(const worker::Pulse& pulse) {
-    if (patroni_connected()) patroni_seen_ = Clock::now();
-    pulse_ = pulse;
-    timing_ = pulse.timing;
-    if (!pulse.serving) return;
-    upstream_proved_ = true;
-    if (!stopping_) relay_->hand_over();
+  metrics::Vitals vitals() const {
+    const auto& briefing = front_.briefing();
+    return {.ready = trust_usable_,
+            .relaying = briefing.listening || briefing.relayed,
+            .worker_restarts = restarts_,
+            .listening = briefing.listening,
+            .spare = briefing.spare,
+            .not_hushed = rules::Reason::no_worker};
   }
 
-  Result<Child> fork() {
-    // A request to the metrics port can wait the moment that a new worker needs.
+  Result<> fork() {
     endpoint_->set_accepting(false);
-    return Child::fork(executor(), config_,
-                       {.gate = trust_.trusts_gate ? duplicate(sockets_.gate) : os::Descriptor(),
-                        .peers = duplicate(sockets_.peers),
-                        .metrics = duplicate(sockets_.metrics),
-                        .gate_identity = keys_.gate.server,
-                        .peer_identity = keys_.peer,
-                        .token = token_,
-                        .timing = timing_,
-                        .agent_started = started_,
-                        .restarts = restarts_});
+    auto gate = front_.worker_starts({.brief = [this](const auto& briefing) { child_->brief(briefing); },
+                                      .replace =
+                                          [this] {
+                                            replacing_ = true;
+                                            child_->kill();
+                                          }});
+    auto child = Child::fork(executor(), config_,
+                             {.gate = std::move(gate),
+                              .peers = net::duplicate(peers_),
+                              .metrics = net::duplicate(metrics_),
+                              .gate_identity = keys_.gate.server,
+                              .peer_identity = keys_.peer,
+                              .token = token_,
+                              .timing = front_.timing(),
+                              .agent_started = started_,
+                              .restarts = restarts_,
+                              .briefing = front_.briefing()});
+    if (!child) {
+      front_.worker_ended();
+      return child.error();
+    }
+    child_ = *std::move(child);
+    return {};
   }
 
   // Returns how the worker ended.
   Task<std::string> run_one_worker() {
     loop_.stop();
     co_await fork_done_.wait();
-    if (!*forked_) {
-      stand_in();
-      co_return forked_->error().message;
-    }
-    child_ = **std::exchange(forked_, std::nullopt);
-    const std::function<void(const worker::Pulse&)> listener = [this](const auto& pulse) { on_pulse(pulse); };
-    const bool hung = co_await child_->listen(listener);
-    const auto child = *std::exchange(child_, std::nullopt);
+    if (!forked_) co_return forked_.error().message;
+    auto listening = child_->listen([this](const auto& pulse) { front_.on_pulse(pulse); },
+                                    [this](const auto& connection) { front_.on_accept(connection); });
+    const bool hung = co_await std::move(listening);
+    auto child = *std::exchange(child_, std::nullopt);
     child.kill();
-    if (patroni_connected()) patroni_seen_ = Clock::now();
-    stand_in();
+    front_.worker_ended();
+    endpoint_->set_accepting(!replacing_);
     const auto ending = co_await child.reap();
     co_return hung ? "the worker stopped responding and was killed" : "the worker " + ending;
   }
 
   Task<> keep_a_worker() {
-    for (net::Backoff backoff(kFirstRestartPause, kLongestRestartPause); !stopping_;) {
+    co_await front_.wait_for_port();
+    for (net::Backoff backoff(kFirstRestartPause, kLongestRestartPause); !front_.stopping();) {
       const auto began = Clock::now();
-      if (trust_.usable) {
+      if (trust_usable_) {
         const auto ending = co_await run_one_worker();
+        if (std::exchange(replacing_, false)) continue;
         log::error("{}; relaying until there is another", ending);
         ++restarts_;
       }
+      endpoint_->set_accepting(true);
       if (Clock::now() - began > kStableAfter) backoff.reset();
-      co_await net::sleep(std::min(backoff.next(), timing_.longest_silence()));
+      co_await net::sleep(std::min(backoff.next(), front_.timing().longest_silence()));
     }
+    endpoint_->set_accepting(true);
+  }
+
+  void sync_trust_dir() {
+    const auto state = trust_dir_->sync();
+    trust_usable_ = state.usable;
+    front_.set_gate_trusted(state.trusts_gate);
   }
 
   Task<> keep_trust_dir() {
     for (;;) {
       co_await net::sleep(kTrustDirEvery);
       token_.reread();
-      const auto before = std::exchange(trust_, trust_dir_->sync());
-      // A worker is given the gate, or not, when it starts.
-      if (child_ && before.trusts_gate != trust_.trusts_gate) child_->kill();
+      sync_trust_dir();
     }
   }
-
-  bool patroni_connected() const { return pulse_.patroni_connected || (relay_ && relay_->in_use()); }
 
   void terminate() {
-    if (std::exchange(stopping_, true)) {
+    if (std::exchange(signalled_, true)) {
       finish();  // a second signal means now
     } else {
-      net::spawn(executor(), wait_for_patroni_to_go());
+      net::spawn(executor(), leave());
     }
   }
 
-  // Patroni's last request releases the leader lock.
-  Task<> wait_for_patroni_to_go() {
-    if (patroni_connected()) log::info("stopping as soon as Patroni has");
-    const auto deadline = Clock::now() + config_.shutdown_timeout;
-    while (Clock::now() < deadline) {
-      if (patroni_connected()) patroni_seen_ = Clock::now();
-      if (!patroni_seen_ || Clock::now() - *patroni_seen_ > kGoneAfter) break;
-      co_await net::sleep(50ms);
-    }
+  Task<> leave() {
+    co_await front_.leave();
     finish();
   }
 
@@ -195,64 +193,36 @@ class Supervisor {
   boost::asio::io_context loop_{1};
   const worker::AgentConfig& config_;
   Keys keys_;
-  Sockets sockets_;
   bool relay_only_;
   Instant started_ = Clock::now();
 
-  kube::Token token_{config_.service_account_dir / "token"};
-  std::optional<TrustDir> trust_dir_;
-  TrustDir::State trust_{.usable = true};
-  std::optional<Relay> relay_;
+  Front front_{executor(), config_};
+  os::Descriptor peers_;
+  os::Descriptor metrics_;
   std::unique_ptr<net::Listener> endpoint_;
 
-  std::optional<Result<Child>> forked_;
+  kube::Token token_{config_.service_account_dir / "token"};
+  std::optional<TrustDir> trust_dir_;
+  bool trust_usable_ = true;
+
+  Result<> forked_;
   net::Signal fork_done_;
   std::optional<Child> child_;
-  worker::Pulse pulse_;
-  rules::Timing timing_;
+  bool replacing_ = false;
   std::uint64_t restarts_ = 0;
-  bool upstream_proved_ = false;
 
-  std::optional<Instant> patroni_seen_;
-  bool stopping_ = false;
+  bool signalled_ = false;
   bool finished_ = false;
 };
-
-void raise_descriptor_limit() {
-  rlimit limit{};
-  if (::getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
-  limit.rlim_cur = limit.rlim_max;
-  ::setrlimit(RLIMIT_NOFILE, &limit);
-}
 
 }  // namespace
 
 Result<> run(worker::AgentConfig config, bool relay_only) {
-  std::signal(SIGPIPE, SIG_IGN);
-  raise_descriptor_limit();
-
-  std::string failures;
-  const auto listen = [&](const net::Address& address) {
-    auto socket = net::listen_on(address);
-    if (socket) return *std::move(socket);
-    failures.append(failures.empty() ? "" : "; ").append(socket.error().message);
-    return os::Descriptor();
-  };
-  // With nowhere to relay to, a closed port sends Patroni the way round.
-  Sockets sockets{
-      config.upstream ? listen(config.listen) : os::Descriptor(), {}, listen(config.metrics_listen)};
-  if (!relay_only) sockets.peers = listen(config.peer_listen);
-  if (!failures.empty()) {
-    if (!config.fail_open) return Error{failures};
-    log::error("{}; running without a worker", failures);
-    relay_only = true;
-    sockets.peers = os::Descriptor();
-  }
-
+  spare::prepare_process();
   const StateDir state_dir(config.state_dir);
   auto keys = load_or_make_keys(config.state_dir, config.listen.host);
   if (!keys) return keys.error();
-  return Supervisor(config, *std::move(keys), std::move(sockets), relay_only).run();
+  return Supervisor(config, *std::move(keys), relay_only).run();
 }
 
 }  // namespace hush::supervisor

@@ -22,11 +22,37 @@ Result<> TrustDir::write_bundle() const {
   return os::replace_file(folder_ / "ca.crt", bundle, 0644);
 }
 
+// The kubelet's own entries begin with two dots. Only links into the real folder are ever removed.
+Result<> TrustDir::link_other_files() const {
+  const auto names_in = [](const fs::path& folder) {
+    std::vector<std::string> names;
+    std::error_code failed;
+    for (fs::directory_iterator entry(folder, failed), end; !failed && entry != end;
+         entry.increment(failed)) {
+      auto name = entry->path().filename().native();
+      if (!name.starts_with("..") && name != "ca.crt" && name != "token") names.push_back(std::move(name));
+    }
+    return names;
+  };
+  Result<> outcome;
+  for (const auto& name : names_in(source_)) {
+    if (auto linked = os::replace_symlink(folder_ / name, source_ / name); !linked)
+      outcome = std::move(linked);
+  }
+  for (const auto& name : names_in(folder_)) {
+    std::error_code ignored;
+    if (fs::read_symlink(folder_ / name, ignored) == source_ / name &&
+        fs::symlink_status(source_ / name, ignored).type() == fs::file_type::not_found) {
+      fs::remove(folder_ / name, ignored);
+    }
+  }
+  return outcome;
+}
+
 TrustDir::State TrustDir::sync() {
   std::error_code shows_below;
   fs::create_directories(folder_, shows_below);
   const auto token = os::replace_symlink(folder_ / "token", source_ / "token");
-  const auto name_space = os::replace_symlink(folder_ / "namespace", source_ / "namespace");
   const auto bundle = write_bundle();
 
   State state{.usable = token.has_value(), .trusts_gate = bundle.has_value()};
@@ -38,7 +64,8 @@ TrustDir::State TrustDir::sync() {
       state.usable &= present.has_value();
   }
 
-  for (const auto* step : {&token, &name_space, &bundle}) {
+  const auto others = link_other_files();
+  for (const auto* step : {&token, &bundle, &others}) {
     if (*step) continue;
     trouble_.report("the trust dir is not up to date: " + step->error().message);
     return state;

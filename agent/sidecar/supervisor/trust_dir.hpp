@@ -9,7 +9,7 @@
 namespace hush::supervisor {
 
 // The folder that the Patroni container has in place of its service account's: a ca.crt with the
-// cluster's CA and the gate's, and symlinks to the real token and namespace, so that rotation works.
+// cluster's CA and the gate's, and symlinks to every other file of the real one, so that rotation works.
 class TrustDir {
  public:
   struct State {
@@ -27,6 +27,7 @@ class TrustDir {
 
  private:
   Result<> write_bundle() const;
+  Result<> link_other_files() const;
 
   std::filesystem::path folder_;
   std::filesystem::path source_;

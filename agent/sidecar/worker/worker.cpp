@@ -3,19 +3,24 @@
 #include <array>
 
 #include <boost/asio/io_context.hpp>
-#include <fcntl.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
+#include "net/backoff.hpp"
+#include "net/channel.hpp"
+#include "net/shared_sockets.hpp"
 #include "sidecar/metrics/endpoint.hpp"
 #include "sidecar/worker/agent.hpp"
+#include "sidecar/worker/memory_limit.hpp"
 #include "sidecar/worker/own_pod.hpp"
+#include "sidecar/worker/trial_lists.hpp"
 
 namespace hush::worker {
 namespace {
 
 // Patroni is best started once the gate is served, but an API server that is down must not hold it back.
 constexpr Duration kLongestHeadStart = 2s;
+// How long lists that worked are taken to go on working.
+constexpr Duration kListsHoldFor = 2s;
 
 // The process, from before the API server has been reached: its pulse and its metrics port.
 class Worker {
@@ -24,9 +29,10 @@ class Worker {
       : executor_(std::move(executor)),
         config_(config),
         inheritance_(std::move(inheritance)),
-        live_{config.settings, inheritance_.timing},
+        supervisor_(executor_, net::duplicate(inheritance_.pulse)),
+        live_{config.settings, inheritance_.timing, inheritance_.briefing.spare},
         upstream_(*config.upstream, config.listen, config.service_account_dir / "ca.crt", live_.timing),
-        client_(net::HttpClient([this] { return dial(); }, to_string(*config.upstream)),
+        client_(net::HttpClient([this] { return dial(upstream_); }, to_string(*config.upstream)),
                 [this] { return inheritance_.token.authorization(); }),
         endpoint_(metrics::make_endpoint(
             executor_, std::move(inheritance_.metrics), [this] { return vitals(); },
@@ -34,35 +40,51 @@ class Worker {
               if (agent_) agent_->describe(page);
             })) {
     endpoint_->set_accepting(true);
+    net::observe_accepts(inheritance_.gate, [this](const os::Descriptor& connection) {
+      supervisor_.send(kAccepted, connection);
+    });
     net::spawn(executor_, beat());
+    net::spawn(executor_, follow_briefings());
     net::spawn(executor_, start());
   }
 
  private:
-  Task<net::Stream> dial() {
-    const auto connection = co_await upstream_.connect();
+  static Task<net::Stream> dial(gate::Upstream& upstream) {
+    const auto connection = co_await upstream.connect();
     co_return connection.stream;
   }
 
   bool serving() const { return agent_ && agent_->serving(); }
 
+  bool leaving_the_path() const { return live_.settings.mode == rules::Mode::off && config_.fallback; }
+
   metrics::Vitals vitals() const {
-    return {.ready = agent_ || Clock::now() - inheritance_.agent_started > kLongestHeadStart,
+    const auto& briefing = inheritance_.briefing;
+    const bool in_place = agent_ && !(leaving_the_path() && briefing.listening);
+    return {.ready = in_place || Clock::now() - inheritance_.agent_started > kLongestHeadStart,
             .worker_up = true,
-            .relaying = !serving(),
-            .worker_restarts = inheritance_.restarts};
+            .relaying = briefing.relayed || (briefing.listening && !serving()),
+            .worker_restarts = inheritance_.restarts,
+            .listening = briefing.listening,
+            .spare = live_.spare,
+            .not_hushed = agent_ ? std::nullopt : std::optional(rules::Reason::no_api)};
   }
 
   void send_pulse() const {
-    const Pulse pulse{live_.timing, serving(), agent_ && agent_->patroni_connected()};
-    ::send(inheritance_.pulse.get(), &pulse, sizeof pulse, MSG_DONTWAIT | MSG_NOSIGNAL);
+    const Pulse pulse{.timing = live_.timing,
+                      .serving = serving(),
+                      .patroni_connected = agent_ && agent_->patroni_connected(),
+                      .mode = agent_ ? std::optional(live_.settings.mode) : std::nullopt,
+                      .mode_known_since = agent_since_,
+                      .listed_until = listed_at_fallback_ == leaving_the_path() ? listed_until_ : Instant()};
+    supervisor_.send(to_datagram(pulse));
   }
 
   // A worker that can accept a connection but open none would drop Patroni's requests for ever.
   void check_descriptors() const {
-    std::array<os::Descriptor, 2> spare;
-    for (auto& descriptor : spare) {
-      descriptor = os::Descriptor(::fcntl(inheritance_.pulse.get(), F_DUPFD_CLOEXEC, 0));
+    std::array<os::Descriptor, 3> free;
+    for (auto& descriptor : free) {
+      descriptor = net::duplicate(inheritance_.pulse);
       if (!descriptor) throw std::runtime_error(os::errno_error("no descriptor is left").message);
     }
   }
@@ -76,6 +98,53 @@ class Worker {
     }
   }
 
+  Task<> follow_briefings() {
+    for (;;) {
+      const auto received = co_await supervisor_.receive();
+      const auto briefing = from_datagram<Briefing>(received.text);
+      if (!briefing) throw std::runtime_error("the supervisor has gone");
+      inheritance_.briefing = *briefing;
+      live_.spare = briefing->spare;
+      briefed_.notify();
+    }
+  }
+
+  // On a new connection, and to the address at which Patroni would make them.
+  Task<> list_as_patroni_would() {
+    const bool at_fallback = leaving_the_path();
+    std::optional<gate::Upstream> fallback;
+    if (at_fallback)
+      fallback.emplace(*config_.fallback, config_.listen, config_.service_account_dir / "ca.crt",
+                       live_.timing);
+    auto& upstream = fallback ? *fallback : upstream_;
+    const auto limit = live_.timing.longest_silence();
+    kube::Client client(
+        net::HttpClient([&upstream] { return dial(upstream); },
+                        to_string(at_fallback ? *config_.fallback : *config_.upstream)),
+        [this] { return inheritance_.token.authorization(); }, "", limit);
+    co_await try_lists(client, config_.name_space, limit);
+    listed_at_fallback_ = at_fallback;
+    listed_until_ = Clock::now() + kListsHoldFor;
+  }
+
+  Task<> list_when_asked() {
+    log::Trouble trouble;
+    const std::function<bool()> asked = [this] { return inheritance_.briefing.wants_lists; };
+    for (net::Backoff backoff(500ms, 5s);;) {
+      co_await briefed_.wait_until(asked);
+      try {
+        co_await list_as_patroni_would();
+        send_pulse();
+        backoff.reset();
+        trouble.clear("lists work again");
+      } catch (const Failure& failure) {
+        trouble.report(
+            fmt::format("leaving Patroni's connections as they are until lists work: {}", failure.what()));
+      }
+      co_await net::sleep(backoff.next());
+    }
+  }
+
   Task<> start() {
     auto own = co_await find_own_pod(client_, config_);
     // Through the relay, Patroni checks the certificate itself.
@@ -85,17 +154,24 @@ class Worker {
     agent_ = std::make_unique<Agent>(executor_, config_, inheritance_,
                                      Agent::Api{inheritance_.token, upstream_, client_}, live_,
                                      std::move(own), [this] { beat_now_.notify(); });
+    agent_since_ = Clock::now();
+    net::spawn(executor_, list_when_asked());
     beat_now_.notify();
   }
 
   Executor executor_;
   const AgentConfig& config_;
   Inheritance inheritance_;
+  net::Channel supervisor_;
   rules::Live live_;
   gate::Upstream upstream_;
   kube::Client client_;
   net::Signal beat_now_;
+  net::Signal briefed_;
   std::unique_ptr<Agent> agent_;
+  Instant agent_since_;
+  Instant listed_until_;
+  bool listed_at_fallback_ = false;
   std::unique_ptr<net::Listener> endpoint_;
 };
 
@@ -105,6 +181,10 @@ void run(const AgentConfig& config, Inheritance inheritance) {
   // These are never destroyed: the process ends here, with its tasks still suspended.
   std::optional<boost::asio::io_context> loop;
   std::optional<Worker> worker;
+  if (config.memory_limit && config.memory_limit->count > 0) {
+    if (const auto limited = limit_memory(*config.memory_limit); !limited)
+      log::warn("{}", limited.error().message);
+  }
   try {
     loop.emplace(1);
     worker.emplace(loop->get_executor(), config, std::move(inheritance));

@@ -1,4 +1,4 @@
-#include "sidecar/supervisor/thaw.hpp"
+#include "sidecar/spare/thaw.hpp"
 
 #include <csignal>
 #include <ctime>
@@ -6,9 +6,9 @@
 #include "base/files.hpp"
 #include "base/log.hpp"
 
-namespace hush::supervisor {
+namespace hush::spare {
 
-Task<> thaw_when_stopped(const rules::Timing& timing) {
+Task<> thaw_when_stopped(std::function<Duration()> longest_silence) {
   sigevent event{};
   event.sigev_notify = SIGEV_SIGNAL;
   event.sigev_signo = SIGCONT;
@@ -19,11 +19,11 @@ Task<> thaw_when_stopped(const rules::Timing& timing) {
   }
   // Put off again and again, so that it fires only when this loop has not run.
   for (;;) {
-    const auto silence = timing.longest_silence();
+    const auto silence = longest_silence();
     const itimerspec once{.it_value = {.tv_sec = silence / 1s, .tv_nsec = silence % 1s / 1ns}};
     ::timer_settime(timer, 0, &once, nullptr);
     co_await net::sleep(silence / 2);
   }
 }
 
-}  // namespace hush::supervisor
+}  // namespace hush::spare

@@ -1,0 +1,66 @@
+#include "cli/wait_command.hpp"
+
+#include <memory>
+
+#include "net/http_client.hpp"
+
+namespace hush::cli {
+namespace {
+
+struct Options {
+  net::Address agent{"", 9547};
+  Duration timeout = 30s;
+  bool version = false;
+};
+
+Task<> wait_for_agent(Options options) {
+  auto& host = options.agent.host;
+  if (host.empty() || host == "0.0.0.0" || host == "::") host = "127.0.0.1";
+  net::HttpClient client(net::dial_by({.server = options.agent, .connect_timeout = 1s}), "localhost");
+  const net::Request request{.target = "/readyz"};
+  std::string cause = "it was not asked";
+  for (const auto deadline = Clock::now() + options.timeout; Clock::now() < deadline;) {
+    try {
+      const auto response = co_await client.fetch(request, 1s, 4096);
+      if (response.ok()) co_return;
+      cause = "it answered " + std::to_string(response.status);
+    } catch (const Failure& failure) {
+      cause = failure.what();
+    }
+    co_await net::sleep(50ms);
+  }
+  log::warn("the agent is not ready after {}: {}", hush::to_string(options.timeout), cause);
+}
+
+// The kubelet kills a container whose hook fails.
+int run(const Options& options, const std::vector<std::string>& errors) {
+  for (const auto& error : errors) log::warn("ignoring {}", error);
+  try {
+    net::run(wait_for_agent(options));
+  } catch (const std::exception& error) {
+    log::warn("cannot wait for the agent: {}", error.what());
+  }
+  return 0;
+}
+
+}  // namespace
+
+Command wait_command() {
+  const auto options = std::make_shared<Options>();
+  return {
+      .name = "wait",
+      .summary = "Wait until Patroni may start (the agent's postStart hook)",
+      .footer = "Exit status: always 0, even if the agent never becomes ready.",
+      .flags = {{"--metrics-listen", "ADDRESS", "where the agent serves /readyz",
+                 into(options->agent, net::parse_listen_address), to_string(options->agent)},
+                {"--timeout", "DURATION", "the longest wait", into(options->timeout, parse_duration),
+                 hush::to_string(options->timeout)},
+                {"--version", "", "ignored; with it, the hook also succeeds in an image that has no `wait`",
+                 into(options->version)}},
+      .run = [options] { return run(*options, {}); },
+      .reads_environment = true,
+      .run_with_errors = [options](const std::vector<std::string>& errors) { return run(*options, errors); },
+  };
+}
+
+}  // namespace hush::cli

@@ -1,0 +1,75 @@
+#include "sidecar/spare/notice.hpp"
+
+#include <algorithm>
+#include <cstdint>
+
+#include "base/text.hpp"
+
+namespace hush::spare {
+namespace {
+
+constexpr std::string_view kKind = "notice";
+
+template <class SomeNotice, class Visit>
+void each_field(SomeNotice& notice, Visit visit) {
+  visit("silence", notice.silence);
+  visit("has_port", notice.has_port);
+  visit("patroni_connected", notice.patroni_connected);
+  visit("stopping", notice.stopping);
+  visit("covers", notice.covers);
+  visit("wants_lists", notice.wants_lists);
+  visit("hand_over", notice.hand_over);
+  visit("listed_until", notice.listed_until);
+  visit("longest_request", notice.longest_request);
+  visit("upstream_proved", notice.upstream_proved);
+}
+
+// Times are in milliseconds.
+std::int64_t to_number(bool value) {
+  return value ? 1 : 0;
+}
+std::int64_t to_number(Duration value) {
+  return value / 1ms;
+}
+std::int64_t to_number(Instant value) {
+  return value.time_since_epoch() / 1ms;
+}
+
+void assign(bool& field, std::int64_t number) {
+  field = number != 0;
+}
+void assign(Duration& field, std::int64_t number) {
+  field = number * 1ms;
+}
+void assign(Instant& field, std::int64_t number) {
+  field = Instant(number * 1ms);
+}
+
+}  // namespace
+
+std::string to_text(const Notice& notice) {
+  std::string text(kKind);
+  each_field(notice, [&](std::string_view key, const auto& field) {
+    text.append(" ").append(key).append("=").append(std::to_string(to_number(field)));
+  });
+  return text;
+}
+
+std::optional<Notice> parse_notice(std::string_view text) {
+  constexpr std::int64_t kLargest = std::int64_t{1} << 42;  // fits in nanoseconds, with room to add
+  const auto words = split(text, ' ');
+  if (words.empty() || words.front() != kKind) return std::nullopt;
+  Notice notice;
+  for (const auto word : words) {
+    const auto parts = split(word, '=');
+    const auto number = parts.size() == 2 ? parse_integer<std::int64_t>(parts[1]) : std::nullopt;
+    if (!number || *number < 0 || *number > kLargest) continue;
+    each_field(notice, [&](std::string_view key, auto& field) {
+      if (key == parts[0]) assign(field, *number);
+    });
+  }
+  notice.silence = std::clamp<Duration>(notice.silence, 100ms, 1min);
+  return notice;
+}
+
+}  // namespace hush::spare

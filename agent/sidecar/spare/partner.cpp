@@ -1,0 +1,128 @@
+#include "sidecar/spare/partner.hpp"
+
+#include <csignal>
+
+#include <sys/resource.h>
+
+namespace hush::spare {
+namespace {
+
+using Kind = net::Channel::Received::Kind;
+
+constexpr std::string_view kPort = "port";
+constexpr std::string_view kConnection = "connection";
+
+// A process that was stopped by a signal wakes itself after its longest silence, and keeps its connections.
+constexpr Duration kTimeToThaw = 400ms;
+// Patroni has gone once it has had no connection for this long.
+constexpr Duration kGoneAfter = 1s;
+
+}  // namespace
+
+Partner::Partner(const Executor& executor, Port& port, relay::Relay& relay, std::function<void()> review)
+    : port_(port), relay_(relay), review_(std::move(review)) {
+  relay_.on_accept = [this](const os::Descriptor& connection) { share(connection); };
+  relay_.on_change = review_;
+  net::spawn(executor, beat());
+}
+
+Task<> Partner::beat() {
+  for (;;) {
+    ours_.prune();
+    theirs_.prune();
+    review_();
+    send(true);
+    co_await beat_now_.wait(Clock::now() + told_.silence / 3);
+  }
+}
+
+void Partner::send(bool even_if_unchanged) {
+  if (!channel_) return;
+  if ((even_if_unchanged || sent_ != told_) && channel_->send(to_text(told_))) sent_ = told_;
+  // Descriptors that a paused partner has not read would keep closed connections in the kernel.
+  if (state_ != State::up) return;
+  if (port_.socket() && port_sent_ != port_.identity() && channel_->send(kPort, port_.socket()))
+    port_sent_ = port_.identity();
+  ours_.pass_on([this](const os::Descriptor& connection) { return channel_->send(kConnection, connection); });
+}
+
+void Partner::tell(Notice notice) {
+  if (notice.patroni_connected || told_.patroni_connected || heard().patroni_connected)
+    patroni_seen_ = Clock::now();
+  if (notice.silence < told_.silence) beat_now_.notify();
+  notice.has_port = static_cast<bool>(port_.socket());
+  notice.stopping = told_.stopping;
+  notice.covers = heard().stopping && (told_.covers || (!told_.stopping && notice.has_port));
+  told_ = notice;
+  send(false);
+}
+
+void Partner::share(const os::Descriptor& connection) {
+  ours_.add(net::duplicate(connection));
+  send(false);
+}
+
+void Partner::take(net::Channel::Received message) {
+  if (message.text == kPort) {
+    port_.adopt(std::move(message.descriptor));
+  } else if (message.text == kConnection) {
+    theirs_.add(std::move(message.descriptor));
+  } else if (const auto notice = parse_notice(message.text)) {
+    heard_ = *notice;
+    state_ = State::up;
+  }
+}
+
+void Partner::cut_its_connections() {
+  if (const auto count = theirs_.cut_all(); count > 0 && state_ == State::silent)
+    log::warn("cut {} connections that the paused container held", count);
+  relay_.expect_reconnection();
+}
+
+Task<> Partner::talk(net::Channel channel) {
+  channel_ = channel;
+  sent_.reset();
+  port_sent_ = 0;
+  ours_.forget_passing_on();
+  send(true);
+  for (auto deadline = Instant::max();;) {
+    auto received = co_await channel.receive(deadline);
+    if (received.kind == Kind::end) break;
+    if (received.kind == Kind::message) {
+      take(std::move(received));
+      deadline = Clock::now() + heard_.silence;
+    } else if (std::exchange(state_, State::silent) == State::up) {
+      deadline = Clock::now() + kTimeToThaw;
+    } else {
+      cut_its_connections();
+      deadline = Instant::max();
+    }
+    review_();
+  }
+  channel_.reset();
+  state_ = State::gone;
+  review_();
+  cut_its_connections();
+}
+
+Task<> Partner::leave(Duration timeout, std::function<bool()> may_leave) {
+  told_.stopping = true;
+  bool said = false;
+  for (const auto deadline = Clock::now() + timeout; Clock::now() < deadline;) {
+    review_();
+    if (heard().covers && may_leave()) break;
+    if (!patroni_seen_ || Clock::now() - *patroni_seen_ > kGoneAfter) break;
+    if (!std::exchange(said, true)) log::info("stopping as soon as Patroni can do without this container");
+    co_await net::sleep(20ms);
+  }
+}
+
+void prepare_process() {
+  std::signal(SIGPIPE, SIG_IGN);
+  rlimit limit{};
+  if (::getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = limit.rlim_max;
+  ::setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+}  // namespace hush::spare

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <functional>
+
+#include "net/channel.hpp"
+#include "sidecar/spare/notice.hpp"
+#include "sidecar/spare/port.hpp"
+
+namespace hush::spare {
+
+// Where the spare listens for the agent. It is there once the pod's spare has run.
+inline std::filesystem::path meeting_place(const std::filesystem::path& state_dir) {
+  return state_dir / "spare.sock";
+}
+
+// The pod's other container: the spare for the agent, and the agent for the spare. Each gives the other the
+// port, and a copy of every connection that it accepts. A paused process keeps its connections open, which
+// would leave Patroni with watches that never speak again, so the other cuts them.
+class Partner {
+ public:
+  enum class State { gone, silent, up };
+
+  // `review` is called after each piece of news, and several times per `silence`. It should call `tell`.
+  Partner(const Executor& executor, Port& port, relay::Relay& relay, std::function<void()> review);
+
+  // Until the other side closes.
+  Task<> talk(net::Channel channel);
+
+  // Sends it if it has changed. `has_port`, `stopping` and `covers` are filled in here.
+  void tell(Notice notice);
+  void share(const os::Descriptor& connection);
+
+  State state() const { return state_; }
+  // The last notice, or one that says nothing unless the partner is up.
+  Notice heard() const { return state_ == State::up ? heard_ : Notice{}; }
+
+  // After SIGTERM. Ends once the partner stays and `may_leave` agrees, or once Patroni has gone, because its
+  // last request releases the leader lock.
+  Task<> leave(Duration timeout, std::function<bool()> may_leave);
+  bool stopping() const { return told_.stopping; }
+
+ private:
+  Task<> beat();
+  void take(net::Channel::Received message);
+  void cut_its_connections();
+  void send(bool even_if_unchanged);
+
+  Port& port_;
+  relay::Relay& relay_;
+  std::function<void()> review_;
+  std::optional<net::Channel> channel_;
+  State state_ = State::gone;
+  Notice heard_;
+  Notice told_;
+  std::optional<Notice> sent_;
+  std::uint64_t port_sent_ = 0;
+  net::ConnectionCopies ours_;
+  net::ConnectionCopies theirs_;
+  std::optional<Instant> patroni_seen_;
+  net::Signal beat_now_;
+};
+
+// Lets this process hold as many connections as its container may, and survive a write to a closed one.
+void prepare_process();
+
+}  // namespace hush::spare

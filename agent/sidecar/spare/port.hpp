@@ -1,0 +1,38 @@
+#pragma once
+
+#include "sidecar/relay/relay.hpp"
+
+namespace hush::spare {
+
+// This process's copy of the socket that Patroni connects to. `relay` is kept on it.
+class Port {
+ public:
+  Port(const relay::Config& config, relay::Relay& relay) : config_(config), relay_(relay) {}
+
+  // Makes the socket, unless there is one. Fails if the other container has.
+  Result<> open();
+  // Takes the other container's.
+  void adopt(os::Descriptor socket);
+  // Lets go of a socket that the other container has closed.
+  void review();
+  // For both containers, even if the other is paused.
+  void close();
+
+  // Kept in the state dir, so that neither container opens the port when it restarts.
+  bool switched_off() const;
+  void set_switched_off(bool off) const;
+
+  const os::Descriptor& socket() const { return socket_; }
+  // Differs for each socket, and is 0 while there is none.
+  std::uint64_t identity() const { return identity_; }
+
+ private:
+  void use(os::Descriptor socket);
+
+  const relay::Config& config_;
+  relay::Relay& relay_;
+  os::Descriptor socket_;
+  std::uint64_t identity_ = 0;
+};
+
+}  // namespace hush::spare

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "sidecar/spare/partner.hpp"
+
+namespace hush::spare {
+
+// Holds the gate's socket beside the agent, and relays while the agent is dead or silent.
+class Spare {
+ public:
+  // `meeting` listens at the meeting place.
+  Spare(const Executor& executor, const relay::Config& config, net::Channel meeting);
+
+  // After SIGTERM: ends when the process may.
+  Task<> leave();
+
+  Duration longest_silence() const { return silence_; }
+
+ private:
+  Task<> meet_agents(net::Channel meeting);
+  void review();
+
+  const relay::Config& config_;
+  relay::Relay relay_;
+  Port port_;
+  Partner agent_;
+  Duration silence_ = Notice().silence;
+  bool agent_seen_ = false;
+  log::Trouble standing_in_;
+};
+
+// The whole process. It returns when it is told to stop, or, unless the configuration says to fail open, when
+// it cannot start.
+Result<> run(const relay::Config& config);
+
+}  // namespace hush::spare
