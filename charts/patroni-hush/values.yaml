@@ -32,6 +32,14 @@ resources:
   requests: {cpu: 10m, memory: 32Mi}
   limits: {cpu: 250m, memory: 128Mi}
 
+# A second small container that holds Patroni's port while the agent restarts. See docs/spare.md.
+# The pod annotation patroni-hush/spare, "true" or "false", outweighs `enabled`.
+spare:
+  enabled: true
+  # Laid over `resources`, so that a LimitRange that admits the agent admits the spare. It needs less:
+  #   {requests: {cpu: 5m, memory: 16Mi}, limits: {cpu: 50m, memory: 32Mi}}
+  resources: {}
+
 # Your own presets, tried before the built-in ones. See docs/injection.md.
 presets: []
 

@@ -1,9 +1,11 @@
 """A member's agent, seen from outside."""
 
+import ctypes
 import json
 import os
 import signal
 import ssl
+from contextlib import contextmanager
 
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -14,14 +16,34 @@ from lab.pod import Pod
 from lab.volumes import Volume
 from lab.waiting import eventually
 
-CONTAINER = "patroni-hush"
+CONTAINER, SPARE = "patroni-hush", "patroni-hush-spare"
 METRICS_PORT, PEER_PORT = 9547, 9548
+PTRACE_DETACH, PTRACE_SEIZE, PTRACE_INTERRUPT = 17, 0x4206, 0x4207
+
+
+@contextmanager
+def held(pids: list[int]):
+    """Holds processes as a debugger does. As under the cgroup freezer, SIGCONT has no effect."""
+    libc = ctypes.CDLL(None, use_errno=True)
+
+    def ptrace(request: int, pid: int) -> None:
+        assert libc.ptrace(request, pid, None, None) == 0, os.strerror(ctypes.get_errno())
+
+    for pid in pids:
+        ptrace(PTRACE_SEIZE, pid)
+        ptrace(PTRACE_INTERRUPT, pid)
+    try:
+        yield
+    finally:
+        for pid in reversed(pids):
+            ptrace(PTRACE_DETACH, pid)
 
 
 class Agent:
     def __init__(self, pod: Pod):
         self._pod = pod
         self.container = pod.containers[CONTAINER]
+        self.spare = pod.containers.get(SPARE)
         leases = f"/apis/coordination.k8s.io/v1/namespaces/{pod.namespace}/leases"
         self.lease_path = f"{leases}/{pod.name}-hush"
 
@@ -86,6 +108,21 @@ class Agent:
         worker = eventually(self.worker, "a worker", every=0.02)
         os.kill(worker, how)
         eventually(lambda: self.worker() != worker, "a new worker", every=0.02)
+
+    def kill_with_spare(self) -> None:
+        """Leaves nothing on Patroni's port."""
+        for container in filter(None, [self.spare, self.container]):
+            container.kill()
+
+    def restart_with_spare(self) -> None:
+        for container in filter(None, [self.spare, self.container]):
+            self._pod.restart(container)
+
+    def wait_for_spare(self, up: bool = True) -> None:
+        eventually(
+            lambda: [sample.value for sample in self.samples("spare_up")] == [up],
+            f"{self._pod}'s spare to be {'up' if up else 'down'}",
+        )
 
     def processes(self) -> list[int]:
         """Supervisor and worker."""

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from lab.images import POSTGRES_UID, Image
 from lab.process import Process, run
 from lab.volumes import data_of, field_of
+from lab.waiting import eventually
 
 if TYPE_CHECKING:
     from lab.pod import Pod
@@ -118,6 +119,27 @@ class Container:
             raise RuntimeError(f"cannot start {self.name}: {self.log()}")
         self.pid = json.loads(description)["child-pid"]
         self.starts += 1
+        self._run_post_start_hook()
+
+    def use(self, reference: str, image: Image) -> None:
+        """Gives the container another image, from its next start."""
+        self.spec["image"], self._image = reference, image
+
+    def _run_post_start_hook(self) -> None:
+        """As under the kubelet, the start lasts as long as the hook, and fails with it."""
+        hook = self.spec.get("lifecycle", {}).get("postStart")
+        if not hook:
+            return
+
+        def set_up() -> bool:
+            self.require_running()
+            return Path(f"/proc/{self.pid}/comm").read_text() != "bwrap\n"
+
+        eventually(set_up, f"{self.pod}'s {self.name} to have its root folder", every=0.01)
+        result = self.exec(*hook["exec"]["command"], check=False)
+        if result.returncode != 0:
+            self.kill()
+            raise RuntimeError(f"{self.pod}: {self.name}'s postStart hook failed: {result.stderr}")
 
     @property
     def running(self) -> bool:

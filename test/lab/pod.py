@@ -1,6 +1,7 @@
 """A stand-in for the kubelet, which runs a pod from its spec.
 
-It restarts nothing by itself, and of the probes it runs only a sidecar's startup probe.
+It restarts nothing by itself. It runs postStart hooks, and of the probes only a sidecar's startup
+probe.
 """
 
 import re
@@ -41,14 +42,17 @@ class Kubelet:
         return pod
 
     def image(self, reference: str) -> Image:
-        """The agent's image, or one like `patroni:3.0.2`. Other names get the newest Patroni."""
+        """The agent's image, or one like `patroni:3.0.2`. Other names get the newest Patroni.
+
+        `images.FIRST_RELEASE` names the first release's agent, and any other tag this build.
+        """
         with self._lock:
             if reference not in self._images:
                 folder = Path(tempfile.mkdtemp(prefix="image-", dir=self.lab.folder))
                 named = re.fullmatch(r"patroni:(\d+\.\d+\.\d+)", reference)
                 version = named[1] if named else NEWEST_PATRONI
                 self._images[reference] = (
-                    agent_image(folder)
+                    agent_image(folder, reference)
                     if "patroni-hush" in reference
                     else patroni_image(folder, version)
                 )
@@ -147,6 +151,18 @@ class Pod:
         container.kill()
         container.start()
         self.report_status()
+
+    def set_image(self, container: Container, reference: str) -> None:
+        """Like `kubectl set image`: the container is stopped gracefully, and started anew."""
+        image = self.kubelet.image(reference)
+        key = "initContainers" if container in self._init else "containers"
+        index = self.spec[key].index(container.spec)
+        change = [{"op": "replace", "path": f"/spec/{key}/{index}/image", "value": reference}]
+        self.lab.api.call("PATCH", self.path, change, "application/json-patch+json")
+        container.signal(signal.SIGTERM)
+        container.wait(self.spec["terminationGracePeriodSeconds"])
+        container.use(reference, image)
+        self.restart(container)
 
     def sync_volumes(self, new_token: bool = True) -> None:
         for volume in self.volumes.values():

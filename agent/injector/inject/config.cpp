@@ -59,9 +59,8 @@ AgentSettings read_agent_settings(const json::value& parent) {
   return settings;
 }
 
-json::value read_resources(const json::value& config) {
-  json::value resources = read_documents(kDefaultResources).front();
-  const json::value& given = object_at(config, {"resources"});
+json::value read_resources(const json::value& parent, json::value resources) {
+  const json::value& given = object_at(parent, {"resources"});
   allow_keys(given, "`resources`", {"requests", "limits"});
   overlay(resources, given);
   for (const std::string name : {"cpu", "memory"}) {
@@ -74,6 +73,16 @@ json::value read_resources(const json::value& config) {
     }
   }
   return resources;
+}
+
+void read_spare(const json::value& source, Config& config) {
+  const json::value& spare = object_at(source, {"spare"});
+  allow_keys(spare, "`spare`", {"enabled", "resources"});
+  if (const json::value* enabled = field(spare, "enabled")) {
+    if (!enabled->is_bool()) throw bad_input("`spare.enabled` must be true or false");
+    config.spare = enabled->get_bool();
+  }
+  config.spare_resources = read_resources(spare, config.resources);
 }
 
 Match read_match(const json::value& source) {
@@ -130,7 +139,7 @@ Config parse_config(std::string_view text, const ApiAddress& api) {
   const json::value source = documents.empty() ? json::value(json::object_kind) : documents.front();
   allow_keys(source, "the configuration",
              {"image", "imagePullPolicy", "imagePullSecrets", "resources", "metricsPort", "peerPort",
-              "postgres", "agent", "presets"});
+              "postgres", "agent", "spare", "presets"});
 
   Config config;
   config.api = api;
@@ -142,7 +151,8 @@ Config parse_config(std::string_view text, const ApiAddress& api) {
     throw bad_input("`imagePullPolicy` must be Always, IfNotPresent or Never");
   }
   config.image_pull_secrets = read_texts(source, "imagePullSecrets");
-  config.resources = read_resources(source);
+  config.resources = read_resources(source, read_documents(kDefaultResources).front());
+  read_spare(source, config);
   read_port(source, "metricsPort", config.metrics_port);
   read_port(source, "peerPort", config.peer_port);
   if (const json::value* login = field(source, "postgres"))

@@ -20,6 +20,9 @@ struct Config {
   std::vector<std::string> image_pull_secrets;
   // Always with requests and limits, for both CPU and memory.
   json::value resources;
+  bool spare = true;
+  // As `resources`, and the same unless they are given: whatever admits the agent then admits the spare.
+  json::value spare_resources;
   std::uint16_t metrics_port = 9547;
   std::uint16_t peer_port = 9548;
   PostgresLogin postgres;

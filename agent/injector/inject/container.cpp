@@ -4,10 +4,15 @@
 
 namespace hush::inject {
 
+bool is_ours(const json::value& container) {
+  const std::string_view name = text_at(container, "name");
+  return name == kSidecar || name == kSpare;
+}
+
 std::vector<const json::value*> other_containers(const json::value& spec) {
   std::vector<const json::value*> found;
   for (const json::value& container : list_at(spec, "initContainers")) {
-    if (text_at(container, "name") != kSidecar) found.push_back(&container);
+    if (!is_ours(container)) found.push_back(&container);
   }
   for (const json::value& container : list_at(spec, "containers")) found.push_back(&container);
   return found;

@@ -10,7 +10,10 @@
 // The containers and volumes of a pod spec.
 namespace hush::inject {
 
-// Init containers and regular ones, without the agent.
+// Whether it has the name of the agent or the spare.
+bool is_ours(const json::value& container);
+
+// Init containers and regular ones, without the agent and the spare.
 std::vector<const json::value*> other_containers(const json::value& spec);
 
 // The literal value of a variable; empty if it is unset or comes from a reference.

@@ -19,30 +19,35 @@ bool says(const json::value& pod, std::string_view where, std::string_view word)
 // Ours, followed by what others have added to an earlier injection.
 template <typename Predicate>
 void keep_foreign(json::value& fresh, const json::value& earlier, std::string_view list, std::string_view key,
-                  Predicate is_ours) {
+                  Predicate is_injected) {
   json::array& items = ensure_list(fresh, list);
   for (const json::value& item : list_at(earlier, list)) {
     const std::string_view name = text_at(item, key);
-    if (!is_ours(name) && find_item(items, key, name) == nullptr) items.push_back(item);
+    if (!is_injected(name) && find_item(items, key, name) == nullptr) items.push_back(item);
   }
 }
 
-void add_container(json::value& spec, json::value fresh) {
+json::value merge_container(const json::value& earlier, json::value fresh) {
+  keep_foreign(fresh, earlier, "env", "name", [](std::string_view name) {
+    return name.starts_with("HUSH_") || name == "PGUSER" || name == "PGPASSWORD";
+  });
+  keep_foreign(fresh, earlier, "volumeMounts", "mountPath",
+               [](std::string_view path) { return path.starts_with("/run/patroni-hush/"); });
+  json::value merged = earlier;
+  merged.as_object().erase("startupProbe");  // Release 0.1.0 had one.
+  overlay(merged, fresh);
+  return merged;
+}
+
+void add_containers(json::value& spec, json::array fresh) {
   json::array& containers = ensure_list(spec, "initContainers");
-  if (const json::value* earlier = find_item(containers, "name", kSidecar)) {
-    keep_foreign(fresh, *earlier, "env", "name", [](std::string_view name) {
-      return name.starts_with("HUSH_") || name == "PGUSER" || name == "PGPASSWORD";
-    });
-    keep_foreign(fresh, *earlier, "volumeMounts", "mountPath",
-                 [](std::string_view path) { return path.starts_with("/run/patroni-hush/"); });
-    json::value merged = *earlier;
-    overlay(merged, fresh);
-    fresh = std::move(merged);
+  for (json::value& container : fresh) {
+    if (const json::value* earlier = find_item(containers, "name", text_at(container, "name")))
+      container = merge_container(*earlier, container);
   }
-  // Last, so that no other init container waits for it or finds the gate half ready.
-  remove_items(containers,
-               [](const json::value& container) { return text_at(container, "name") == kSidecar; });
-  containers.push_back(std::move(fresh));
+  // Last, so that no other init container waits for them or finds the gate half ready.
+  remove_items(containers, is_ours);
+  containers.insert(containers.end(), fresh.begin(), fresh.end());
 }
 
 // Patroni finds the trust dir where it looks for its service account, and the real one where the links lead.
@@ -69,7 +74,7 @@ void add_agent(json::value& pod, const Plan& plan) {
 
   json::value& spec = pod.at("spec");
   const Sidecar sidecar = make_sidecar(spec, plan);
-  add_container(spec, sidecar.container);
+  add_containers(spec, sidecar.containers);
   for (const json::value& volume : sidecar.volumes) put_volume(spec, volume);
   for (const std::string& secret : plan.config.image_pull_secrets) {
     put_item(ensure_list(spec, "imagePullSecrets"), "name", json::object{{"name", secret}});

@@ -60,8 +60,9 @@ Verdict choose_preset(const json::value& pod, Plan& plan) {
 }
 
 void apply_annotation(std::string_view name, std::string_view value, Plan& plan) {
-  if (name == "inject") {
+  if (name == "inject" || name == "spare") {
     if (value != "true" && value != "false") throw bad_input(R"(it must be "true" or "false")");
+    if (name == "spare") plan.config.spare = value == "true";
   } else if (name == "image") {
     if (value.empty() || value.find_first_of(" \t\r\n") != std::string_view::npos)
       throw bad_input("it must be an image reference");
@@ -124,7 +125,8 @@ Verdict check_network(const json::value& pod, Plan& plan) {
     return Skip{SkipReason::port_taken, "the gate, metrics and peers need three different ports"};
   for (const json::value* container : other_containers(spec)) {
     const std::string name(text_at(*container, "name"));
-    if (name == kSidecar) return Skip{SkipReason::name_taken, "a regular container is already named " + name};
+    if (is_ours(*container))
+      return Skip{SkipReason::name_taken, "a regular container is already named " + name};
     for (const json::value& port : list_at(*container, "ports")) {
       const json::value* number = field(port, "containerPort");
       const std::string_view protocol = text_at(port, "protocol");

@@ -30,7 +30,9 @@ bool is_text(std::string_view text) {
 constexpr std::string_view kDuration = "a duration such as 90s or 2m";
 
 constexpr auto kSettings = std::to_array<Setting>({
-    {"mode", "hush or observe", [](std::string_view v) { return v == "hush" || v == "observe"; }, true},
+    // YAML reads a bare `off` as false.
+    {"mode", "hush, observe or off",
+     [](std::string_view v) { return v == "hush" || v == "observe" || v == "off" || v == "false"; }, true},
     {"lag-threshold", "a size such as 16Mi", is_size, true},
     {"heartbeat", kDuration, is_duration, true},
     {"pod-refresh", "never, or a duration such as 5m",

@@ -1,5 +1,7 @@
 #include "injector/inject/sidecar.hpp"
 
+#include <array>
+
 #include "base/names.hpp"
 #include "injector/inject/resources.hpp"
 #include "injector/inject/sources.hpp"
@@ -43,6 +45,17 @@ json::array environment(const Plan& plan, const Sources& sources) {
   for (const auto& [flag, value] : flags)
     variables.push_back({{"name", rules::environment_twin(flag)}, {"value", value}});
   variables.insert(variables.end(), sources.variables.begin(), sources.variables.end());
+  return variables;
+}
+
+// Those of the agent's variables that the spare reads too.
+json::array spare_environment(json::array variables) {
+  constexpr auto kShared =
+      std::to_array<std::string_view>({"HUSH_FAIL_OPEN", "HUSH_LISTEN", "HUSH_UPSTREAM", "HUSH_STATE_DIR",
+                                       "HUSH_SHUTDOWN_TIMEOUT", "HUSH_LOG_LEVEL", "HUSH_LOG_FORMAT"});
+  remove_items(variables, [&](const json::value& variable) {
+    return std::ranges::find(kShared, text_at(variable, "name")) == kShared.end();
+  });
   return variables;
 }
 
@@ -98,34 +111,41 @@ json::array volumes(const Plan& plan, const Sources& sources) {
 Sidecar make_sidecar(const json::value& spec, const Plan& plan) {
   const Config& config = plan.config;
   const Sources sources = find_sources(spec, plan);
-  json::array mounts = {plan.token_mount,
-                        {{"name", kTrustVolume}, {"mountPath", kTrustDir}},
-                        {{"name", kStateVolume}, {"mountPath", kStateDir}}};
+  const json::value state_mount = {{"name", kStateVolume}, {"mountPath", kStateDir}};
+  json::array mounts = {plan.token_mount, {{"name", kTrustVolume}, {"mountPath", kTrustDir}}, state_mount};
   mounts.insert(mounts.end(), sources.mounts.begin(), sources.mounts.end());
 
-  // The only probe. It holds Patroni back until its CA is in place; a readiness probe would let the agent
-  // take the database out of service.
-  const json::value startup = {{"httpGet", {{"path", "/readyz"}, {"port", config.metrics_port}}},
-                               {"periodSeconds", 1},
-                               {"timeoutSeconds", 3},
-                               {"failureThreshold", 120}};
+  const auto container = [&](std::string_view name, std::string_view command, const json::array& variables,
+                             const json::value& resources, const json::array& volume_mounts) -> json::value {
+    return {{"name", name},
+            {"image", config.image},
+            {"imagePullPolicy", config.image_pull_policy},
+            {"args", json::array(1, json::string(command))},
+            {"restartPolicy", "Always"},
+            {"env", variables},
+            {"resources", sidecar_resources(spec, resources)},
+            {"securityContext", security_context(spec, plan, sources)},
+            {"volumeMounts", volume_mounts}};
+  };
+  const json::array variables = environment(plan, sources);
+  json::value agent = container(kSidecar, "agent", variables, config.resources, mounts);
   const json::array ports = {
       {{"name", "hush-metrics"}, {"containerPort", config.metrics_port}, {"protocol", "TCP"}},
       {{"name", "hush-peer"}, {"containerPort", config.peer_port}, {"protocol", "TCP"}}};
-  const json::value container = {
-      {"name", kSidecar},
-      {"image", config.image},
-      {"imagePullPolicy", config.image_pull_policy},
-      {"args", json::array{"agent"}},
-      {"restartPolicy", "Always"},
-      {"env", environment(plan, sources)},
-      {"ports", ports},
-      {"startupProbe", startup},
-      {"resources", sidecar_resources(spec, config.resources)},
-      {"securityContext", security_context(spec, plan, sources)},
-      {"volumeMounts", mounts},
-  };
-  return {container, volumes(plan, sources)};
+  set(agent, "ports", ports);
+  // The hook holds Patroni back until its CA is in place. There is no probe: a readiness probe would let the
+  // agent take the database out of service, and beside a startup probe some kubelets never restart Patroni.
+  // A hook that fails kills the container. Given --version, a release that has no `wait` succeeds too.
+  set(ensure_object(agent, {"lifecycle", "postStart", "exec"}), "command",
+      json::array{"patroni-hush", "wait", "--version"});
+
+  json::array containers;
+  if (config.spare) {
+    containers.push_back(
+        container(kSpare, "spare", spare_environment(variables), config.spare_resources, one(state_mount)));
+  }
+  containers.push_back(std::move(agent));
+  return {containers, volumes(plan, sources)};
 }
 
 }  // namespace hush::inject

@@ -5,8 +5,9 @@
 namespace hush::inject {
 
 struct Sidecar {
-  json::value container;
-  // The volumes that the pod must gain for it.
+  // In the order in which they start: the spare, if there is one, and the agent.
+  json::array containers;
+  // The volumes that the pod must gain for them.
   json::array volumes;
 };
 

@@ -28,11 +28,13 @@ std::string spell(std::string_view resource, long double amount) {
 }  // namespace
 
 void add_agent_usage(Usage& usage, JsonView pod) {
-  const JsonView resources = pod["spec"]["initContainers"].find("name", kSidecar)["resources"];
-  for (const std::string name : {"cpu", "memory"}) {
-    usage[name] += quantity(resources["requests"][name]);
-    usage["requests." + name] += quantity(resources["requests"][name]);
-    usage["limits." + name] += quantity(resources["limits"][name]);
+  for (const auto container : {kSidecar, kSpare}) {
+    const JsonView resources = pod["spec"]["initContainers"].find("name", container)["resources"];
+    for (const std::string name : {"cpu", "memory"}) {
+      usage[name] += quantity(resources["requests"][name]);
+      usage["requests." + name] += quantity(resources["requests"][name]);
+      usage["limits." + name] += quantity(resources["limits"][name]);
+    }
   }
 }
 

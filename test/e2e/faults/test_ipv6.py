@@ -23,5 +23,5 @@ def test_ipv6_only(lab):
         assert agent.metric("probe_up", source="patroni") == 1
 
         with cluster.no_demotion():
-            agent.container.kill()
+            agent.kill_with_spare()
             expect_true_positions(cluster)

@@ -61,7 +61,7 @@ def test_values_reach_the_injected_pod(tmp_path):
     arguments = ["-f", "-", "--api-ip=192.0.2.1", "--config", tmp_path / "config.yaml"]
     result = run(BINARY, "inject", *arguments, input=json.dumps(pod_of("timescaledb-single")))
     pod = yaml.safe_load(result.stdout)
-    [agent] = pod["spec"]["initContainers"]
+    [_spare, agent] = pod["spec"]["initContainers"]
     assert pod["metadata"]["annotations"]["patroni-hush/injected"] == "mine"
     assert pod["spec"]["imagePullSecrets"] == [{"name": "pull"}]
     assert agent["image"] == "mirror.test/patroni-hush:20260101"

@@ -45,7 +45,7 @@ def test_the_agent_can_read_no_private_key_of_the_pod(clusters):
 def test_a_scrubbed_patroni_finds_its_way_round_a_dead_agent(clusters):
     cluster = clusters["spilo"]
     with cluster.no_demotion():
-        cluster.primary.agent.container.kill()
+        cluster.primary.agent.kill_with_spare()
         cluster.wait_loops(4)
 
 

@@ -30,16 +30,16 @@ def test_a_frozen_worker_causes_no_demotion_and_five_loops_later_all_is_quiet(cl
 
 
 @in_every("hushed", "older")
-def test_killing_both_processes_causes_no_demotion(cluster):
+def test_killing_the_agent_and_the_spare_causes_no_demotion(cluster):
     primary = cluster.primary
 
     with cluster.no_demotion():
-        primary.agent.container.kill()
+        primary.agent.kill_with_spare()
         expect_true_positions(cluster)
         assert primary.name in {write.name for write in cluster.pod_writes_during(loops=3)}
 
-        # Patroni has taken the way round, and the agent that comes back says so.
-        primary.pod.restart(primary.agent.container)
+        # Patroni has fallen back to the real address, and the agent that comes back says so.
+        primary.agent.restart_with_spare()
         primary.agent.wait_for_reason("bypassed")
 
         # It comes back to the gate when its direct connections break.

@@ -209,9 +209,9 @@ class TestAgents:
 
     def test_patroni_goes_round_its_agent(self, hush, cluster):
         [replica] = cluster.replicas
-        replica.agent.container.kill()
+        replica.agent.kill_with_spare()
         cluster.wait_loops(3)
-        replica.pod.restart(replica.agent.container)
+        replica.agent.restart_with_spare()
         eventually(lambda: replica.agent.published().get("reason") == "bypassed")
         assert names(hush.doctor("-n", "db"), "gate", str(replica), "Restart Patroni")
 

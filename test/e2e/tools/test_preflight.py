@@ -31,7 +31,7 @@ def test_passes_and_changes_nothing(lab, hush, namespace):
 
 
 def test_finds_a_quota_that_the_last_pod_would_break(lab, hush, namespace):
-    """Each agent asks for 32Mi. No quota here has room for a fourth database pod."""
+    """Each agent and each spare asks for 32Mi. No quota here has room for a fourth database pod."""
     lab.control_plane.start_controller_manager("resourcequota")
     path = f"/api/v1/namespaces/{namespace}/resourcequotas/budget"
 
@@ -42,10 +42,10 @@ def test_finds_a_quota_that_the_last_pod_would_break(lab, hush, namespace):
         eventually(lambda: lab.api.get(path)["status"] == status)
         return hush.doctor("--preflight", "-n", namespace)
 
-    assert preflight_with("3168Mi") == {}
+    assert preflight_with("3264Mi") == {}
     failures = preflight_with("3136Mi")
     assert failures.keys() == {"quota"}
-    assert "need 96 MiB of requests.memory, and this quota has 64 MiB left" in failures["quota"]
+    assert "need 192 MiB of requests.memory, and this quota has 64 MiB left" in failures["quota"]
 
 
 def test_finds_a_policy_against_the_agents_image(lab, hush, namespace):

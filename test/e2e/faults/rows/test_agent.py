@@ -20,10 +20,10 @@ from lab.faults import (
     measured,
     outlast_the_lock,
     seconds_until,
-    with_and_without_agent,
 )
 from lab.faulty_api import BehindFaultyApi
 from lab.positions import expect_true_positions
+from lab.spare import WithoutSpare
 
 
 @pytest.mark.parametrize("kills", [3, pytest.param(100, marks=pytest.mark.slow)])
@@ -100,25 +100,29 @@ def test_the_worker_is_out_of_descriptors(new_cluster):
 
 
 @pytest.mark.parametrize(
-    ("setting", "complaint"),
+    ("setting", "complaint", "reason"),
     [
-        pytest.param({"HUSH_UPSTREAM": "127.0.0.1:1"}, "127.0.0.1:1", id="upstream-refuses"),
+        pytest.param(
+            {"HUSH_UPSTREAM": "127.0.0.1:1"}, "127.0.0.1:1", "no_api", id="upstream-refuses"
+        ),
         pytest.param(
             {"HUSH_UPSTREAM": "127.0.0.1:443"},
             "the gate's own address",
+            "no_worker",
             id="upstream-is-the-gate",
             marks=pytest.mark.slow,
         ),
         pytest.param(
             {"HUSH_UPSTREAM": "127.0.0.1:9547"},
             "relayed unopened: TLS",
+            "no_api",
             id="upstream-is-no-api",
             marks=pytest.mark.slow,
         ),
-        pytest.param({"HUSH_HEARTBEAT": "often"}, "often", id="bad-value"),
+        pytest.param({"HUSH_HEARTBEAT": "often"}, "often", "no_worker", id="bad-value"),
     ],
 )
-def test_misconfigured(new_cluster, setting, complaint):
+def test_misconfigured(new_cluster, setting, complaint, reason):
     cluster = new_cluster(size=2, agent_env=setting)
     agent = cluster.primary.agent
 
@@ -128,6 +132,8 @@ def test_misconfigured(new_cluster, setting, complaint):
 
     assert agent.get("/readyz").status == 200
     assert agent.metric("relaying") == 1
+    assert [sample.value for sample in agent.samples("hushed")] == [0]
+    assert agent.why_not_hushed() == reason
     assert complaint in agent.container.log()
 
 
@@ -159,9 +165,17 @@ def test_the_trust_dir_is_full_when_the_ca_changes(new_cluster):
         eventually(lambda: another in (trust / "ca.crt").read_text(), "the new CA")
 
 
-@with_and_without_agent
-def test_sigterm_to_all_while_postgresql_takes_20_s_to_stop(new_cluster, agent):
-    cluster = new_cluster(size=2, agent=agent, config={"bootstrap": {"dcs": {"ttl": 120}}})
+@pytest.mark.parametrize(
+    ("shape", "agent"),
+    [
+        pytest.param(Cluster, True, id="agent"),
+        pytest.param(WithoutSpare, True, id="no-spare", marks=pytest.mark.slow),
+        pytest.param(Cluster, False, id="control"),
+    ],
+)
+def test_sigterm_to_all_while_postgresql_takes_20_s_to_stop(new_cluster, shape, agent):
+    config = {"bootstrap": {"dcs": {"ttl": 120}}}
+    cluster = new_cluster(shape=shape, size=2, agent=agent, config=config)
     old, [new] = cluster.primary, cluster.replicas
     cluster.wait_until_quiet()
     checkpointer = old.sql("select pid from pg_stat_activity where backend_type = 'checkpointer'")
@@ -170,7 +184,9 @@ def test_sigterm_to_all_while_postgresql_takes_20_s_to_stop(new_cluster, agent):
         for container in old.pod.containers.values():
             container.signal(SIGTERM)
         time.sleep(20)
-        assert all(container.running for container in old.pod.containers.values())
+        assert old.patroni.running
+        if agent:
+            assert old.agent.container.running or (old.agent.spare and old.agent.spare.running)
 
     # Half the lock's life at most: so it was released, and did not run out.
     measured(cluster, "a new leader", seconds_until(lambda: cluster.primary is new, "the release"))
@@ -179,8 +195,12 @@ def test_sigterm_to_all_while_postgresql_takes_20_s_to_stop(new_cluster, agent):
     assert cluster.writer.lost_on(new) == set()
 
 
-def test_both_processes_are_killed_and_the_runbooks_remedy_works(new_cluster):
-    cluster = new_cluster(shape=BehindFaultyApi, size=2)
+class BehindFaultyApiWithoutSpare(BehindFaultyApi, WithoutSpare):
+    pass
+
+
+def test_an_agent_with_no_spare_is_killed_and_the_runbooks_remedy_works(new_cluster):
+    cluster = new_cluster(shape=BehindFaultyApiWithoutSpare, size=2)
     primary = cluster.primary
 
     with harmless(cluster):
@@ -188,6 +208,7 @@ def test_both_processes_are_killed_and_the_runbooks_remedy_works(new_cluster):
         cluster.wait_loops(3)
         primary.pod.restart(primary.agent.container)
         primary.agent.wait_for_reason("bypassed")
+        assert primary.agent.samples("spare_up") == []
 
         # A new ttl moves Patroni's requests. Its watch follows when the API server ends it,
         # which a real one does within the hour.

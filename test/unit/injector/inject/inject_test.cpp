@@ -200,6 +200,8 @@ TEST(Inject, RepairsWhatAnotherWebhookDropped) {
   const std::vector<std::pair<std::string, std::string>> losses = {
       {"/spec/initContainers/0", "restartPolicy"},
       {"/spec/initContainers/0", "env"},
+      {"/spec/initContainers/1", "env"},
+      {"/spec/initContainers/1", "lifecycle"},
       {"/spec", "initContainers"},
       {"/spec", "hostAliases"},
       {"/spec", "volumes"},
@@ -267,6 +269,8 @@ TEST(Inject, LeavesAnUnsafePodAsItWasAndSaysWhy) {
       {"port_taken", "metadata: {annotations: {patroni-hush/peer-port: '9547'}}", "{}"},
       {"port_taken", "{}", "env: [{name: KUBERNETES_SERVICE_HOST, value: localhost}]"},
       {"name_taken", "spec: {containers: [{name: patroni}, {name: patroni-hush}]}", "{}"},
+      {"name_taken", "spec: {containers: [{name: patroni}, {name: patroni-hush-spare}]}", "{}"},
+      {"bad_annotation", "metadata: {annotations: {patroni-hush/spare: 'no'}}", "{}"},
       {"no_token", "spec: {automountServiceAccountToken: false}", "{}"},
       {"no_token", "{}",
        "volumeMounts: [{name: socket, mountPath: /var/run/secrets/kubernetes.io/serviceaccount}]"},
@@ -299,6 +303,7 @@ TEST(Config, NamesAMistake) {
       {"peerPort: 70000", "`peerPort` must be a number"},
       {"resources: {requests: {memory: 1Gi}}", "a limit that is no smaller"},
       {"presets: [{name: x, match: [{labels: {a: b}}]}]", "needs `container`"},
+      {"spare: {enabled: 0}", "must be true or false"},
       {"[]", "must be a mapping"},
   };
   for (const auto& [text, message] : cases) {

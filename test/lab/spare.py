@@ -1,0 +1,86 @@
+"""Clusters and checks for the tests of the spare."""
+
+import json
+import threading
+from contextlib import contextmanager, suppress
+
+import pytest
+
+from lab.cluster import Cluster
+from lab.manifests import Setup
+from lab.member import Member
+from lab.paths import first_release
+from lab.waiting import NOT_YET
+
+SETUPS = [Setup(store, bypass) for store in ("endpoints", "configmaps") for bypass in (False, True)]
+
+
+def in_every_setup(quick: Setup | None = None):
+    """Both stores, with and without bypass_api_service. All but `quick` are slow."""
+    cases = [
+        pytest.param(setup, id=str(setup), marks=[] if setup == quick else [pytest.mark.slow])
+        for setup in SETUPS
+    ]
+    return pytest.mark.parametrize("setup", cases)
+
+
+class WithoutSpare(Cluster):
+    def pod_manifest(self, name):
+        manifest = super().pod_manifest(name)
+        manifest["metadata"].setdefault("annotations", {})["patroni-hush/spare"] = "false"
+        return manifest
+
+
+class InjectedByFirstRelease(Cluster):
+    """Its pods have a startup probe and no spare. Their image is this build's."""
+
+    def injected(self, manifest):
+        arguments = ["-f", "-", "-o", "json", "--strict", "--api-ip", self.kubelet.api_ip]
+        result = self.lab.run(first_release(), "inject", *arguments, input=json.dumps(manifest))
+        return json.loads(result.stdout)
+
+
+def direct_connections(member: Member) -> list[str]:
+    """Patroni's connections to the API server that do not go through loopback."""
+    query = "( dport = :443 or dport = :6443 ) and not dst 127.0.0.1"
+    command = [*member.pod.host.enter, "ss", "-Htnp", "state", "established", query]
+    return [
+        line for line in member.pod.lab.run(*command).stdout.splitlines() if '"patroni"' in line
+    ]
+
+
+def listening(member: Member) -> bool:
+    return bool(member.pod.lab.run(*member.pod.host.enter, "ss", "-Htln", "sport = :443").stdout)
+
+
+@contextmanager
+def never_bypassed(member: Member):
+    """Patroni stays on loopback, and the agent, whenever it answers, does not say otherwise."""
+    done, reasons, direct = threading.Event(), set(), []
+
+    def sample() -> None:
+        while not done.wait(0.5):
+            direct.extend(direct_connections(member))
+            with suppress(*NOT_YET):
+                reasons.add(member.agent.why_not_hushed())
+
+    sampler = threading.Thread(target=sample, daemon=True)
+    sampler.start()
+    try:
+        yield
+    finally:
+        done.set()
+        sampler.join()
+    assert reasons, "the agent never answered"
+    assert "bypassed" not in reasons
+    assert direct + direct_connections(member) == []
+
+
+@contextmanager
+def sessions_kept(cluster: Cluster):
+    """A client of each member keeps its session through the block."""
+    sessions = [member.connect() for member in cluster.members]
+    yield
+    for session in sessions:
+        with session:
+            assert session.execute("select 1").fetchone() == (1,)

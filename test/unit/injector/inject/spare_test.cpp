@@ -1,0 +1,77 @@
+#include <gtest/gtest.h>
+
+#include "base/documents/documents.hpp"
+#include "base/names.hpp"
+#include "injector/inject/container.hpp"
+#include "injector/inject/inject.hpp"
+
+namespace hush::inject {
+namespace {
+
+json::value parsed(std::string_view text) {
+  return read_documents(text).at(0);
+}
+
+json::value with_sidecars(const json::value& pod, std::string_view settings = "") {
+  const Config config = parse_config(settings, *parse_authority("10.96.0.1:443"));
+  const json::value once = inject(pod, config, Stage::manifest).pod;
+  EXPECT_EQ(inject(once, config, Stage::admission).pod, once);
+  return once;
+}
+
+json::value plain_pod(const std::string& resources = "{}") {
+  return parsed("spec: {containers: [{name: patroni, image: patroni, resources: " + resources + "}]}");
+}
+
+const json::array& sidecars(const json::value& pod) {
+  return list_at(pod.at("spec"), "initContainers");
+}
+
+TEST(Spare, StartsJustBeforeTheAgentWithItsImageAndUserButNoSecret) {
+  const json::value pod = with_sidecars(plain_pod(), "{postgres: secret/mon, agent: {log-format: json}}");
+  ASSERT_EQ(sidecars(pod).size(), 2U);
+  const json::value& spare = sidecars(pod).at(0);
+  const json::value& agent = sidecars(pod).at(1);
+  EXPECT_EQ(text_at(spare, "name"), kSpare);
+  EXPECT_EQ(spare.at("args"), parsed("[spare]"));
+  for (const auto* key : {"image", "restartPolicy", "securityContext"})
+    EXPECT_EQ(spare.at(key), agent.at(key));
+  for (const auto* name : {"HUSH_LISTEN", "HUSH_STATE_DIR", "HUSH_LOG_FORMAT", "HUSH_FAIL_OPEN"})
+    EXPECT_EQ(literal_variable(spare, name), literal_variable(agent, name));
+  EXPECT_FALSE(has_variable(spare, "PG*"));
+  EXPECT_EQ(spare.at("volumeMounts"), one(*mount_at(agent, kStateDir)));
+}
+
+TEST(Spare, KeepsTheQosClassWithResourcesOfItsOwn) {
+  const auto resources = [](const std::string& patroni) {
+    const auto pod =
+        with_sidecars(plain_pod(patroni), "spare: {resources: {limits: {cpu: 50m, memory: 32Mi}}}");
+    return sidecars(pod).at(0).at("resources");
+  };
+  EXPECT_EQ(resources("{}"), parsed("{}"));
+  EXPECT_EQ(resources("{limits: {cpu: 1, memory: 1Gi}}"),
+            parsed("{requests: {cpu: 50m, memory: 32Mi}, limits: {cpu: 50m, memory: 32Mi}}"));
+}
+
+TEST(Spare, IsLeftOutByTheConfigurationOrAnAnnotationWhichOutweighsIt) {
+  EXPECT_EQ(sidecars(with_sidecars(plain_pod(), "spare: {enabled: false}")).size(), 1U);
+
+  json::value pod = with_sidecars(plain_pod());
+  overlay(pod, parsed("metadata: {annotations: {patroni-hush/spare: 'false'}}"));
+  pod = with_sidecars(pod);
+  EXPECT_EQ(sidecars(pod).size(), 1U);
+  overlay(pod, parsed("metadata: {annotations: {patroni-hush/spare: 'true'}}"));
+  EXPECT_EQ(sidecars(with_sidecars(pod, "spare: {enabled: false}")).size(), 2U);
+}
+
+TEST(Hook, TakesThePlaceOfAnEarlierStartupProbe) {
+  json::value pod = plain_pod();
+  overlay(pod, parsed("spec: {initContainers: [{name: patroni-hush, startupProbe: {periodSeconds: 1}}]}"));
+  pod = with_sidecars(pod);
+  EXPECT_EQ(field(sidecars(pod).back(), "startupProbe"), nullptr);
+  EXPECT_EQ(sidecars(pod).back().at("lifecycle"),
+            parsed("postStart: {exec: {command: [patroni-hush, wait, --version]}}"));
+}
+
+}  // namespace
+}  // namespace hush::inject
