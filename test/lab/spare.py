@@ -7,10 +7,11 @@ from contextlib import contextmanager, suppress
 import pytest
 
 from lab.cluster import Cluster
+from lab.images import FIRST_RELEASE
 from lab.manifests import Setup
 from lab.member import Member
 from lab.paths import first_release
-from lab.waiting import NOT_YET
+from lab.waiting import NOT_YET, eventually
 
 SETUPS = [Setup(store, bypass) for store in ("endpoints", "configmaps") for bypass in (False, True)]
 
@@ -31,13 +32,17 @@ class WithoutSpare(Cluster):
         return manifest
 
 
-class InjectedByFirstRelease(Cluster):
-    """Its pods have a startup probe and no spare. Their image is this build's."""
+class OfFirstRelease(Cluster):
+    """Injected by the first release, and running it. Its pods have a startup probe and no spare."""
 
     def injected(self, manifest):
         arguments = ["-f", "-", "-o", "json", "--strict", "--api-ip", self.kubelet.api_ip]
         result = self.lab.run(first_release(), "inject", *arguments, input=json.dumps(manifest))
-        return json.loads(result.stdout)
+        manifest = json.loads(result.stdout)
+        sidecar = manifest["spec"]["initContainers"][-1]
+        sidecar["image"] = FIRST_RELEASE
+        sidecar["env"].append({"name": "HUSH_SHUTDOWN_TIMEOUT", "value": "1s"})
+        return manifest
 
 
 def direct_connections(member: Member) -> list[str]:
@@ -51,6 +56,15 @@ def direct_connections(member: Member) -> list[str]:
 
 def listening(member: Member) -> bool:
     return bool(member.pod.lab.run(*member.pod.host.enter, "ss", "-Htln", "sport = :443").stdout)
+
+
+def restart_every_patroni(cluster: Cluster) -> None:
+    """Which brings those that have fallen back to the API server to the gate again."""
+    for member in cluster.members:
+        member.pod.restart(member.patroni)
+    eventually(lambda: all(member.rest("/health").status == 200 for member in cluster.members))
+    cluster.wait_until_healthy()
+    cluster.wait_until_quiet()
 
 
 @contextmanager

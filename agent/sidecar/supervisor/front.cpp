@@ -126,9 +126,9 @@ void Front::review() {
                .longest_request = relay_.longest_request,
                .upstream_proved = relay_.upstream_proved});
 
-  const bool worker_must_end = wrong_socket || spare.covers;
-  briefing_.wants_lists = !listed() && (mode_waits || (worker_must_end && !worker_may_end()) ||
-                                        (hand_over && (relay_.wants_lists() || spare.wants_lists)));
+  const bool ending_waits = (wrong_socket && !worker_may_end()) || (spare.covers && !may_leave());
+  const bool hand_over_waits = hand_over && (relay_.wants_lists() || spare.wants_lists);
+  briefing_.wants_lists = !listed() && (mode_waits || ending_waits || hand_over_waits);
   briefing_.listening = static_cast<bool>(port_.socket());
   briefing_.relayed = relay_.in_use() || spare.patroni_connected;
   if (worker_) worker_->brief(briefing_);
@@ -163,7 +163,7 @@ void Front::set_gate_trusted(bool trusted) {
 }
 
 Task<> Front::leave() {
-  return spare_.leave(config_.shutdown_timeout, [this] { return worker_may_end(); });
+  return spare_.leave(config_.shutdown_timeout, [this] { return may_leave(); });
 }
 
 }  // namespace hush::supervisor

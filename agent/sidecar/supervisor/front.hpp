@@ -48,6 +48,8 @@ class Front {
 
   bool listed() const { return Clock::now() < pulse_.listed_until; }
   bool worker_may_end() const { return !pulse_.patroni_connected || listed(); }
+  // Only a worker that has read its pod can try lists.
+  bool may_leave() const { return worker_may_end() && (!relay_.in_use() || !pulse_.mode || listed()); }
   std::uint64_t socket_for_worker() const { return gate_trusted_ ? port_.identity() : 0; }
 
   Executor executor_;

@@ -1,31 +1,62 @@
 #include "sidecar/worker/trial_lists.hpp"
 
+#include <algorithm>
+
+#include "base/json.hpp"
+
 namespace hush::worker {
 namespace {
 
 // The API server reads and filters the namespace as it does for Patroni's selector, but sends nothing back.
-constexpr std::string_view kQuery = "?labelSelector=patroni-hush%2Ftrial-list%3Dtrue";
+constexpr std::string_view kMatchesNothing = "patroni-hush/trial-list=true";
+constexpr std::size_t kLargestKeptList = std::size_t{16} << 20;
 
-Task<> list(kube::Client& client, const std::string& name_space, std::string_view resource, Duration limit) {
-  const auto began = Clock::now();
-  auto target = kube::path("v1", name_space, resource).append(kQuery);
-  co_await client.get(std::move(target));
-  if (Clock::now() - began > limit) throw Failure("a list took more than " + hush::to_string(limit));
+// Returns the list if it is to be kept.
+Task<std::string> list(kube::Client& client, std::string target, Duration limit, bool keep) {
+  const auto deadline = Clock::now() + limit;
+  net::Request request{.target = std::move(target)};
+  auto reply = co_await client.open(std::move(request));
+  reply.stream.expire_at(deadline);
+  std::string body;
+  if (keep) body = co_await reply.reader.read_body(kLargestKeptList);
+  while (!keep && !reply.reader.done()) {
+    reply.reader.take();
+    co_await reply.reader.read_more();
+  }
+  reply.stream.close();
+  if (Clock::now() > deadline) throw Failure("a list took more than " + hush::to_string(limit));
+  co_return body;
+}
+
+// Patroni sets this annotation before it bootstraps a cluster, and keeps it.
+bool holds_a_cluster(std::string_view list) {
+  const auto objects = parse_json(list);
+  return std::ranges::any_of(JsonView(objects)["items"].items(),
+                             [](JsonView object) { return object.annotation("initialize").exists(); });
 }
 
 }  // namespace
 
-Task<> try_lists(kube::Client& client, std::string name_space, Duration limit) {
-  co_await list(client, name_space, "pods", limit);
-  // Nothing says which of the two Patroni uses, but it cannot be one that the pod may not list.
-  int forbidden = 0;
+Task<> try_lists(kube::Client& client, std::string name_space, std::string selector, Duration limit) {
+  const auto query = "?labelSelector=" + net::percent_encode(selector.empty() ? kMatchesNothing : selector);
+  auto pods = list(client, kube::path("v1", name_space, "pods") + query, limit, false);
+  co_await std::move(pods);
+
+  // Most pods may list only one kind of lock object. A refusal of the other does not matter, provided that
+  // the one that works is Patroni's.
+  std::optional<Failure> forbidden;
+  bool found = false;
   for (const std::string_view resource : {"endpoints", "configmaps"}) {
     try {
-      co_await list(client, name_space, resource, limit);
+      auto listing = list(client, kube::path("v1", name_space, resource) + query, limit, true);
+      const auto objects = co_await std::move(listing);
+      found = selector.empty() || holds_a_cluster(objects);
     } catch (const Failure& failure) {
-      if (!failure.refused(403) || ++forbidden == 2) throw;
+      if (!failure.refused(403)) throw;
+      forbidden = failure;
     }
   }
+  if (forbidden && !found) throw Failure(*forbidden);
 }
 
 }  // namespace hush::worker

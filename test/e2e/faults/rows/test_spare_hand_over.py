@@ -9,8 +9,9 @@ from lab import Cluster, Setup, eventually
 from lab.agent import held
 from lab.faults import harmless, measured, outlast_the_lock, seconds_until
 from lab.faulty_api import BehindFaultyApi
+from lab.manifests import rule
 from lab.positions import expect_true_positions
-from lab.spare import direct_connections, in_every_setup, listening
+from lab.spare import direct_connections, in_every_setup, listening, restart_every_patroni
 
 WAITS = "leaving Patroni's connections as they are"
 
@@ -23,9 +24,18 @@ def refused(request) -> None:
     request.refuse(429)
 
 
+def forbidden(request) -> None:
+    request.refuse(403)
+
+
 def slow(request) -> None:
     time.sleep(6)
     request.relay()
+
+
+class MayListBothStores(BehindFaultyApi):
+    def patroni_rules(self):
+        return [*super().patroni_rules(), rule("endpoints", "list"), rule("configmaps", "list")]
 
 
 @pytest.mark.slow
@@ -34,12 +44,13 @@ def slow(request) -> None:
     [
         ("endpoints", "pods", refused),
         ("endpoints", "endpoints", slow),
+        ("endpoints", "endpoints", forbidden),
         ("configmaps", "pods", slow),
         ("configmaps", "configmaps", refused),
     ],
 )
 def test_hand_back_waits_for_lists(new_cluster, store, resource, how):
-    cluster = new_cluster(Setup(store), shape=BehindFaultyApi, size=2)
+    cluster = new_cluster(Setup(store), shape=MayListBothStores, size=2)
     primary, agent = cluster.primary, cluster.primary.agent
 
     with harmless(cluster):
@@ -59,12 +70,13 @@ def test_a_pod_that_starts_makes_no_trial_list(new_cluster):
 
     def trial_lists() -> list:
         lists = cluster.lab.audit.requests(namespace=cluster.namespace, verb="list")
-        return [request for request in lists if "trial-list" in request.uri]
+        ours = [request for request in lists if request.user_agent.startswith("patroni-hush/")]
+        return [request for request in ours if request.resource != "pods"]
 
     assert trial_lists() == []
     with harmless(cluster):
         cluster.primary.agent.replace_worker(SIGKILL)
-    assert {request.resource for request in trial_lists()} == {"pods", "endpoints", "configmaps"}
+    assert {request.resource for request in trial_lists()} == {"endpoints", "configmaps"}
 
 
 @pytest.mark.slow
@@ -128,11 +140,7 @@ def test_off_outlasts_restarts_and_ends_with_a_restart_of_patroni(new_cluster):
             member.agent.wait_for_reason("bypassed")
             assert listening(member)
 
-    for member in cluster.members:
-        member.pod.restart(member.patroni)
-    eventually(lambda: all(member.rest("/health").status == 200 for member in cluster.members))
-    cluster.wait_until_healthy()
-    cluster.wait_until_quiet()
+    restart_every_patroni(cluster)
 
 
 @pytest.mark.slow
