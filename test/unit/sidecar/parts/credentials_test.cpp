@@ -76,6 +76,23 @@ TEST_F(Trust, FollowsRotationOfTheTokenAndTheCa) {
   EXPECT_EQ(trust.read("ca.crt"), next_ca + gate_ca);
 }
 
+TEST_F(Trust, LinksEveryOtherFileForAsLongAsItIsThere) {
+  account.write("namespace", "db");
+  account.write("..data", "the kubelet's");
+  trust.write("mine", "kept");
+  dir.sync();
+  account.write("service-ca.crt", "OpenShift's");
+  dir.sync();
+  EXPECT_EQ(trust.read("namespace"), "db");
+  EXPECT_EQ(trust.read("service-ca.crt"), "OpenShift's");
+  EXPECT_FALSE(fs::is_symlink(trust.path / "..data"));
+
+  fs::remove(account.path / "service-ca.crt");
+  EXPECT_EQ(dir.sync(), (TrustDir::State{true, true}));
+  EXPECT_FALSE(fs::is_symlink(trust.path / "service-ca.crt"));
+  EXPECT_EQ(trust.read("mine"), "kept");
+}
+
 TEST_F(Trust, KeepsTheLastGoodCa) {
   dir.sync();
   account.write("ca.crt", cluster_ca.substr(0, 200));
