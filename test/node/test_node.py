@@ -5,114 +5,20 @@ These settle what the lab's own kubelet only imitates. The tests follow one anot
 
 import json
 import tarfile
+from contextlib import contextmanager
+from datetime import datetime
 
 import pytest
-from prometheus_client.parser import text_string_to_metric_families
 
-from e2e.install.release import CHART, NAME, OPT_IN
-from lab import Lab, Setup, eventually, manifests
+from lab import eventually
+from lab.agent import CONTAINER, SPARE
+from lab.faults import measurements
 from lab.fixtures import lab_for
-from lab.manifests import grant, merged
-from node.guest import PREPARED, Guest
+from node.cluster import PODS, PRIMARY, REPLICA, SLOW, Node, container_statuses
+from node.guest import PREPARED
 
-PODS = "/api/v1/namespaces/db/pods"
-PRIMARY, REPLICA = "db-0", "db-1"
 ACCOUNT = "/var/run/secrets/kubernetes.io/serviceaccount"
-# Under emulation everything takes many times as long.
-SLOW = {"timeout": 120, "every": 1}
-VALUES = {
-    "image": {"repository": "localhost/patroni-hush", "tag": "test", "pullPolicy": "Never"},
-    "namespaces": ["db"],
-    # An agent that is replaced in place serves on for this long.
-    "agent": {"shutdown-timeout": "5s"},
-    "webhook": {"replicas": 1, "timeoutSeconds": 30},
-    # As with PGO, the socket is in a folder of a volume that does not exist at first.
-    "presets": [
-        {"name": "node", "match": [{"container": "patroni"}], "socketDirectory": "/tmp/postgres"}
-    ],
-}
-
-
-class Node:
-    def __init__(self, lab: Lab):
-        self.lab = lab
-        lab.control_plane.start_controller_manager()
-        kubeconfig = f"--kubeconfig={lab.control_plane.kubeconfig}"
-        lab.spawn("kube-scheduler", kubeconfig, "--leader-elect=false", "--secure-port=0")
-        self.guest = Guest(lab)
-
-    def install(self) -> None:
-        lab = self.lab
-        lab.create_namespace(NAME, {"pod-security.kubernetes.io/enforce": "restricted"})
-        lab.create_namespace("db", OPT_IN | {"pod-security.kubernetes.io/enforce": "baseline"})
-        words = ["install", NAME, CHART, "-n", NAME, "--values=-", "--wait"]
-        lab.run("helm", *words, input=json.dumps(VALUES), timeout=SLOW["timeout"])
-        [webhook] = lab.api.get(f"/api/v1/namespaces/{NAME}/pods")["items"]
-        service = lab.api.get(f"/api/v1/namespaces/{NAME}/services/{NAME}")["spec"]["clusterIP"]
-        lab.network.route_service(service, 443, webhook["status"]["podIP"], 8443)
-        account = {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "patroni"}}
-        for each in [
-            account,
-            *grant("patroni", ("db", "patroni"), manifests.patroni_rules(Setup())),
-        ]:
-            lab.api.apply(each, "db")
-
-    def start(self, name: str) -> None:
-        socket = {"postgresql": {"parameters": {"unix_socket_directories": "/tmp/postgres"}}}
-        config = merged(manifests.patroni_config(Setup(), name), socket)
-        config["bootstrap"]["dcs"]["loop_wait"] = 2
-        files = manifests.config_map(f"{name}-files", {"patroni.yml": json.dumps(config)})
-        self.lab.api.apply(files, "db")
-
-        pod = manifests.pod(Setup(), "db", name, ipv6=False)
-        spec, container = pod["spec"], pod["spec"]["containers"][0]
-        # The image's own host.conf is empty, so without the variable only the mounted one is left.
-        container["command"] = ["env", "-u", "RESOLV_MULTI", "patroni"]
-        container["image"] = "localhost/patroni:test"
-        container["volumeMounts"] = [
-            {"name": "config", "mountPath": "/etc/patroni"},
-            {"name": "data", "mountPath": "/var/lib/postgresql"},
-            {"name": "tmp", "mountPath": "/tmp"},
-        ]
-        spec["volumes"] = [
-            spec["volumes"][0],
-            *({"name": n, "emptyDir": {}} for n in ("data", "tmp")),
-        ]
-        spec |= {"nodeName": self.guest.name, "terminationGracePeriodSeconds": 120}
-        self.lab.api.create(pod)
-        eventually(lambda: self.status(name)["state"] == "running", f"{name} to run", **SLOW)
-
-    def pod(self, name: str) -> dict:
-        return self.lab.api.get(f"{PODS}/{name}")
-
-    def status(self, name: str) -> dict:
-        return json.loads(self.pod(name)["metadata"]["annotations"]["status"])
-
-    def containers(self, name: str) -> tuple[dict, dict]:
-        """The statuses of the agent's container and of Patroni's."""
-        status = self.pod(name)["status"]
-        return status["initContainerStatuses"][0], status["containerStatuses"][0]
-
-    def exec(self, name: str, *command: str) -> str:
-        return self.lab.kubectl("exec", "-n", "db", name, "--", *command)
-
-    def metric(self, name: str, metric: str, **labels: str) -> float:
-        text = self.lab.http("GET", f"http://{self.pod(name)['status']['podIP']}:9547/metrics").text
-        samples = [s for family in text_string_to_metric_families(text) for s in family.samples]
-        named = [sample for sample in samples if sample.name == f"patroni_hush_{metric}"]
-        return sum(sample.value for sample in named if labels.items() <= sample.labels.items())
-
-    def renewals(self, since: int) -> int:
-        return len(self.lab.audit.writes(since, resource="endpoints", name="db", status=200))
-
-    def quiet(self) -> bool:
-        """Whether both members' positions moved, with no write to their pods."""
-        mark = self.lab.audit.mark()
-        before = {name: self.metric(name, "patches_absorbed_total") for name in (PRIMARY, REPLICA)}
-        self.exec(PRIMARY, "psql", "-h", "/tmp/postgres", "-c", "select txid_current()")
-        eventually(lambda: self.renewals(mark) >= 3, **SLOW)
-        assert not self.lab.audit.writes(mark, resource="pods", namespace="db")
-        return all(self.metric(name, "patches_absorbed_total") > before[name] for name in before)
+CTR = "ctr --namespace k8s.io"
 
 
 @pytest.fixture(scope="module")
@@ -160,10 +66,18 @@ def test_patroni_follows_the_links_of_another_user(node):
     ]
 
 
-def test_the_agent_starts_first(node):
-    agent, patroni = node.containers(PRIMARY)
-    assert (agent["restartCount"], patroni["restartCount"]) == (0, 0)
-    assert agent["state"]["running"]["startedAt"] <= patroni["state"]["running"]["startedAt"]
+def test_the_spare_starts_first_and_patroni_last(node):
+    statuses = [node.container(PRIMARY, name) for name in (SPARE, CONTAINER, "patroni")]
+    assert [status["restartCount"] for status in statuses] == [0, 0, 0]
+    starts = [datetime.fromisoformat(each["state"]["running"]["startedAt"]) for each in statuses]
+    assert starts == sorted(starts)
+    measurements.append(f"start: Patroni was held back for {(starts[2] - starts[0]).seconds} s")
+
+    # Had the hook not held it back, Patroni would have found no CA and no token.
+    log = node.lab.kubectl("logs", "-n", "db", PRIMARY, "-c", "patroni")
+    assert "Traceback" not in log
+    assert "CERTIFICATE_VERIFY_FAILED" not in log
+    assert node.metric(PRIMARY, "spare_up") == 1
 
 
 def test_a_rotated_token_reaches_patroni(node):
@@ -180,43 +94,79 @@ def test_a_rotated_token_reaches_patroni(node):
     eventually(node.quiet, **SLOW)
 
 
-def test_the_agents_image_is_replaced_in_place_without_a_failover(node):
+@contextmanager
+def harmless(node: Node, fault: str):
+    """PostgreSQL keeps running on the primary, and the cluster falls quiet again by itself."""
     uptime = ["psql", "-h", "/tmp/postgres", "-Atc", "select pg_postmaster_start_time()"]
     started = node.exec(PRIMARY, *uptime)
-    node.guest.type(
-        "ctr -n k8s.io images tag localhost/patroni-hush:test localhost/patroni-hush:next"
-    )
-    node.lab.kubectl(
-        "set", "image", "-n", "db", f"pod/{PRIMARY}", f"{NAME}=localhost/patroni-hush:next"
-    )
-    eventually(lambda: node.containers(PRIMARY)[0]["restartCount"] == 1, "a new agent", **SLOW)
-    eventually(lambda: node.containers(PRIMARY)[0]["started"], **SLOW)
-
-    def accounted_for() -> float:
-        """Patroni may have gone round the gate meanwhile. Then the agent must say so."""
-        return node.metric(PRIMARY, "hushed") + node.metric(
-            PRIMARY, "not_hushed", reason="bypassed"
-        )
-
-    eventually(accounted_for, **SLOW)
-    assert node.containers(PRIMARY)[1]["restartCount"] == 0
+    with node.timing_unreadiness(PRIMARY, fault):
+        yield
+        eventually(lambda: node.ready(PRIMARY) and node.metric(PRIMARY, "spare_up"), **SLOW)
+        eventually(node.quiet, **SLOW)
+    assert node.container(PRIMARY, "patroni")["restartCount"] == 0
     assert node.exec(PRIMARY, *uptime) == started
 
 
-def test_the_agent_stops_last_so_the_lock_is_released(node):
+@contextmanager
+def restarted(node: Node, container: str):
+    """Gives the container's ID, and then waits for the kubelet to have started another."""
+    restarts = node.container(PRIMARY, container)["restartCount"]
+    yield node.container_id(PRIMARY, container)
+
+    def running_again() -> bool:
+        status = node.container(PRIMARY, container)
+        return status["restartCount"] == restarts + 1 and "running" in status["state"]
+
+    eventually(running_again, f"a new {container}", **SLOW)
+
+
+def test_the_agents_container_is_paused(node):
+    agent = node.container_id(PRIMARY, CONTAINER)
+
+    with harmless(node, "the agent is paused"):
+        node.guest.type(f"{CTR} tasks pause {agent}")
+        spare_log = ["logs", "-n", "db", PRIMARY, "-c", SPARE]
+        eventually(lambda: "the agent is silent" in node.lab.kubectl(*spare_log), **SLOW)
+        mark = node.lab.audit.mark()
+        eventually(lambda: node.renewals(mark) >= 15, "more than the lock's life", **SLOW)
+        node.guest.type(f"{CTR} tasks resume {agent}")
+
+
+@pytest.mark.parametrize("container", [CONTAINER, SPARE])
+def test_a_container_is_killed(node, container):
+    with harmless(node, f"{container} is killed"), restarted(node, container) as identity:
+        node.guest.type(f"{CTR} tasks kill --all --signal KILL {identity}")
+
+
+def test_the_agents_container_runs_out_of_memory(node):
+    """This is its second death, so the kubelet's back-off is part of the figure."""
+    with harmless(node, "the agent is out of memory"), restarted(node, CONTAINER) as identity:
+        cgroup = f"$(find /sys/fs/cgroup -type d -name '*{identity}*')"
+        node.guest.type(f"echo 0 > {cgroup}/memory.max")
+    assert node.container(PRIMARY, CONTAINER)["lastState"]["terminated"]["reason"] == "OOMKilled"
+
+
+@pytest.mark.parametrize("container", [CONTAINER, SPARE])
+def test_a_container_gets_a_new_image(node, container):
+    image = f"localhost/{container}:next"
+    node.guest.type(f"{CTR} images tag localhost/patroni-hush:test {image}")
+
+    with harmless(node, f"{container} gets a new image"), restarted(node, container):
+        node.lab.kubectl("set", "image", "-n", "db", f"pod/{PRIMARY}", f"{container}={image}")
+    assert node.container(PRIMARY, container)["lastState"]["terminated"]["exitCode"] == 0
+
+
+def test_the_sidecars_stop_last_so_the_lock_is_released(node):
     with (
         node.lab.api.watch(PODS) as events,
         node.lab.api.watch("/api/v1/namespaces/db/endpoints") as locks,
     ):
         node.lab.api.delete(f"{PODS}/{PRIMARY}")
         eventually(lambda: any(event["type"] == "DELETED" for event in events), **SLOW)
-    [last] = [event["object"]["status"] for event in events if event["type"] == "DELETED"]
-    agent, patroni = (
-        last[key][0]["state"]["terminated"]
-        for key in ("initContainerStatuses", "containerStatuses")
-    )
-    assert (agent["exitCode"], patroni["exitCode"]) == (0, 0)
-    assert patroni["finishedAt"] <= agent["finishedAt"]
+    [last] = [container_statuses(e["object"]) for e in events if e["type"] == "DELETED"]
+    ends = [last[name]["state"]["terminated"] for name in ("patroni", CONTAINER, SPARE)]
+    assert [end["exitCode"] for end in ends] == [0, 0, 0]
+    assert all(ends[0]["finishedAt"] <= end["finishedAt"] for end in ends)
     leaders = [
         each["object"]["metadata"] for each in locks if each["object"]["metadata"]["name"] == "db"
     ]

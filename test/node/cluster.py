@@ -1,0 +1,144 @@
+"""The chart and a Patroni cluster on the guest's kubelet."""
+
+import json
+import threading
+import time
+from contextlib import contextmanager, suppress
+from itertools import pairwise
+
+from prometheus_client.parser import text_string_to_metric_families
+
+from e2e.install.release import CHART, NAME, OPT_IN
+from lab import Lab, Setup, eventually, manifests
+from lab.faults import measurements
+from lab.manifests import grant, merged
+from lab.waiting import NOT_YET
+from node.guest import Guest
+
+PODS = "/api/v1/namespaces/db/pods"
+PRIMARY, REPLICA = "db-0", "db-1"
+# Under emulation everything takes many times as long.
+SLOW = {"timeout": 120, "every": 1}
+VALUES = {
+    "image": {"repository": "localhost/patroni-hush", "tag": "test", "pullPolicy": "Never"},
+    "namespaces": ["db"],
+    "webhook": {"replicas": 1, "timeoutSeconds": 30},
+    # As with PGO, the socket is in a folder of a volume that does not exist at first.
+    "presets": [
+        {"name": "node", "match": [{"container": "patroni"}], "socketDirectory": "/tmp/postgres"}
+    ],
+}
+
+
+def container_statuses(pod: dict) -> dict[str, dict]:
+    status = pod["status"]
+    return {c["name"]: c for c in status["initContainerStatuses"] + status["containerStatuses"]}
+
+
+class Node:
+    def __init__(self, lab: Lab):
+        self.lab = lab
+        lab.control_plane.start_controller_manager()
+        kubeconfig = f"--kubeconfig={lab.control_plane.kubeconfig}"
+        lab.spawn("kube-scheduler", kubeconfig, "--leader-elect=false", "--secure-port=0")
+        self.guest = Guest(lab)
+
+    def install(self) -> None:
+        lab = self.lab
+        lab.create_namespace(NAME, {"pod-security.kubernetes.io/enforce": "restricted"})
+        lab.create_namespace("db", OPT_IN | {"pod-security.kubernetes.io/enforce": "baseline"})
+        words = ["install", NAME, CHART, "-n", NAME, "--values=-", "--wait"]
+        lab.run("helm", *words, input=json.dumps(VALUES), timeout=SLOW["timeout"])
+        [webhook] = lab.api.get(f"/api/v1/namespaces/{NAME}/pods")["items"]
+        service = lab.api.get(f"/api/v1/namespaces/{NAME}/services/{NAME}")["spec"]["clusterIP"]
+        lab.network.route_service(service, 443, webhook["status"]["podIP"], 8443)
+        account = {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "patroni"}}
+        for each in [
+            account,
+            *grant("patroni", ("db", "patroni"), manifests.patroni_rules(Setup())),
+        ]:
+            lab.api.apply(each, "db")
+
+    def start(self, name: str) -> None:
+        socket = {"postgresql": {"parameters": {"unix_socket_directories": "/tmp/postgres"}}}
+        config = merged(manifests.patroni_config(Setup(), name), socket)
+        config["bootstrap"]["dcs"]["loop_wait"] = 2
+        files = manifests.config_map(f"{name}-files", {"patroni.yml": json.dumps(config)})
+        self.lab.api.apply(files, "db")
+
+        pod = manifests.pod(Setup(), "db", name, ipv6=False)
+        spec, container = pod["spec"], pod["spec"]["containers"][0]
+        # The image's own host.conf is empty, so without the variable only the mounted one is left.
+        container["command"] = ["env", "-u", "RESOLV_MULTI", "patroni"]
+        container["image"] = "localhost/patroni:test"
+        container["volumeMounts"] = [
+            {"name": "config", "mountPath": "/etc/patroni"},
+            {"name": "data", "mountPath": "/var/lib/postgresql"},
+            {"name": "tmp", "mountPath": "/tmp"},
+        ]
+        spec["volumes"] = [
+            spec["volumes"][0],
+            *({"name": n, "emptyDir": {}} for n in ("data", "tmp")),
+        ]
+        spec |= {"nodeName": self.guest.name, "terminationGracePeriodSeconds": 120}
+        self.lab.api.create(pod)
+        eventually(lambda: self.status(name)["state"] == "running", f"{name} to run", **SLOW)
+
+    def pod(self, name: str) -> dict:
+        return self.lab.api.get(f"{PODS}/{name}")
+
+    def status(self, name: str) -> dict:
+        return json.loads(self.pod(name)["metadata"]["annotations"]["status"])
+
+    def container(self, name: str, container: str) -> dict:
+        return container_statuses(self.pod(name))[container]
+
+    def container_id(self, name: str, container: str) -> str:
+        return self.container(name, container)["containerID"].removeprefix("containerd://")
+
+    def ready(self, name: str) -> bool:
+        conditions = self.pod(name)["status"]["conditions"]
+        return any((each["type"], each["status"]) == ("Ready", "True") for each in conditions)
+
+    @contextmanager
+    def timing_unreadiness(self, name: str, fault: str):
+        """Measures for how long the pod's Ready condition is false during the block."""
+        done, samples = threading.Event(), []
+
+        def sample() -> None:
+            while not done.wait(0.1):
+                with suppress(*NOT_YET):
+                    ready = self.ready(name)
+                    samples.append((time.monotonic(), ready))
+
+        sampler = threading.Thread(target=sample, daemon=True)
+        sampler.start()
+        try:
+            yield
+        finally:
+            done.set()
+            sampler.join()
+        assert len(samples) > 1, "the pod could not be read"
+        spans = [end - start for (start, ready), (end, _) in pairwise(samples) if not ready]
+        measurements.append(f"{fault}: the pod was unready for {sum(spans):.1f} s")
+
+    def exec(self, name: str, *command: str) -> str:
+        return self.lab.kubectl("exec", "-n", "db", name, "--", *command)
+
+    def metric(self, name: str, metric: str, **labels: str) -> float:
+        text = self.lab.http("GET", f"http://{self.pod(name)['status']['podIP']}:9547/metrics").text
+        samples = [s for family in text_string_to_metric_families(text) for s in family.samples]
+        named = [sample for sample in samples if sample.name == f"patroni_hush_{metric}"]
+        return sum(sample.value for sample in named if labels.items() <= sample.labels.items())
+
+    def renewals(self, since: int) -> int:
+        return len(self.lab.audit.writes(since, resource="endpoints", name="db", status=200))
+
+    def quiet(self) -> bool:
+        """Whether both members' positions moved, with no write to their pods."""
+        mark = self.lab.audit.mark()
+        before = {name: self.metric(name, "patches_absorbed_total") for name in (PRIMARY, REPLICA)}
+        self.exec(PRIMARY, "psql", "-h", "/tmp/postgres", "-c", "select txid_current()")
+        eventually(lambda: self.renewals(mark) >= 3, **SLOW)
+        assert not self.lab.audit.writes(mark, resource="pods", namespace="db")
+        return all(self.metric(name, "patches_absorbed_total") > before[name] for name in before)
