@@ -37,8 +37,6 @@ class Watch {
   void stop();
 
  private:
-  Task<std::optional<std::string>> next_line();
-
   Client& client_;
   Collection collection_;
   std::string version_;

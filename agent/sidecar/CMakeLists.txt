@@ -1,4 +1,4 @@
-hush_library(sidecar/rules USES hush_base)
+hush_library(sidecar/rules USES hush_base OpenSSL::Crypto)
 hush_library(sidecar/metrics USES hush_net hush_rules ${PROMETHEUS_CORE_LIBRARY})
 hush_library(sidecar/mirror USES hush_kube hush_metrics)
 hush_library(sidecar/peers USES hush_mirror hush_peer_proto)

@@ -11,13 +11,14 @@
 #include "base/documents/documents.hpp"
 #include "base/text.hpp"
 #include "injector/webhook/review.hpp"
+#include "kube/wire.hpp"
 #include "peer.pb.h"
 #include "sidecar/gate/route.hpp"
 #include "sidecar/gate/upstream.hpp"
-#include "sidecar/peers/advert.hpp"
 #include "sidecar/peers/frames.hpp"
 #include "sidecar/probe/patroni.hpp"
 #include "sidecar/rules/absorb.hpp"
+#include "sidecar/rules/advert.hpp"
 #include "sidecar/rules/settings.hpp"
 #include "sidecar/rules/status.hpp"
 #include "tools/churn/diff.hpp"
@@ -52,9 +53,9 @@ void patch(std::string_view input) {
 void pod(std::string_view input) {
   const auto parsed = rules::parse_pod(input);
   if (!parsed) return;
-  peers::advert_of(*parsed);
+  rules::advert_of(*parsed);
   if (!parsed->status) return;
-  const auto overlaid = rules::parse_pod(parsed->json_with_status("\"}\\\n"));
+  const auto overlaid = rules::parse_pod(parsed->json_with("\"}\\\n"));
   rule(overlaid && overlaid->status == "\"}\\\n", "the overlay replaces the status");
   rule(overlaid->labels == parsed->labels && overlaid->version == parsed->version,
        "the overlay changes nothing else");
@@ -124,6 +125,34 @@ void http(std::string_view input) {
   std::string wire;
   net::run(read_messages(std::string(input), wire));
   rule(input.starts_with(wire), "what is passed on is what came");
+
+  // Behind a request that is known to be good, so that passing nothing on cannot satisfy the rule.
+  const std::string good = "PATCH /lock HTTP/1.1\r\nContent-Length: 2\r\n\r\n{}";
+  wire.clear();
+  net::run(read_messages(good + std::string(input), wire));
+  rule(wire.starts_with(good) && input.starts_with(wire.substr(good.size())), "a whole request is passed on");
+}
+
+// As the mirror and the tools read them. Refusing is fine, and crashing is not.
+void list(std::string_view input) {
+  try {
+    kube::read_page(std::string(input), [&](std::string_view item) {
+      rule(item.starts_with('{') && input.find(item) != std::string_view::npos,
+           "an item is an object of the list's");
+    });
+  } catch (const Failure& failure) {
+    rule(!has_control_character(failure.what()), "a complaint is one line");
+  }
+}
+
+void event(std::string_view input) {
+  try {
+    const auto line = kube::read_line(std::string(input));
+    rule(line.object.starts_with('{') && input.find(line.object) != std::string_view::npos,
+         "an event's object is the one that came");
+  } catch (const Failure& failure) {
+    rule(!has_control_character(failure.what()), "a complaint is one line");
+  }
 }
 
 void frames(std::string_view input) {
@@ -197,7 +226,9 @@ const std::map<std::string, Target>& targets() {
                                                  {"api_servers", api_servers},
                                                  {"documents", documents},
                                                  {"duration", duration},
+                                                 {"event", event},
                                                  {"frames", frames},
+                                                 {"list", list},
                                                  {"http", http},
                                                  {"patch", patch},
                                                  {"patroni", patroni},

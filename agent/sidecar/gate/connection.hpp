@@ -8,6 +8,8 @@
 
 namespace hush::gate {
 
+inline constexpr std::uint32_t kLargestHead = 1 << 20;  // the API server's own limit
+
 // One client connection, and at most one upstream connection of its own. One task reads the client and
 // another the API server, so a close on either side is seen at once and closes the other.
 //
@@ -15,24 +17,26 @@ namespace hush::gate {
 // Patroni retries after that, but it demotes at once on a made-up 502.
 class Connection : public std::enable_shared_from_this<Connection> {
  public:
-  Connection(Executor executor, const Context& context, net::Stream client, std::function<void()> on_patroni);
+  Connection(Executor executor, Context& context, net::Stream client, std::function<void()> on_patroni);
 
   Task<> run();
 
  private:
   // A passed request whose reply is not complete.
   struct Exchange {
-    bool head_request = false;
-    Instant sent;
-    bool answered = false;
-    std::unique_ptr<Absorber::Passed> write;
+    std::string method;
+    std::string path;
+    bool for_lock = false;
     bool merge_reply = false;
+    std::optional<Instant> sent;
+    bool answered = false;
   };
 
   struct Leg {
     Upstream::Dialled connection;
     net::MessageReader replies;
     bool writing_to_client = false;
+    bool warming = false;  // the reply that is due is for keep_warm()
   };
 
   Task<> read_requests();
@@ -42,30 +46,34 @@ class Connection : public std::enable_shared_from_this<Connection> {
   Task<> handle(const net::Head& request, WriteOwnPod route);
   Task<> handle(const net::Head& request, FindApiServers route);
   Task<> answer(unsigned status, std::string json);
-  Task<> pass(const net::Head& request, std::unique_ptr<Absorber::Passed> write = nullptr,
-              bool merge_reply = false);
-  Task<> connect();
+  static Task<> send_events(std::shared_ptr<Connection> self, rules::Id watch);
 
+  // These are in passing.cpp.
+  Task<> pass(const net::Head& request, bool merge_reply = false);
+  Task<> connect();
+  void adopt(const Upstream::Dialled& dialled);
   static Task<> read_replies(std::shared_ptr<Connection> self, std::shared_ptr<Leg> leg);
   Task<bool> forward_reply(Leg& leg);
-  static Task<> send_events(std::shared_ptr<Connection> self, std::shared_ptr<mirror::Feed::Watcher> watcher);
-  static Task<> end_passed_watch(std::shared_ptr<Connection> self,
-                                 std::shared_ptr<mirror::Feed::Watcher> watcher);
+  static Task<> end_passed_watch(std::shared_ptr<Connection> self, rules::Id watch);
+  static Task<> keep_warm(std::shared_ptr<Connection> self, net::Headers headers);
+  void report_drop(std::string_view cause);
 
-  void finish_exchange();
+  void end_write(rules::WriteOutcome outcome);
+  void finish_exchange(bool by_client = false);
   void drop_leg();
-  void close();
+  void close(bool by_client = false);
 
   Executor executor_;
-  const Context& context_;
+  Context& context_;
   net::Stream client_;
   net::MessageReader requests_;
   std::function<void()> on_patroni_;
   Caller caller_;  // of the current request
   std::shared_ptr<Leg> leg_;
   std::optional<Exchange> exchange_;
-  std::shared_ptr<mirror::Feed::Watcher> watcher_;
-  std::optional<std::uint64_t> listed_edition_;  // Patroni watches on the connection on which it listed
+  Instant leg_used_;
+  rules::Id write_ = 0;  // to the own pod, from when it is decided that it is passed
+  rules::Id watch_ = 0;  // of pods, local or passed
   bool upgraded_ = false;
   bool closed_ = false;
   net::Signal idle_;

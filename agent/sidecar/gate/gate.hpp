@@ -5,8 +5,10 @@
 
 #include "kube/token.hpp"
 #include "net/listener.hpp"
-#include "sidecar/gate/absorber.hpp"
+#include "sidecar/gate/desk.hpp"
+#include "sidecar/gate/dropped.hpp"
 #include "sidecar/gate/upstream.hpp"
+#include "sidecar/metrics/counters.hpp"
 
 namespace hush::gate {
 
@@ -17,11 +19,14 @@ struct Context {
   net::TlsContext tls;
   kube::Token& token;
   Upstream& upstream;
-  mirror::Feed& feed;
-  Absorber& absorber;
+  Desk& desk;
   metrics::Counters& counters;
   // Patroni asked for the API servers' addresses, and was refused.
   std::function<void()> on_bypass_wanted;
+  // The API server closes a connection that has been idle for 90 s.
+  Duration keep_warm_after = 55s;
+  DropLog dropped_for_lock;
+  DropLog dropped_otherwise;
 };
 
 // The loopback server that Patroni takes for the API server.

@@ -46,6 +46,12 @@ bool from_patroni(const net::Head& request) {
   return net::header(request.headers, "User-Agent").starts_with("Patroni/");
 }
 
+bool writes_lock_object(const net::Head& request) {
+  const auto path = net::path_of(request.target);
+  return request.method != "GET" &&
+         (path.find("/endpoints") != std::string::npos || path.find("/configmaps") != std::string::npos);
+}
+
 Route route(const net::Head& request, Caller caller, const std::string& name_space,
             const std::string& pod_name) {
   // The leader lock's renewals are most of the traffic, and need no closer look.

@@ -31,6 +31,8 @@ struct Caller {
 };
 
 bool from_patroni(const net::Head& request);
+// Whether it writes an Endpoints or a ConfigMap, as Patroni does to take, renew or release the leader lock.
+bool writes_lock_object(const net::Head& request);
 
 Route route(const net::Head& request, Caller caller, const std::string& name_space,
             const std::string& pod_name);

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <random>
 
-#include "base/json_lookup.hpp"
+#include "base/json.hpp"
 #include "net/connect.hpp"
 
 namespace hush::gate {
@@ -84,27 +84,14 @@ void Upstream::suspect(const net::Address& address) {
 }
 
 std::vector<net::Address> parse_api_servers(std::string_view endpoints_json) {
-  namespace json = lookup;
-  const auto elements = [](const json::Lookup& lookup) {
-    const auto array = json::get<simdjson::dom::array>(lookup);
-    std::vector<simdjson::dom::element> all;
-    if (array) {
-      for (const auto element : *array) all.push_back(element);
-    }
-    return all;
-  };
-  simdjson::dom::parser parser;
-  const auto endpoints = json::parse_object(parser, endpoints_json);
+  const auto endpoints = parse_json(endpoints_json);
   std::vector<net::Address> servers;
-  if (!endpoints) return servers;
-  for (const auto subset : elements((*endpoints)["subsets"])) {
-    for (const auto port : elements(subset["ports"])) {
-      const auto number = json::get<std::uint64_t>(port["port"]).value_or(0);
-      if (json::text(port["name"]) != "https" || number == 0 || number > 65535) continue;
-      for (const auto address : elements(subset["addresses"])) {
-        auto ip = json::text(address["ip"]);
-        if (net::is_ip(ip)) servers.push_back({std::move(ip), static_cast<std::uint16_t>(number)});
-      }
+  for (const JsonView subset : JsonView(endpoints)["subsets"].items()) {
+    const auto port = subset["ports"].find("name", "https")["port"].integer().value_or(0);
+    if (port <= 0 || port > 65535) continue;
+    for (const JsonView address : subset["addresses"].items()) {
+      auto ip = address["ip"].str();
+      if (net::is_ip(ip)) servers.push_back({std::move(ip), static_cast<std::uint16_t>(port)});
     }
   }
   return servers;

@@ -10,12 +10,8 @@
 
 namespace hush::metrics {
 
-// What the worker's parts count. Gauges are read from the parts themselves at each scrape.
+// What the gate and the publisher count. All else is read from the state machines at each scrape.
 struct Counters {
-  std::uint64_t absorbed = 0;
-  std::array<std::uint64_t, rules::kReasons.size()> passed{};
-  std::uint64_t relists = 0;
-
   std::array<std::uint64_t, rules::kOccasions.size()> publishes{};
   std::uint64_t publishes_forbidden = 0;
   std::uint64_t publishes_rejected = 0;
@@ -25,6 +21,7 @@ struct Counters {
       {0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10}};
   std::uint64_t upstream_unreachable = 0;
   std::uint64_t upstream_broken = 0;
+  std::uint64_t lock_requests_dropped = 0;
 };
 
 }  // namespace hush::metrics

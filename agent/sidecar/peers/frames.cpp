@@ -1,5 +1,7 @@
 #include "sidecar/peers/frames.hpp"
 
+#include <utility>
+
 #include <boost/endian/conversion.hpp>
 
 namespace hush::peers {
@@ -33,6 +35,38 @@ Task<std::string> read_frame(net::Stream& stream, std::string& buffer) {
     if (*message) co_return **std::move(message);
     const bool open = co_await stream.read_into(buffer);
     if (!open) throw Failure("closed by the other side");
+  }
+}
+
+std::shared_ptr<FrameSender> FrameSender::start(const Executor& executor, net::Stream stream) {
+  auto sender = std::make_shared<FrameSender>(std::move(stream));
+  net::spawn(executor, keep_sending(sender));
+  return sender;
+}
+
+void FrameSender::send(std::string_view message) {
+  unsent_ = to_frame(message);
+  wake_.notify();
+}
+
+void FrameSender::close() {
+  closed_ = true;
+  stream_.close();
+  wake_.notify();
+}
+
+Task<> FrameSender::keep_sending(std::shared_ptr<FrameSender> self) {
+  try {
+    while (!self->closed_) {
+      const auto frame = std::exchange(self->unsent_, {});
+      if (frame.empty()) {
+        co_await self->wake_.wait();
+      } else {
+        co_await self->stream_.write(frame);
+      }
+    }
+  } catch (const Failure&) {
+    self->close();
   }
 }
 

@@ -1,61 +1,71 @@
 #include "sidecar/probe/patroni.hpp"
 
+#include <boost/json/serialize.hpp>
+#include <fmt/core.h>
+
 #include "base/files.hpp"
-#include "base/json_lookup.hpp"
+#include "base/json.hpp"
 #include "base/text.hpp"
+#include "net/connect.hpp"
 #include "net/http_client.hpp"
+#include "sidecar/rules/members.hpp"
 
 namespace hush::probe {
 namespace {
 
-namespace json = lookup;
-
 constexpr std::size_t kLargestAnswer = 1 << 20;
 
-std::string as_text(simdjson::dom::element value) {
-  return value.is_string() ? std::string(value.get_string().value_unsafe()) : simdjson::minify(value);
+std::string as_text(const boost::json::value& value) {
+  if (value.is_double()) return fmt::format("{}", value.get_double());
+  return value.is_string() ? JsonView(value).str() : boost::json::serialize(value);
 }
 
 // Patroni takes "10" for 10, too.
-void read_seconds(const json::Lookup& lookup, Duration& period) {
-  const auto value = json::get<simdjson::dom::element>(lookup);
-  if (!value) return;
-  if (const auto parsed = parse_duration(as_text(*value) + "s"); parsed && *parsed >= 1s) period = *parsed;
+void read_seconds(JsonView value, Duration& period) {
+  if (!value.exists()) return;
+  if (const auto parsed = parse_duration(as_text(value.copy()) + "s"))
+    period = std::max<Duration>(*parsed, 1s);
+}
+
+std::optional<Lsn> lsn(JsonView value) {
+  const auto offset = value.integer().value_or(-1);
+  return offset < 0 ? std::nullopt : std::optional(Lsn{static_cast<std::uint64_t>(offset)});
 }
 
 }  // namespace
 
 Result<PatroniState> parse_patroni_state(std::string_view text) {
-  simdjson::dom::parser parser;
-  const auto root = json::parse_object(parser, text);
-  if (!root || json::text((*root)["state"]).empty()) return Error{"its answer to GET /patroni has no state"};
-  const auto xlog = (*root)["xlog"];
-  PatroniState state{.sample = {.state = json::text((*root)["state"]),
-                                .timeline = json::timeline((*root)["timeline"]),
-                                .current = json::lsn(xlog["location"]),
-                                .received = json::lsn(xlog["received_location"]),
-                                .replayed = json::lsn(xlog["replayed_location"])},
-                     .scope = json::text((*root)["patroni"]["scope"]),
-                     .sees_cluster = !json::get<bool>((*root)["cluster_unlocked"]).value_or(false)};
-  if (const auto role = json::text((*root)["role"]); !role.empty())
+  const auto parsed = parse_json(text);
+  const JsonView root(parsed);
+  if (root["state"].text().empty()) return Error{"its answer to GET /patroni has no state"};
+
+  const auto xlog = root["xlog"];
+  PatroniState state{.sample = {.state = root["state"].str(),
+                                .timeline = rules::as_timeline(root["timeline"].integer().value_or(0)),
+                                .current = lsn(xlog["location"]),
+                                .received = lsn(xlog["received_location"]),
+                                .replayed = lsn(xlog["replayed_location"])},
+                     .scope = root["patroni"]["scope"].str(),
+                     .version = root["patroni"]["version"].str(),
+                     .sees_cluster = !root["cluster_unlocked"].is_true()};
+  if (const auto role = root["role"].text(); !role.empty())
     state.sample.role = rules::current_role_name(role);
   return state;
 }
 
 Result<PatroniConfig> parse_patroni_config(std::string_view text) {
-  simdjson::dom::parser parser;
-  const auto root = json::parse_object(parser, text);
-  if (!root) return Error{"its answer to GET /config is not a JSON object"};
+  const auto parsed = parse_json(text);
+  if (!parsed.is_object()) return Error{"its answer to GET /config is not a JSON object"};
+  const JsonView root(parsed);
+
   PatroniConfig config;
-  read_seconds((*root)["loop_wait"], config.timing.loop_wait);
-  read_seconds((*root)["retry_timeout"], config.timing.retry_timeout);
-  read_seconds((*root)["ttl"], config.timing.ttl);
-  if (const auto section = json::get<simdjson::dom::object>((*root)["hush"])) {
-    for (const auto [key, value] : *section) {
-      // Patroni's own periods are bare numbers of seconds, so people will write these that way too.
-      const bool seconds = value.is_number() && (key == "heartbeat" || key == "pod_refresh");
-      if (!value.is_null()) config.hush.emplace(key, as_text(value) + (seconds ? "s" : ""));
-    }
+  read_seconds(root["loop_wait"], config.timing.loop_wait);
+  read_seconds(root["retry_timeout"], config.timing.retry_timeout);
+  read_seconds(root["ttl"], config.timing.ttl);
+  for (const auto& [key, value] : root["hush"].members()) {
+    // Patroni's own periods are bare numbers of seconds, so people will write these that way too.
+    const bool seconds = value.is_number() && (key == "heartbeat" || key == "pod_refresh");
+    if (!value.is_null()) config.hush.emplace(key, as_text(value) + (seconds ? "s" : ""));
   }
   return config;
 }
@@ -82,11 +92,25 @@ net::TlsContext Patroni::current_tls() {
   return *tls_;
 }
 
+Task<net::Stream> Patroni::dial(Duration timeout) {
+  const auto base = *url();
+  const auto tls = base.tls ? std::optional(current_tls()) : std::nullopt;
+  const auto name = options_.server_name.empty() ? base.address.host : options_.server_name;
+  std::optional<net::Stream> stream;
+  try {
+    stream = co_await net::connect(base.address, timeout);
+    port_closed_ = false;
+  } catch (const Failure&) {
+    port_closed_ = true;
+    throw;
+  }
+  if (tls) co_await stream->handshake_as_client(*tls, name);
+  co_return *stream;
+}
+
 Task<std::string> Patroni::get(std::string_view path, Duration timeout) {
   const auto base = *url();
-  net::Route route{.server = base.address, .server_name = options_.server_name, .connect_timeout = timeout};
-  if (base.tls) route.tls = current_tls();
-  net::HttpClient client(net::dial_by(std::move(route)), to_string(base.address));
+  net::HttpClient client([this, timeout] { return dial(timeout); }, to_string(base.address));
 
   // An api_url ends in /patroni.
   constexpr std::string_view kSuffix = "/patroni";
@@ -107,6 +131,14 @@ Task<PatroniState> Patroni::state(Duration timeout) {
 Task<PatroniConfig> Patroni::config(Duration timeout) {
   const auto body = co_await get("/config", timeout);
   co_return or_fail(parse_patroni_config(body));
+}
+
+Task<bool> Patroni::shows_tag(std::string value, Duration timeout) {
+  const auto body = co_await get("/cluster", timeout);
+  const auto cluster = parse_json(body);
+  co_return std::ranges::any_of(JsonView(cluster)["members"].items(), [&](JsonView member) {
+    return member["tags"][rules::kProofTag].text() == value;
+  });
 }
 
 }  // namespace hush::probe

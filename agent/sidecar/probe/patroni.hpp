@@ -4,6 +4,7 @@
 #include <string>
 
 #include "net/address.hpp"
+#include "net/stream.hpp"
 #include "net/task.hpp"
 #include "net/tls.hpp"
 #include "sidecar/rules/pod.hpp"
@@ -24,14 +25,15 @@ struct PatroniOptions {
 struct PatroniState {
   rules::Sample sample;
   std::string scope;
+  std::string version;
   bool sees_cluster = false;
 };
 Result<PatroniState> parse_patroni_state(std::string_view json);
 
 // GET /config
 struct PatroniConfig {
-  rules::Timing timing;
-  rules::Labels hush;  // its `hush` section, as text
+  rules::Timing timing;  // as stored
+  rules::Labels hush;    // its `hush` section, as text
 };
 Result<PatroniConfig> parse_patroni_config(std::string_view json);
 
@@ -46,16 +48,23 @@ class Patroni {
 
   Task<PatroniState> state(Duration timeout);
   Task<PatroniConfig> config(Duration timeout);
+  // Whether GET /cluster shows a member whose tag kProofTag has this value.
+  Task<bool> shows_tag(std::string value, Duration timeout);
+
+  // Nothing accepted the last connection, so Patroni is not running.
+  bool port_closed() const { return port_closed_; }
 
  private:
   const std::optional<net::Url>& url() const { return options_.url ? options_.url : learnt_url_; }
   net::TlsContext current_tls();
+  Task<net::Stream> dial(Duration timeout);
   Task<std::string> get(std::string_view path, Duration timeout);
 
   PatroniOptions options_;
   std::optional<net::Url> learnt_url_;
   std::string tls_files_;  // their content when `tls_` was made
   std::optional<net::TlsContext> tls_;
+  bool port_closed_ = false;
 };
 
 }  // namespace hush::probe

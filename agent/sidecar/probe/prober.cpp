@@ -9,7 +9,7 @@ namespace {
 // to give it a request to serve as well.
 constexpr Duration kClearOfTransition = 500ms;
 
-std::optional<rules::Status> own_status(const mirror::Mirror& mirror) {
+std::optional<rules::Status> own_status(const rules::Mirror& mirror) {
   return rules::parse_status(mirror.members().shown_status(mirror.self()));
 }
 
@@ -27,14 +27,14 @@ void Prober::Source::worked() {
   trouble.clear(fmt::format("{} answers again", name));
 }
 
-Prober::Prober(PatroniOptions patroni, std::optional<Dsn> dsn, mirror::Mirror& mirror,
+Prober::Prober(PatroniOptions patroni, std::optional<Dsn> dsn, mirror::Driver& driver,
                const rules::Live& live)
-    : patroni_(std::move(patroni)), mirror_(mirror), live_(live) {
+    : patroni_(std::move(patroni)), driver_(driver), live_(live) {
   if (dsn) postgres_.emplace(std::move(*dsn));
 }
 
 std::optional<Lsn> Prober::leader_position() const {
-  return rules::leader_position(mirror_.members(), mirror_.self());
+  return rules::leader_position(driver_.machine().mirror.members(), driver_.self());
 }
 
 Task<std::optional<rules::Sample>> Prober::ask_patroni(Duration timeout) {
@@ -46,7 +46,10 @@ Task<std::optional<rules::Sample>> Prober::ask_patroni(Duration timeout) {
     if (!state.scope.empty()) findings_.cluster = state.scope;
     // Without a cluster at hand, GET /config waits for Patroni's caches, and could take the one wake-up
     // that the HA loop is waiting for.
-    if (state.sees_cluster) findings_.config = co_await patroni_.config(timeout);
+    if (state.sees_cluster) {
+      findings_.config = co_await patroni_.config(timeout);
+      findings_.config->timing = rules::effective(findings_.config->timing, state.version);
+    }
     patroni_source_.worked();
   } catch (const Failure& failure) {
     patroni_source_.failed(failure, live_.timing.loop_wait);
@@ -68,14 +71,19 @@ Task<std::optional<rules::Sample>> Prober::ask_postgres(Duration timeout) {
 }
 
 Task<> Prober::round() {
-  const auto status = own_status(mirror_);
+  const auto status = own_status(driver_.machine().mirror);
   if (status) patroni_.learn_url(status->api_url);
   shape_used_ = status ? status->shape : "";
   leader_used_ = leader_position();
 
-  const auto timeout = std::clamp<Duration>(live_.timing.loop_wait / 2, 2s, 5s);
-  const auto from_patroni = co_await ask_patroni(timeout);
-  const auto from_postgres = co_await ask_postgres(timeout);
+  const auto limit = timeout();
+  const auto from_patroni = co_await ask_patroni(limit);
+  using Probe = rules::Witness::Probe;
+  const auto outcome = from_patroni             ? Probe::answered
+                       : patroni_.port_closed() ? Probe::port_closed
+                                                : Probe::failed;
+  driver_.tell([&](rules::Machine& machine, rules::Turn& turn) { machine.witness.probed(turn, outcome); });
+  const auto from_postgres = co_await ask_postgres(limit);
   findings_.patroni_up = from_patroni.has_value();
   findings_.sample = rules::combine(from_patroni, from_postgres, status);
   findings_.lag = lag_.measure(findings_.sample, leader_used_, Clock::now());
@@ -92,16 +100,31 @@ Task<> Prober::wait_for_next_round(Instant began) {
 
   for (rules::ResourceVersion seen; Clock::now() < due;) {
     // The annotation changes only when more than positions do, unless the member is not hushed.
-    if (std::exchange(seen, mirror_.self().version) != mirror_.self().version) {
-      const auto status = own_status(mirror_);
+    if (std::exchange(seen, driver_.self().version) != driver_.self().version) {
+      const auto status = own_status(driver_.machine().mirror);
       if ((status ? status->shape : "") != shape_used_) {
         co_await net::sleep(kClearOfTransition);
         co_return;
       }
     }
     if (leader_position() != leader_used_) due = std::min(due, began + std::min<Duration>(1s, loop / 2));
-    co_await mirror_.changed().wait(due);
+    co_await driver_.changed().wait(due);
   }
+}
+
+Task<> Prober::ask_for_tag(std::string value) {
+  std::optional<bool> shown;
+  try {
+    // Patroni needs a moment to read the event, and a busy one a longer moment.
+    for (Duration pause = 50ms; shown != true && pause < 1s; pause *= 10) {
+      co_await net::sleep(pause);
+      const auto limit = timeout();
+      shown = co_await patroni_.shows_tag(value, limit);
+    }
+  } catch (const Failure& failure) {
+    log::debug("cannot ask Patroni what it sees: {}", failure.what());
+  }
+  driver_.tell([&](rules::Machine& machine, rules::Turn& turn) { machine.witness.proof(turn, shown); });
 }
 
 Task<> Prober::run(std::function<void()> on_findings) {

@@ -3,7 +3,7 @@
 #include <functional>
 #include <optional>
 
-#include "sidecar/mirror/mirror.hpp"
+#include "sidecar/mirror/driver.hpp"
 #include "sidecar/probe/patroni.hpp"
 #include "sidecar/probe/postgres.hpp"
 #include "sidecar/rules/lag.hpp"
@@ -25,10 +25,13 @@ struct Findings {
 // leader has reported a position, which is best compared with this member's straight away.
 class Prober {
  public:
-  Prober(PatroniOptions patroni, std::optional<Dsn> dsn, mirror::Mirror& mirror, const rules::Live& live);
+  Prober(PatroniOptions patroni, std::optional<Dsn> dsn, mirror::Driver& driver, const rules::Live& live);
 
   // Calls `on_findings` after each round.
   Task<> run(std::function<void()> on_findings);
+
+  // Carries out AskPatroni.
+  Task<> ask_for_tag(std::string value);
 
   const Findings& findings() const { return findings_; }
 
@@ -43,6 +46,7 @@ class Prober {
     void worked();
   };
 
+  Duration timeout() const { return std::clamp<Duration>(live_.timing.loop_wait / 2, 2s, 5s); }
   Task<> round();
   Task<std::optional<rules::Sample>> ask_patroni(Duration timeout);
   Task<std::optional<rules::Sample>> ask_postgres(Duration timeout);
@@ -51,7 +55,7 @@ class Prober {
 
   Patroni patroni_;
   std::optional<Postgres> postgres_;
-  mirror::Mirror& mirror_;
+  mirror::Driver& driver_;
   const rules::Live& live_;
   rules::LagMeter lag_;
   Findings findings_;

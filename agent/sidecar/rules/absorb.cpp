@@ -34,13 +34,4 @@ std::optional<Reason> why_no_candidate(const PodWrite& write, const Pod& pod, st
   return std::nullopt;
 }
 
-std::optional<Reason> why_not_showing(const Circumstances& now) {
-  if (now.observing) return Reason::observe;
-  if (now.mirror_started && !now.mirror_live) return Reason::mirror_down;
-  // A patronictl in the container watches just as Patroni does, so a watch alone proves nothing.
-  if (now.status_written_past_gate) return Reason::bypassed;
-  if (!now.patroni_watches_mirror) return now.patroni_answers ? Reason::bypassed : Reason::starting;
-  return std::nullopt;
-}
-
 }  // namespace hush::rules

@@ -7,7 +7,7 @@
 #include "sidecar/rules/pod.hpp"
 #include "sidecar/rules/reason.hpp"
 
-// The absorb rule. A patch is absorbed if neither function objects and every peer confirms it.
+// The absorb rule. Only a candidate can be absorbed; the Absorber decides whether it is.
 namespace hush::rules {
 
 // A write to this agent's own pod.
@@ -20,18 +20,5 @@ struct PodWrite {
 // Nothing if `write` is a candidate. `shown` is the status that Patroni sees for `pod`: the last one
 // absorbed, or else the annotation.
 std::optional<Reason> why_no_candidate(const PodWrite& write, const Pod& pod, std::string_view shown);
-
-struct Circumstances {
-  bool observing = false;
-  bool mirror_started = false;
-  bool mirror_live = false;
-  bool patroni_watches_mirror = false;
-  bool patroni_answers = false;  // on its REST API
-  bool status_written_past_gate = false;
-};
-
-// Nothing if this member's Patroni will see the overlay. Without that, the agent can neither absorb
-// its own member's positions nor confirm a peer's.
-std::optional<Reason> why_not_showing(const Circumstances& now);
 
 }  // namespace hush::rules

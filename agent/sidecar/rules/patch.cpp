@@ -1,6 +1,6 @@
 #include "sidecar/rules/patch.hpp"
 
-#include "base/json_lookup.hpp"
+#include <simdjson.h>
 
 namespace hush::rules {
 namespace {
@@ -36,12 +36,15 @@ bool read_annotations(element annotations, Patch& patch) {
 
 Patch parse_patch(std::string_view body, std::string_view name_space, std::string_view pod_name) {
   simdjson::dom::parser parser;
-  const auto root = lookup::parse_object(parser, body);
-  const auto metadata = root ? lookup::get<object>((*root)["metadata"]) : std::nullopt;
-  if (!metadata) return {.does_more = true};
+  object root;
+  object metadata;
+  if (body.empty() || parser.parse(body.data(), body.size()).get(root) != simdjson::SUCCESS ||
+      root["metadata"].get(metadata) != simdjson::SUCCESS) {
+    return {.does_more = true};
+  }
 
-  Patch patch{.does_more = root->size() != 1};
-  for (const auto [key, value] : *metadata) {
+  Patch patch{.does_more = root.size() != 1};
+  for (const auto [key, value] : metadata) {
     const bool understood = (key == "name" && as_string(value) == pod_name) ||
                             (key == "namespace" && as_string(value) == name_space) ||
                             (key == "labels" && read_labels(value, patch)) ||

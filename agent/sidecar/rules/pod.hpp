@@ -21,26 +21,32 @@ struct ResourceVersion {
 };
 std::optional<ResourceVersion> parse_version(std::string_view text);
 
-inline constexpr std::string_view kAnnotationPrefix = "patroni-hush/";
-
-// A pod's JSON as the API server sent it, and the little that the agent needs to know of it.
+// A pod's JSON as the API server sent it, without its containers, volumes and managedFields, and the little
+// that the agent needs to know of it.
 struct Pod {
   std::string name;
   std::string uid;
   ResourceVersion version;
   std::string ip;
+  bool ready = false;
   bool terminating = false;
   bool finished = false;
   Labels labels;
-  Labels hush_annotations;            // those with kAnnotationPrefix, without it
+  Labels hush_annotations;            // those with kKeyPrefix, without it
   std::optional<std::string> status;  // Patroni's annotation
 
+  // Where a value lies in `json`, with its quotes.
+  struct Span {
+    std::size_t at = 0;
+    std::size_t size = 0;
+  };
   std::string json;
-  std::size_t status_at = 0;  // where the annotation's quoted value lies in `json`
-  std::size_t status_size = 0;
+  Span status_span;
+  Span version_span;
 
-  // `json` with another value in the status annotation, and no other byte changed.
-  std::string json_with_status(std::string_view replacement) const;
+  // `json` with another status annotation, if it has one, and another resourceVersion, if one is given.
+  // No other byte changes.
+  std::string json_with(std::string_view shown_status, std::string_view shown_version = {}) const;
 
   // Whether a Patroni in it may be reading the other members' positions.
   bool is_member() const { return status && !terminating && !finished; }

@@ -46,10 +46,10 @@ inline constexpr auto kReasons = std::to_array<ReasonText>({
     {"write_in_flight", "the outcome of another write to the pod is not known yet"},
     {"refresh", "the pod's periodic refresh is due"},
     {"observe", "the mode is observe"},
-    {"starting", "Patroni is not watching pods"},
+    {"starting", "Patroni has not been seen to read its pods from the agent"},
     {"bypassed",
      "Patroni has fallen back to the API server's real address; `patroni-hush rollout` brings it back"},
-    {"mirror_down", "the agent's watch of the cluster's pods is down"},
+    {"mirror_down", "the agent's watch of the cluster's pods is down, or cannot be checked"},
     {"peer_no_agent", "has no agent"},
     {"peer_unreachable", "has an agent that cannot be reached"},
     {"peer_refused", "cannot show positions to its Patroni; its own agent says why"},
@@ -65,7 +65,7 @@ constexpr std::string_view name(Reason reason) {
   return kReasons.at(static_cast<std::size_t>(reason)).name;
 }
 
-// A reason, and the peer that it is about, if any.
+// A reason, and the peer that it is about, if any. With `observe`, that is a peer that would be in the way.
 struct Obstacle {
   Reason reason;
   std::string peer;
@@ -74,8 +74,8 @@ struct Obstacle {
   bool operator==(const Obstacle&) const = default;
 
   std::string sentence() const {
-    auto text =
-        (peer.empty() ? "" : peer + " ").append(kReasons.at(static_cast<std::size_t>(reason)).sentence);
+    auto text = (peer.empty() || reason == Reason::observe ? "" : peer + " ")
+                    .append(kReasons.at(static_cast<std::size_t>(reason)).sentence);
     return verdict.empty() ? text : text.append(" (").append(verdict).append(")");
   }
 };

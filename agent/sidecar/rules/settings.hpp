@@ -30,6 +30,7 @@ struct Live {
   Settings settings;
   Timing timing;
   Spare spare = Spare::none;
+  bool relayed = false;  // some of Patroni's connections are still with the supervisor or the spare
 };
 
 // Sets one of them by its key in Patroni's configuration, such as "lag_threshold".

@@ -1,6 +1,11 @@
 #include "sidecar/rules/status.hpp"
 
-#include "base/json_lookup.hpp"
+#include <limits>
+
+#include <boost/json/serialize.hpp>
+#include <simdjson.h>
+
+#include "base/json.hpp"
 
 namespace hush::rules {
 namespace {
@@ -16,14 +21,18 @@ std::optional<Lsn>* position_named(Status& status, std::string_view key) {
 
 std::optional<Status> parse_status(std::string_view text) {
   simdjson::dom::parser parser;
-  const auto object = lookup::parse_object(parser, text);
-  if (!object) return std::nullopt;
+  simdjson::dom::object object;
+  if (text.empty() || parser.parse(text.data(), text.size()).get(object) != simdjson::SUCCESS)
+    return std::nullopt;
 
-  Status status{.role = current_role_name(lookup::text((*object)["role"])),
-                .state = lookup::text((*object)["state"]),
-                .api_url = lookup::text((*object)["api_url"]),
-                .timeline = lookup::timeline((*object)["timeline"])};
-  for (const auto [key, value] : *object) {
+  Status status;
+  for (const auto [key, value] : object) {
+    const auto word = value.is_string() ? value.get_string().value_unsafe() : std::string_view();
+    if (key == "role") status.role = current_role_name(word);
+    if (key == "state") status.state = word;
+    if (key == "api_url") status.api_url = word;
+    if (key == "timeline" && value.is_int64())
+      status.timeline = as_timeline(value.get_int64().value_unsafe());
     // With its length in front, no key can pass for the end of another key's value.
     status.shape.append(std::to_string(key.size())).append(":").append(key);
     if (auto* position = position_named(status, key)) {
@@ -35,6 +44,19 @@ std::optional<Status> parse_status(std::string_view text) {
     status.shape += ',';
   }
   return status;
+}
+
+std::string with_tag(std::string_view status, std::string_view name, std::string_view value) {
+  auto parsed = parse_json(status);
+  if (!parsed.is_object()) return std::string(status);
+  auto& tags = parsed.get_object()["tags"];
+  (tags.is_object() ? tags.get_object() : tags.emplace_object())[name] = value;
+  return boost::json::serialize(parsed);
+}
+
+std::optional<std::uint32_t> as_timeline(std::int64_t number) {
+  if (number <= 0 || number > std::numeric_limits<std::uint32_t>::max()) return std::nullopt;
+  return static_cast<std::uint32_t>(number);
 }
 
 std::string current_role_name(std::string_view role) {

@@ -26,6 +26,11 @@ struct Status {
 // Nothing unless `text` is a JSON object whose positions, where present, are whole numbers given once.
 std::optional<Status> parse_status(std::string_view text);
 
+// `status` with one more of Patroni's tags.
+std::string with_tag(std::string_view status, std::string_view name, std::string_view value);
+
+std::optional<std::uint32_t> as_timeline(std::int64_t number);
+
 // Patroni before version 4 says "master".
 std::string current_role_name(std::string_view role);
 

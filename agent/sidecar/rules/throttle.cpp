@@ -37,7 +37,8 @@ Throttle::Due Throttle::next(const MemberReport& report, const Settings& setting
   const auto soonest = last_at_ + min_interval_;
   if (soonest >= heartbeat.at) return heartbeat;
   if (lag_moved(report.lag, settings.lag_threshold)) return {soonest, Occasion::lag};
-  if (report.not_hushed != last_->not_hushed) return {soonest, Occasion::hushed};
+  if (report.not_hushed != last_->not_hushed || report.condition != last_->condition)
+    return {soonest, Occasion::hushed};
   return heartbeat;
 }
 

@@ -2,14 +2,20 @@
 
 #include <algorithm>
 
+#include "base/files.hpp"
+#include "base/log.hpp"
 #include "net/certificates.hpp"
 #include "sidecar/worker/own_pod.hpp"
 
 namespace hush::worker {
 namespace {
 
-// After a change of worker, Patroni needs a moment to come back to the gate.
-constexpr Duration kTimeToReconnect = 4s;
+constexpr std::string_view kSelectorFile = "selector";
+
+Task<net::Stream> dial(gate::Upstream& upstream) {
+  const auto dialled = co_await upstream.connect();
+  co_return dialled.stream;
+}
 
 }  // namespace
 
@@ -18,25 +24,27 @@ Agent::Agent(const Executor& executor, const AgentConfig& config, Inheritance& i
     : config_(config),
       live_(live),
       pulse_(std::move(pulse)),
-      mirror_(api.client, config.name_space, std::move(own)),
-      feed_(mirror_, live, counters_, inheritance.restarts > 0),
+      driver_(executor, std::move(own), live),
+      source_(executor, driver_,
+              {[api] { return dial(api.upstream); }, to_string(*config.upstream),
+               [api] { return api.token.authorization(); }},
+              config.name_space),
       peer_tls_(or_fail(net::TlsContext::pinned(inheritance.peer_identity))),
-      links_(executor, mirror_, live, peer_tls_),
-      absorber_(mirror_, feed_, links_, live, counters_),
+      outbound_(executor, driver_, live, peer_tls_),
+      desk_(driver_),
       api_servers_(api.client, api.upstream, config.state_dir),
-      prober_(config.patroni, config.postgres, mirror_, live),
-      publisher_(api.client, config.store, {config.name_space, config.pod_name, mirror_.self().uid},
+      prober_(config.patroni, config.postgres, driver_, live),
+      publisher_(api.client, config.store, {config.name_space, config.pod_name, driver_.self().uid},
                  config.min_interval, live, counters_) {
   resolve_settings();
-  const peers::Advert advert{net::local_port(inheritance.peers), net::fingerprint(inheritance.peer_identity)};
-  receiver_.emplace(executor, std::move(inheritance.peers), peer_tls_, mirror_, feed_,
-                    [this](const std::string& uid) { links_.heard_from(uid); });
+  const rules::Advert advert{net::local_port(inheritance.peers), net::fingerprint(inheritance.peer_identity)};
+  inbound_.emplace(executor, std::move(inheritance.peers), driver_, peer_tls_);
+  driver_.on<rules::act::AskPatroni>(
+      [this, executor](const auto& question) { net::spawn(executor, prober_.ask_for_tag(question.value)); });
+  resume_mirror();
 
-  net::spawn(executor, tend_own_pod(api.client, config, mirror_, advert));
-  net::spawn(executor, follow_annotations());
-  net::spawn(executor, mirror_.run());
-  net::spawn(executor, feed_.run());
-  net::spawn(executor, links_.run());
+  net::spawn(executor, tend_own_pod(api.client, config, driver_, advert));
+  net::spawn(executor, follow_changes());
   net::spawn(executor, api_servers_.run());
   net::spawn(executor, prober_.run([this] { on_findings(); }));
   net::spawn(executor, publisher_.run());
@@ -45,30 +53,50 @@ Agent::Agent(const Executor& executor, const AgentConfig& config, Inheritance& i
   gate_.emplace(executor, std::move(inheritance.gate),
                 gate::Context{config.name_space, config.pod_name,
                               or_fail(net::TlsContext::server(inheritance.gate_identity)), api.token,
-                              api.upstream, feed_, absorber_, counters_, [this] { api_servers_.wanted(); }});
+                              api.upstream, desk_, counters_, [this] { api_servers_.wanted(); }});
   gate_->on_patroni_came_or_went = pulse_;
   gate_->open();
 }
 
-void Agent::resolve_settings() {
-  const auto& config = prober_.findings().config;
-  auto [settings, complaints, mode_source] = rules::resolve(
-      config_.settings, config ? config->hush : rules::Labels(), mirror_.self().hush_annotations);
-  for (const auto& complaint : complaints) {
-    if (std::ranges::find(complaints_, complaint) == complaints_.end()) log::warn("{}", complaint);
-  }
-  complaints_ = std::move(complaints);
-  if (settings == live_.settings) return;
-  live_.settings = settings;
-  log::info("settings: {}", to_string(settings));
-  report();
-  mirror_.changed().notify();
+// With the selector that an earlier worker has learnt, the mirror is ready when Patroni comes back, and the
+// peers get answers even if it does not.
+void Agent::resume_mirror() {
+  if (config_.state_dir.empty()) return;
+  const auto text = os::read_file(config_.state_dir / kSelectorFile);
+  kept_selector_ = text ? rules::parse_selector(*text) : std::nullopt;
+  if (!kept_selector_ || !rules::matches(*kept_selector_, driver_.self().labels)) return;
+  driver_.tell(
+      [this](rules::Machine& machine, rules::Turn& turn) { machine.mirror.follow(turn, *kept_selector_); });
 }
 
-Task<> Agent::follow_annotations() {
-  for (auto seen = mirror_.self().version;;) {
-    co_await mirror_.changed().wait();
-    if (std::exchange(seen, mirror_.self().version) != mirror_.self().version) resolve_settings();
+void Agent::resolve_settings() {
+  const auto& config = prober_.findings().config;
+  auto resolution = rules::resolve(config_.settings, config ? config->hush : rules::Labels(),
+                                   driver_.self().hush_annotations);
+  for (const auto& complaint : resolution.complaints) {
+    if (std::ranges::count(resolution_.complaints, complaint) == 0) log::warn("{}", complaint);
+  }
+  resolution_ = std::move(resolution);
+  if (resolution_.settings == live_.settings) return;
+  live_.settings = resolution_.settings;
+  log::info("settings: {}", to_string(live_.settings));
+  driver_.tell();
+  pulse_();
+  report();
+}
+
+Task<> Agent::follow_changes() {
+  for (auto seen = driver_.self().version;;) {
+    co_await driver_.changed().wait();
+    if (std::exchange(seen, driver_.self().version) != driver_.self().version) resolve_settings();
+    if (reported_ && reported_->not_hushed != driver_.machine().absorber.not_hushed()) report();
+
+    const auto& selector = driver_.machine().mirror.selector();
+    if (!selector || selector == kept_selector_ || config_.state_dir.empty()) continue;
+    kept_selector_ = selector;
+    const auto kept =
+        os::replace_file(config_.state_dir / kSelectorFile, rules::to_selector(*selector), 0600);
+    if (!kept) log::warn("{}", kept.error().message);
   }
 }
 
@@ -76,36 +104,31 @@ void Agent::on_findings() {
   const auto& findings = prober_.findings();
   if (findings.config && findings.config->timing != live_.timing) {
     live_.timing = findings.config->timing;
+    driver_.tell();
     pulse_();
   }
-  if (!findings.patroni_up) {
-    patroni_up_since_.reset();
-  } else if (!patroni_up_since_) {
-    patroni_up_since_ = Clock::now();
-  }
-  probed_ = true;
+  if (!reported_) reported_.emplace();
   resolve_settings();
   report();
 }
 
+// Nothing is published before the first round of probes.
 void Agent::report() {
+  if (!reported_) return;
   const auto& findings = prober_.findings();
-  reported_ = absorber_.not_hushed();
-  if (probed_)
-    publisher_.update({findings.cluster,
-                       findings.sample,
-                       findings.lag,
-                       absorber_.not_hushed(),
-                       {.mode = live_.settings.mode, .spare = live_.spare}});
+  reported_ = {findings.cluster,
+               findings.sample,
+               findings.lag,
+               driver_.machine().absorber.not_hushed(),
+               {live_.settings.mode, resolution_.mode_source, resolution_.complaints, live_.spare}};
+  for (const auto& peer : driver_.machine().links.peers()) {
+    if (peer.absent) reported_->condition.absent_peers.push_back(peer.name);
+  }
+  publisher_.update(*reported_);
 }
 
 void Agent::review() {
-  feed_.note_patroni_answers(patroni_up_since_ && Clock::now() - *patroni_up_since_ > kTimeToReconnect);
-  absorber_.review();
-  if (absorber_.not_hushed() != reported_) report();
-  // The verdicts given to peers depend on how long ago Patroni was last seen.
-  if (const auto reason = feed_.why_not_showing(); std::exchange(not_showing_, reason) != reason)
-    mirror_.changed().notify();
+  if (reported_ && reported_->condition.spare != live_.spare) report();
 }
 
 }  // namespace hush::worker

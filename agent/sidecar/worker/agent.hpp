@@ -5,7 +5,9 @@
 
 #include "sidecar/gate/gate.hpp"
 #include "sidecar/metrics/page.hpp"
-#include "sidecar/peers/receiver.hpp"
+#include "sidecar/mirror/source.hpp"
+#include "sidecar/peers/inbound.hpp"
+#include "sidecar/peers/outbound.hpp"
 #include "sidecar/probe/prober.hpp"
 #include "sidecar/publish/publisher.hpp"
 #include "sidecar/worker/api_servers.hpp"
@@ -26,7 +28,7 @@ class Agent {
   Agent(const Executor& executor, const AgentConfig& config, Inheritance& inheritance, Api api,
         rules::Live& live, rules::Pod own, std::function<void()> pulse);
 
-  // Whatever depends on the passing of time. Call it about once a second.
+  // Looks at what the worker has changed in Live. Call it about once a second.
   void review();
 
   bool serving() const { return gate_.has_value(); }
@@ -35,7 +37,8 @@ class Agent {
   void describe(metrics::Page& page) const;
 
  private:
-  Task<> follow_annotations();
+  void resume_mirror();
+  Task<> follow_changes();
   void resolve_settings();
   void on_findings();
   void report();
@@ -44,21 +47,21 @@ class Agent {
   rules::Live& live_;
   std::function<void()> pulse_;
   metrics::Counters counters_;
-  mirror::Mirror mirror_;
-  mirror::Feed feed_;
+  mirror::Driver driver_;
+  mirror::Source source_;
   net::TlsContext peer_tls_;
-  peers::Links links_;
-  gate::Absorber absorber_;
+  peers::Outbound outbound_;
+  gate::Desk desk_;
   ApiServerFinder api_servers_;
   probe::Prober prober_;
   publish::Publisher publisher_;
-  std::optional<peers::Receiver> receiver_;
+  std::optional<peers::Inbound> inbound_;
   std::optional<gate::Gate> gate_;
-  std::vector<std::string> complaints_;
-  std::optional<Instant> patroni_up_since_;
-  std::optional<rules::Reason> not_showing_;
-  std::optional<rules::Obstacle> reported_;
-  bool probed_ = false;
+
+  Instant started_ = Clock::now();
+  rules::Resolution resolution_;
+  std::optional<rules::Labels> kept_selector_;
+  std::optional<rules::MemberReport> reported_;
 };
 
 }  // namespace hush::worker

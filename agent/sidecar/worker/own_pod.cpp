@@ -31,27 +31,29 @@ Task<rules::Pod> find_own_pod(kube::Client& client, const AgentConfig& config) {
   }
 }
 
-Task<> tend_own_pod(kube::Client& client, const AgentConfig& config, mirror::Mirror& mirror,
-                    peers::Advert advert) {
+Task<> tend_own_pod(kube::Client& client, const AgentConfig& config, mirror::Driver& driver,
+                    rules::Advert advert) {
   log::Trouble trouble;
   // If something keeps removing the annotation, the fight must not become churn of its own.
   net::Backoff backoff(1s, 5min);
-  auto checked = mirror.self().version;
-  const std::function<bool()> pod_changed = [&] { return mirror.self().version != checked; };
+  auto checked = driver.self().version;
+  const std::function<bool()> pod_changed = [&] { return driver.self().version != checked; };
   for (;;) {
-    checked = mirror.self().version;
-    const bool advertised = peers::advert_of(mirror.self()) == advert;
+    checked = driver.self().version;
+    const bool advertised = rules::advert_of(driver.self()) == advert;
     std::optional<std::string> patch;
     if (advertised) {
-      const bool changed = co_await mirror.changed().wait_until(pod_changed, Clock::now() + kRereadEvery);
-      if (changed || mirror.live()) continue;
+      const bool changed = co_await driver.changed().wait_until(pod_changed, Clock::now() + kRereadEvery);
+      if (changed || driver.machine().mirror.live()) continue;
     } else {
-      patch = peers::advert_patch(advert, mirror.self().uid);
+      patch = rules::advert_patch(advert, driver.self().uid);
     }
 
     try {
       auto pod = co_await ask(client, config, patch);
-      mirror.saw_self(std::move(pod));
+      driver.tell([&](rules::Machine& machine, rules::Turn& turn) {
+        machine.mirror.replied(turn, std::move(pod), checked);
+      });
       trouble.clear();
     } catch (const Failure& failure) {
       if (patch)

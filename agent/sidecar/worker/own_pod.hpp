@@ -1,7 +1,8 @@
 #pragma once
 
-#include "sidecar/mirror/mirror.hpp"
-#include "sidecar/peers/advert.hpp"
+#include "kube/client.hpp"
+#include "sidecar/mirror/driver.hpp"
+#include "sidecar/rules/advert.hpp"
 #include "sidecar/worker/config.hpp"
 
 namespace hush::worker {
@@ -11,7 +12,7 @@ Task<rules::Pod> find_own_pod(kube::Client& client, const AgentConfig& config);
 
 // Keeps `advert` on the pod. While the mirror does not follow the pod, it also reads it now and then,
 // so that the agent finds a Patroni that has never come to the gate.
-Task<> tend_own_pod(kube::Client& client, const AgentConfig& config, mirror::Mirror& mirror,
-                    peers::Advert advert);
+Task<> tend_own_pod(kube::Client& client, const AgentConfig& config, mirror::Driver& driver,
+                    rules::Advert advert);
 
 }  // namespace hush::worker

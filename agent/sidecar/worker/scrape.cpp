@@ -7,15 +7,34 @@ namespace {
 using metrics::Page;
 using Seconds = std::chrono::duration<double>;
 
-void describe_counters(Page& page, const metrics::Counters& counters) {
+void describe_machine(Page& page, const rules::Machine& machine) {
+  const auto& obstacle = machine.absorber.not_hushed();
+  page.gauge("hushed", "Whether position-only patches are being absorbed.").add(!obstacle);
+  if (obstacle) page.gauge("not_hushed", "Why they are not.").add(1, {{"reason", name(obstacle->reason)}});
+  page.gauge("mirror_live", "Whether the agent's watch of the cluster's pods is up.")
+      .add(machine.mirror.live());
+
+  const auto peers = machine.links.peers();
+  page.gauge("peer_link_up", "Whether the link to each peer's agent is connected.");
+  for (const auto& peer : peers) page.add(peer.connected, {{"peer", peer.name}});
+  page.gauge("peer_absent", "Whether each peer is absent, and so is not waited for.");
+  for (const auto& peer : peers) page.add(peer.absent, {{"peer", peer.name}});
+  page.gauge("peer_refusal", "The verdict of each peer that refuses this member's positions.");
+  for (const auto& peer : peers) {
+    if (peer.refusal) page.add(1, {{"peer", peer.name}, {"verdict", name(*peer.refusal)}});
+  }
+
+  const auto& counters = machine.absorber.counts();
   page.counter("patches_absorbed_total", "Position-only patches that did not reach the API server.")
       .add(counters.absorbed);
   page.counter("patches_passed_total", "Writes to the pod that were passed to the API server, by reason.");
   for (std::size_t i = 0; i < counters.passed.size(); ++i)
     page.add(counters.passed.at(i), {{"reason", rules::kReasons.at(i).name}});
   page.counter("relists_total", "Pod watches that were ended so that Patroni lists again.")
-      .add(counters.relists);
+      .add(machine.feed.ended_watches());
+}
 
+void describe_counters(Page& page, const metrics::Counters& counters) {
   page.counter("publishes_total", "Writes of the Lease or ConfigMap, by reason.");
   for (std::size_t i = 0; i < counters.publishes.size(); ++i)
     page.add(counters.publishes.at(i), {{"reason", rules::kOccasions.at(i)}});
@@ -30,9 +49,12 @@ void describe_counters(Page& page, const metrics::Counters& counters) {
                "Passed requests that were dropped because the API server failed, by cause.")
       .add(counters.upstream_unreachable, {{"cause", "connect"}})
       .add(counters.upstream_broken, {{"cause", "broken"}});
+  page.counter("lock_requests_dropped_total",
+               "Writes of the leader lock and its siblings that got no answer.")
+      .add(counters.lock_requests_dropped);
 }
 
-void describe_member(Page& page, const probe::Findings& findings) {
+void describe_member(Page& page, const probe::Findings& findings, Instant started) {
   const auto& sample = findings.sample;
   page.gauge("member_info", "This member's cluster, role and state.")
       .add(1, {{"cluster", findings.cluster}, {"role", sample.role}, {"state", sample.state}});
@@ -41,10 +63,9 @@ void describe_member(Page& page, const probe::Findings& findings) {
   if (sample.current) page.add(sample.current->offset, {{"kind", "current"}});
   if (sample.received) page.add(sample.received->offset, {{"kind", "received"}});
   if (sample.replayed) page.add(sample.replayed->offset, {{"kind", "replayed"}});
-  if (findings.position_at) {
-    page.gauge("position_age_seconds", "Time since a probe last got a position.")
-        .add(Seconds(Clock::now() - *findings.position_at).count());
-  }
+  page.gauge("position_age_seconds",
+             "Time since a probe last got a position, or else since the worker started.")
+      .add(Seconds(Clock::now() - findings.position_at.value_or(started)).count());
   if (findings.lag) {
     page.gauge("replication_lag_bytes", "WAL that this member has yet to replay.")
         .add(findings.lag->bytes.count);
@@ -60,14 +81,10 @@ void describe_member(Page& page, const probe::Findings& findings) {
 }  // namespace
 
 void Agent::describe(Page& page) const {
-  const auto& obstacle = absorber_.not_hushed();
-  page.gauge("hushed", "Whether position-only patches are being absorbed.").add(!obstacle);
-  if (obstacle) page.gauge("not_hushed", "Why they are not.").add(1, {{"reason", name(obstacle->reason)}});
-  page.gauge("mirror_live", "Whether the agent's watch of the cluster's pods is up.").add(mirror_.live());
-  page.gauge("peer_link_up", "Whether the link to each peer's agent is connected.");
-  for (const auto& [peer, up] : links_.states()) page.add(up, {{"peer", peer}});
-
-  describe_member(page, prober_.findings());
+  describe_machine(page, driver_.machine());
+  page.gauge("mode", "The mode in force, and where it was set.")
+      .add(1, {{"mode", name(live_.settings.mode)}, {"source", resolution_.mode_source}});
+  describe_member(page, prober_.findings(), started_);
   describe_counters(page, counters_);
 }
 

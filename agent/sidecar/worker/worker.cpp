@@ -30,7 +30,8 @@ class Worker {
         config_(config),
         inheritance_(std::move(inheritance)),
         supervisor_(executor_, net::duplicate(inheritance_.pulse)),
-        live_{config.settings, inheritance_.timing, inheritance_.briefing.spare},
+        live_{config.settings, inheritance_.timing, inheritance_.briefing.spare,
+              inheritance_.briefing.relayed},
         upstream_(*config.upstream, config.listen, config.service_account_dir / "ca.crt", live_.timing),
         client_(net::HttpClient([this] { return dial(upstream_); }, to_string(*config.upstream)),
                 [this] { return inheritance_.token.authorization(); }),
@@ -105,6 +106,7 @@ class Worker {
       if (!briefing) throw std::runtime_error("the supervisor has gone");
       inheritance_.briefing = *briefing;
       live_.spare = briefing->spare;
+      live_.relayed = briefing->relayed;
       briefed_.notify();
     }
   }

@@ -27,14 +27,26 @@ struct PodSpec {
   std::optional<std::string> status;
   std::string uid = "uid";
   std::string labels = R"("cluster-name":"db","role":"replica")";
+  bool agent = false;  // whose key is "key-<uid>", unless another is given
+  bool ready = true;
+  bool terminating = false;
+  std::uint16_t port = 9548;
+  std::optional<std::string> key;
 };
 
 inline std::string pod_json(const PodSpec& spec) {
+  std::string annotations = spec.status ? "\"status\":" + json_string(*spec.status) : "";
+  if (spec.agent) {
+    annotations += fmt::format(R"({}"patroni-hush/peer":{})", spec.status ? "," : "",
+                               json_string(fmt::format(R"({{"port":{},"fingerprint":"{}"}})", spec.port,
+                                                       spec.key.value_or("key-" + spec.uid))));
+  }
   return fmt::format(
-      R"({{"metadata":{{"name":"{}","uid":"{}","resourceVersion":"{}","labels":{{{}}},"annotations":{{{}}}}},)"
-      R"("status":{{"phase":"Running","podIP":"127.0.0.1"}}}})",
-      spec.name, spec.uid, spec.version, spec.labels,
-      spec.status ? "\"status\":" + json_string(*spec.status) : "");
+      R"({{"metadata":{{"name":"{}","uid":"{}","resourceVersion":"{}",{}"labels":{{{}}},"annotations":{{{}}}}},)"
+      R"("status":{{"phase":"Running","podIP":"127.0.0.1","conditions":[{{"type":"Ready","status":"{}"}}]}}}})",
+      spec.name, spec.uid, spec.version,
+      spec.terminating ? R"("deletionTimestamp":"2027-01-01T00:00:00Z",)" : "", spec.labels, annotations,
+      spec.ready ? "True" : "False");
 }
 
 inline rules::Pod pod(const PodSpec& spec) {

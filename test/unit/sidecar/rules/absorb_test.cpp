@@ -100,22 +100,5 @@ TEST(AbsorbRule, BackwardsIsJudgedAgainstWhatIsShownNotAgainstTheAnnotation) {
   EXPECT_EQ(why_no_candidate(write, test::pod({.status = status_at(1)}), status_at(9)), Reason::backwards);
 }
 
-TEST(AbsorbRule, PatroniMustBeWatchingTheMirror) {
-  const std::vector<std::pair<Circumstances, std::optional<Reason>>> cases{
-      {{.mirror_started = true, .mirror_live = true, .patroni_watches_mirror = true}, std::nullopt},
-      {{.observing = true, .mirror_started = true, .mirror_live = true, .patroni_watches_mirror = true},
-       Reason::observe},
-      {{}, Reason::starting},
-      {{.patroni_answers = true}, Reason::bypassed},
-      {{.mirror_started = true, .patroni_watches_mirror = true}, Reason::mirror_down},
-      {{.mirror_started = true,
-        .mirror_live = true,
-        .patroni_watches_mirror = true,
-        .status_written_past_gate = true},
-       Reason::bypassed},
-  };
-  for (const auto& [circumstances, expected] : cases) EXPECT_EQ(why_not_showing(circumstances), expected);
-}
-
 }  // namespace
 }  // namespace hush::rules

@@ -55,7 +55,7 @@ TEST(Lag, IsMeasuredAgainstTheNewestLeaderOfTheSameGroup) {
        pod({.name = "leader", .status = status_at(500, "primary", 2)}),
        pod({.name = "own", .status = status_at(100)}),
        pod({.name = "worker", .status = status_at(7000, "primary", 9), .labels = R"("citus-group":"1")"})},
-      {1});
+      {1}, false);
   EXPECT_EQ(leader_position(members, *members.find("own")), Lsn{500});
   members.lay(*members.find("leader"), status_at(600, "primary", 2));
   EXPECT_EQ(leader_position(members, *members.find("own")), Lsn{600});

@@ -8,6 +8,7 @@ namespace hush::rules {
 namespace {
 
 using test::pod;
+using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::Not;
 
@@ -15,7 +16,8 @@ using testing::Not;
 class Overlay : public testing::Test {
  protected:
   Overlay() {
-    members.replace({pod({.version = 10, .status = "written"}), pod({.name = "db-1", .version = 5})}, {10});
+    members.replace({pod({.version = 10, .status = "written"}), pod({.name = "db-1", .version = 5})}, {10},
+                    false);
     members.lay(*members.find("db-0"), "absorbed");
   }
 
@@ -24,16 +26,17 @@ class Overlay : public testing::Test {
   Members members;
 };
 
-TEST_F(Overlay, IsInListsAndEventsWithTheRealVersions) {
-  EXPECT_THAT(members.list_json(), testing::AllOf(HasSubstr("absorbed"), Not(HasSubstr("written")),
-                                                  HasSubstr(R"("metadata":{"resourceVersion":"10"})")));
-  EXPECT_THAT(members.event_json("MODIFIED", *members.find("db-0")),
-              testing::AllOf(HasSubstr("absorbed"), HasSubstr(R"("resourceVersion":"10")")));
+TEST_F(Overlay, IsInListsWithTheRealVersionsAndInEventsWithNumberedOnes) {
+  EXPECT_THAT(members.list_json({10}), testing::AllOf(HasSubstr("absorbed"), Not(HasSubstr("written")),
+                                                      HasSubstr(R"("metadata":{"resourceVersion":"10"})")));
+  EXPECT_THAT(
+      members.events_since(2, false),
+      ElementsAre(testing::AllOf(HasSubstr("absorbed"), HasSubstr(R"("resourceVersion":"100000000003")"))));
 }
 
 TEST_F(Overlay, OutlivesAChangeToTheRestOfThePodAndANewList) {
-  EXPECT_TRUE(members.update(pod({.version = 11, .status = "written", .labels = ""})));
-  members.replace({pod({.version = 12, .status = "written"})}, {20});
+  members.update(pod({.version = 11, .status = "written", .labels = ""}));
+  members.replace({pod({.version = 12, .status = "written"})}, {20}, false);
   EXPECT_EQ(shown(), "absorbed");
 }
 
@@ -45,7 +48,7 @@ TEST_F(Overlay, EndsWhenTheAnnotationChangesAndDoesNotComeBackWithIt) {
 }
 
 TEST_F(Overlay, IsNotInheritedByANewPodOfTheSameName) {
-  members.replace({pod({.version = 11, .status = "written", .uid = "new"})}, {11});
+  members.replace({pod({.version = 11, .status = "written", .uid = "new"})}, {11}, false);
   EXPECT_EQ(shown(), "written");
 }
 
@@ -57,51 +60,56 @@ TEST_F(Overlay, IsLiftedOnlyOnceTheMirrorHasTheWrite) {
   EXPECT_EQ(shown(), "written");
 }
 
-TEST_F(Overlay, CallsForARelistOnlyWhenItChanges) {
-  const auto edition = members.overlay_edition();
+TEST_F(Overlay, MakesOneEventForAPodHoweverOftenItHasChanged) {
+  const auto edition = members.edition();
   members.lay(*members.find("db-0"), "absorbed");
   members.lift("db-1");
-  EXPECT_EQ(members.overlay_edition(), edition);
+  EXPECT_THAT(members.events_since(edition, false), testing::IsEmpty());
+  EXPECT_THAT(members.events_since(edition, true), ElementsAre(HasSubstr("absorbed")));
   members.lay(*members.find("db-0"), "further");
-  EXPECT_EQ(members.overlay_edition(), edition + 1);
-  members.lift("db-0", {10});
-  EXPECT_EQ(members.overlay_edition(), edition + 2);
-  EXPECT_EQ(shown(), "written");
+  members.lay(*members.find("db-0"), "furthest");
+  EXPECT_THAT(members.events_since(edition, false), ElementsAre(HasSubstr("furthest")));
 }
 
-TEST_F(Overlay, KnowsWhenEveryMemberHasReportedAgain) {
-  members.update(pod({.name = "db-1", .version = 11, .status = "written"}));
-  const auto edition = members.overlay_edition();
-  members.lay(*members.find("db-1"), "absorbed");
-  EXPECT_FALSE(members.all_laid_since(edition));
-  members.lay(*members.find("db-0"), "further");
-  EXPECT_TRUE(members.all_laid_since(edition));
+TEST_F(Overlay, EventsStillCountUpAfterARestore) {
+  const auto edition = members.edition();
+  members.replace({pod({.version = 7, .status = "older"})}, {8}, true);
+  EXPECT_THAT(members.events_since(edition, false),
+              ElementsAre(testing::AllOf(HasSubstr("older"), HasSubstr("\"100000000004\"")),
+                          testing::AllOf(HasSubstr("DELETED"), HasSubstr("\"100000000005\""))));
 }
 
 TEST_F(Overlay, AMergedReplyIsNotUndoneByALaggingWatchOrList) {
-  EXPECT_TRUE(members.merge(pod({.version = 13, .status = "replied"})));
-  EXPECT_FALSE(members.update(pod({.version = 11, .status = "older"})));
-  members.replace({pod({.version = 12, .status = "older"})}, {12});
+  members.merge(pod({.version = 13, .status = "replied"}));
+  members.update(pod({.version = 11, .status = "older"}));
+  members.replace({pod({.version = 12, .status = "older"})}, {12}, false);
   EXPECT_EQ(shown(), "replied");
 }
 
 TEST_F(Overlay, AReplyNeverAddsAPod) {
-  EXPECT_FALSE(members.merge(pod({.name = "db-2", .version = 13})));
-  EXPECT_FALSE(members.merge(pod({.version = 13, .uid = "new"})));
+  members.merge(pod({.name = "db-2", .version = 13}));
+  members.merge(pod({.version = 13, .uid = "new"}));
   EXPECT_EQ(members.pods().size(), 2);
 }
 
-TEST_F(Overlay, AWatchCatchesUpUnlessItMissedARemoval) {
-  EXPECT_EQ(members.events_since({10}), "");
-  EXPECT_FALSE(members.events_since({9}));
-  EXPECT_FALSE(members.events_since({11}));
+TEST_F(Overlay, ALateListDoesNotBringBackARemovedPod) {
+  members.remove(pod({.name = "db-1", .version = 12}));
+  members.replace({pod({.version = 10, .status = "written"}), pod({.name = "db-1", .version = 5})}, {11},
+                  false);
+  EXPECT_EQ(members.find("db-1"), nullptr);
+}
 
-  members.update(pod({.name = "db-1", .version = 11}));
-  EXPECT_THAT(*members.events_since({10}), testing::AllOf(HasSubstr("db-1"), Not(HasSubstr("db-0"))));
-
-  EXPECT_TRUE(members.remove(pod({.name = "db-1", .version = 12})));
-  EXPECT_FALSE(members.events_since({11}));
-  EXPECT_EQ(members.events_since({12}), "");
+TEST_F(Overlay, ForgetsRemovalsOnceThereAreVeryMany) {
+  const auto edition = members.edition();
+  for (std::uint64_t version = 20; version < 1100; ++version) {
+    const auto passing = pod({.name = "job-" + std::to_string(version), .version = version});
+    members.update(passing);
+    const auto up_to_date = members.edition();
+    members.remove(passing);
+    ASSERT_TRUE(members.remembers(up_to_date));
+  }
+  EXPECT_FALSE(members.remembers(edition));
+  EXPECT_LT(members.events_since(0, false).size(), 100);
 }
 
 }  // namespace

@@ -14,13 +14,13 @@ TEST(Pod, TheOverlayChangesNoOtherByte) {
   const auto pod = parse_pod(before + R"("{\"old\":\"\u00e9\"}")" + after);
   ASSERT_TRUE(pod);
   EXPECT_EQ(pod->status, R"({"old":"é"})");
-  EXPECT_EQ(pod->json_with_status("\"new\"\n"), before + R"("\"new\"\n")" + after);
+  EXPECT_EQ(pod->json_with("\"new\"\n"), before + R"("\"new\"\n")" + after);
 }
 
 TEST(Pod, AListItemIsToldWhatItIs) {
   const auto pod = test::pod({.status = "old"});
   EXPECT_THAT(pod.json, testing::StartsWith(R"({"kind":"Pod","apiVersion":"v1","metadata")"));
-  EXPECT_EQ(parse_pod(pod.json_with_status("new"))->status, "new");
+  EXPECT_EQ(parse_pod(pod.json_with("new"))->status, "new");
 }
 
 TEST(Pod, APeerHasAStatusAndIsNeitherTerminatingNorFinished) {
@@ -56,6 +56,27 @@ TEST(Selector, MatchesAPodThatHasAllOfIt) {
   EXPECT_TRUE(matches({{"a", "1"}}, {{"a", "1"}, {"b", "2"}}));
   EXPECT_FALSE(matches({{"a", "1"}, {"b", "3"}}, {{"a", "1"}, {"b", "2"}}));
   EXPECT_FALSE(matches({{"a", "1"}, {"c", ""}}, {{"a", "1"}}));
+}
+
+TEST(Pod, LosesItsManagedFieldsWhereverTheyStand) {
+  const std::string fields = R"("managedFields":[{"fieldsV1":{"f:status":{},"k:{\"a\":1}":{}}}])";
+  const std::string rest = R"("name":"a","uid":"b","resourceVersion":"1")";
+  for (const auto& metadata : {fields + "," + rest, rest + "," + fields})
+    EXPECT_EQ(parse_pod(R"({"kind":"Pod","metadata":{)" + metadata + "}}")->json,
+              R"({"kind":"Pod","metadata":{)" + rest + "}}");
+}
+
+TEST(Pod, KeepsOfItsSpecWhatPatroniReads) {
+  const std::string head =
+      R"({"kind":"Pod","metadata":{"name":"a","uid":"b","resourceVersion":"1"},"spec":{)";
+  EXPECT_EQ(
+      parse_pod(head + R"("volumes":[],"containers":[{"name":"x"}],"nodeName":"n","hostname":"h"}})")->json,
+      head + R"("nodeName":"n","hostname":"h"}})");
+}
+
+TEST(Pod, IsReadyOnlyIfThatConditionHolds) {
+  EXPECT_TRUE(test::pod({}).ready);
+  EXPECT_FALSE(test::pod({.ready = false}).ready);
 }
 
 }  // namespace

@@ -5,56 +5,25 @@
 namespace hush::rules {
 namespace {
 
-constexpr Instant kCycle{1h};
-
-// Times count from the end of Patroni's last cycle, with a loop_wait of 10 s.
-class Relist : public testing::Test {
- protected:
-  Relist() { schedule.note_cycle(kCycle); }
-
-  Duration due(Duration stale, bool complete = false, std::optional<Duration> now = {}) const {
-    return std::chrono::floor<Duration>(
-        schedule.due(kCycle + stale, complete, 10s, kCycle + now.value_or(stale)) - kCycle);
-  }
-
-  RelistSchedule schedule;
-};
-
-TEST_F(Relist, WaitsAMomentForThePositionsThatAreMissing) {
-  EXPECT_EQ(due(0ms), 200ms);
-  EXPECT_EQ(due(0ms, true, 30ms), 30ms);
-}
-
-TEST_F(Relist, MayComeTwiceInARowAndThenFourTimesALoop) {
-  std::vector<Duration> times{0ms};
-  for (int i = 0; i < 4; ++i) {
-    schedule.note_relist(kCycle + times.back(), 10s);
-    times.push_back(due(times.back(), true));
-  }
-  EXPECT_EQ(times, (std::vector<Duration>{0ms, 0ms, 2500ms, 5s, 7500ms}));
-}
-
-TEST_F(Relist, IsNotHeldUpForLongByManyThatCouldNotWait) {
-  for (int i = 0; i < 100; ++i) schedule.note_relist(kCycle, 10s);
-  EXPECT_EQ(due(0ms), 2500ms);
-}
-
-TEST_F(Relist, KeepsClearOfTheNextCycle) {
-  EXPECT_EQ(due(8s), 8200ms);
-  EXPECT_EQ(due(9s), 11s);
-  EXPECT_EQ(due(0s, true, 9500ms), 11s) << "one that was held up";
-}
-
-TEST_F(Relist, DoesNotWaitForACycleThatWritesNothing) {
-  EXPECT_EQ(due(20s), 20200ms);
-}
-
 TEST(Timing, LeavesPatroniTimeToTryAgain) {
   for (const Duration retry_timeout : {3s, 10s, 60s}) {
-    const Timing timing{.retry_timeout = retry_timeout};
+    const Timing timing{.retry_timeout = retry_timeout, .known = true};
     EXPECT_LT(timing.patience(), retry_timeout / 2);
     EXPECT_LE(timing.longest_silence(), retry_timeout / 3);
   }
+}
+
+TEST(Timing, HasTheShortestLimitsUntilPatroniHasToldItsOwn) {
+  EXPECT_EQ(Timing().longest_silence(), 1s);
+  EXPECT_EQ(effective({}, "4.1.5").longest_silence(), 3s);
+}
+
+TEST(Timing, IsAdjustedAsPatroniAdjustsIt) {
+  EXPECT_EQ(effective({.ttl = 20s}, "3.2.0"), (Timing{1s, 9s, 20s, true}));
+  EXPECT_EQ(effective({.ttl = 25s}, "4.1.5"), (Timing{5s, 10s, 25s, true}));
+  EXPECT_EQ(effective({2s, 1s, 5s}, "10.0"), (Timing{2s, 3s, 20s, true}));
+  EXPECT_EQ(effective({10s, 60s, 30s}, ""), (Timing{1s, 14s, 30s, true}));
+  EXPECT_EQ(effective({.ttl = 20s}, "3.0.2"), (Timing{10s, 10s, 20s, true}));
 }
 
 }  // namespace

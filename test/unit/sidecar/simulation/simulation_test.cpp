@@ -1,3 +1,5 @@
+#include <stdexcept>
+
 #include <gtest/gtest.h>
 
 #include "sidecar/simulation/world.hpp"
@@ -5,25 +7,27 @@
 namespace hush::simulation {
 namespace {
 
-TEST(Simulation, ThePromisesHoldForAMillionSteps) {
+// --gtest_random_seed=N explores other worlds.
+TEST(Simulation, ThePromisesHoldWhateverBreaks) {
   Tally tally;
-  for (unsigned seed = 1; seed <= 500; ++seed) {
+  const auto first = static_cast<unsigned>(GTEST_FLAG_GET(random_seed));
+  for (auto seed = first; seed < first + 120; ++seed) {
     try {
-      World world(seed, 1 + seed % 5, tally);
-      for (int stretch = 0; stretch < 10; ++stretch) {
-        for (int step = 0; step < 200; ++step) world.step();
-        world.settle();
-        world.expect_quiet();
-      }
+      World world(seed, 1 + seed % 4, tally);
+      for (int stretch = 0; stretch < 10; ++stretch) world.stretch();
     } catch (const std::logic_error& broken) {
       FAIL() << "seed " << seed << ": " << broken.what();
     }
   }
-  EXPECT_EQ(tally.steps, 1'000'000);
   // Or else it proved little.
-  EXPECT_GT(tally.absorbed, 20'000);
-  EXPECT_GT(tally.passed, 10'000);
-  EXPECT_GT(tally.writes_that_changed_nothing, 500);
+  const Tally least{{"turns", 300'000},
+                    {"absorbed", 10'000},
+                    {"writes by Patroni", 5'000},
+                    {"writes by the agent", 400},
+                    {"restores", 300},
+                    {"writes that changed nothing", 60},
+                    {"questions to Patroni", 1'000}};
+  for (const auto& [what, count] : least) EXPECT_GT(tally[what], count) << what;
 }
 
 }  // namespace

@@ -1,278 +1,228 @@
+// Time, and the faults.
+
 #include "sidecar/simulation/world.hpp"
 
-#include <algorithm>
-#include <functional>
+#include <stdexcept>
 
 #include "sidecar/rules/status.hpp"
-#include "support/pods.hpp"
 
 namespace hush::simulation {
-namespace {
-
-void promise(bool kept, const char* what) {
-  if (!kept) throw std::logic_error(what);
-}
-
-}  // namespace
 
 World::World(unsigned seed, std::size_t size, Tally& tally) : random_(seed), tally_(tally), members_(size) {
-  for (auto& member : members_) {
-    member.name = "db-" + std::to_string(index(member));
-    member.links.resize(size);
-    store(member, std::nullopt, member.name);
+  for (std::size_t index = 0; index < size; ++index) {
+    auto& member = members_[index];
+    member.name = member.uid = "db-" + std::to_string(index);
+    member.live = {.settings = {.heartbeat = 4s}, .timing = {.loop_wait = 1s, .known = true}};
+    member.acknowledged = {0};
+    store({.name = member.name, .uid = member.uid, .agent = true});
+    start_agent(member);
+    after(Duration(pick(1000)), [this, &member] { cycle(member); });
   }
-  for (auto& member : members_) restart_agent(member);
+  end_faults();
+  run_for(8s);
 }
 
-std::string World::truth(const Member& member) {
-  return test::status_at(member.position, "replica", member.timeline);
+void World::promise(bool kept, const std::string& what) const {
+  if (kept) return;
+  std::string faults;
+  for (const auto fault : faults_) faults += " " + std::to_string(static_cast<int>(fault));
+  throw std::logic_error(
+      fmt::format("{}, at {} ms, with faults{}", what, (now_ - Instant(1h)) / 1ms, faults));
 }
 
-std::string World::shown(const Member& viewer, const Member& member) {
-  const auto* pod = viewer.mirror.find(member.name);
-  return pod != nullptr ? std::string(viewer.mirror.shown_status(*pod)) : "";
+void World::after(Duration delay, Job job) {
+  agenda_.emplace(now_ + delay, std::move(job));
 }
 
-// The API server
-
-void World::store(Member& member, const std::optional<std::string>& status, const std::string& uid) {
-  member.stored = test::pod({member.name, ++version_, status, uid});
-  for (auto& watcher : members_) watcher.watch.push_back({false, member.stored});
-}
-
-void World::list_upstream(Member& member) {
-  std::vector<rules::Pod> pods(members_.size());
-  std::ranges::transform(members_, pods.begin(), &Member::stored);
-  member.mirror.replace(std::move(pods), {version_});
-  member.watch.clear();
-}
-
-void World::take_event(Member& member) {
-  if (member.watch.empty()) return;
-  auto event = std::move(member.watch.front());
-  member.watch.pop_front();
-  event.removal ? member.mirror.remove(event.pod) : member.mirror.update(std::move(event.pod));
-}
-
-// Patroni and its gate
-
-void World::relist(Member& member) {
-  if (!member.request || member.request->stage == Request::Stage::offered)
-    member.believed = shown(member, member);
-}
-
-void World::cycle(Member& member) {
-  auto status = truth(member);
-  if (member.request || status == member.believed) return;
-  member.reported.insert(status);
-
-  const auto& pod = *member.mirror.find(member.name);
-  const rules::PodWrite write{true, true, rules::parse_patch(test::patch_json(status), "ns", "db-0")};
-  const bool candidate = !rules::why_no_candidate(write, pod, member.mirror.shown_status(pod));
-  if (candidate) send(member, {.status = status, .annotation = *pod.status});
-  member.request = {candidate ? Request::Stage::offered : Request::Stage::passed, std::move(status)};
-}
-
-void World::advance_request(Member& member, bool patient) {
-  if (!member.request) return;
-  auto& request = *member.request;
-  if (request.stage == Request::Stage::passed) {
-    ++tally_.passed;
-    if (member.stored.status == request.status) {
-      ++tally_.writes_that_changed_nothing;
-    } else {
-      store(member, request.status, member.stored.uid);
-    }
-    request = {Request::Stage::applied, request.status, member.stored};
-    return;
-  }
-  if (request.stage == Request::Stage::applied) {
-    member.mirror.merge(*request.reply);
-    member.believed = request.status;
-    end_write(member, request.reply->version);
-    return;
-  }
-
-  const bool confirmed = std::ranges::all_of(members_, [&](const Member& other) {
-    const auto* pod = member.mirror.find(other.name);
-    const auto& link = member.links[index(other)];
-    return &other == &member || pod == nullptr || !pod->is_member() ||
-           link.confirmed == member.latest.sequence;
+void World::after(Duration delay, const std::shared_ptr<Wire>& wire, Job job) {
+  after(delay, [wire, job = std::move(job)] {
+    if (wire->open) job();
   });
-  if (!confirmed) {
-    if (!patient) request.stage = Request::Stage::passed;
-    return;
+}
+
+void World::send(const std::shared_ptr<Wire>& wire, Job job) {
+  wire->busy_until = std::max<Instant>(wire->busy_until, now_ + latency());
+  after(std::chrono::ceil<Duration>(wire->busy_until - now_), wire, std::move(job));
+}
+
+void World::run_for(Duration length) {
+  const auto end = now_ + length;
+  while (agenda_.begin()->first <= end) {
+    const auto next = agenda_.extract(agenda_.begin());
+    now_ = next.key();
+    next.mapped()();
   }
-  const auto written = rules::parse_status(member.stored.status.value_or(""));
-  const auto absorbed = rules::parse_status(request.status);
-  promise(written && written->timeline == absorbed->timeline, "Prompt: more than a position was absorbed");
-  promise(written->xlog_location <= absorbed->xlog_location, "the annotation is no longer a lower bound");
-  ++tally_.absorbed;
-  member.mirror.lay(*member.mirror.find(member.name), request.status);
-  member.request.reset();
+  now_ = end;
 }
 
-void World::end_write(Member& member, rules::ResourceVersion version) {
-  member.mirror.lift(member.name);
-  if (member.latest.status) send(member, {.from = version});
-  member.request.reset();
-}
-
-// Whether or not it was applied.
-void World::lose_request(Member& member) {
-  if (!member.request || member.request->stage == Request::Stage::offered) return;
-  list_upstream(member);
-  end_write(member, {});
-}
-
-// The peer exchange
-
-void World::send(Member& member, Update update) {
-  update.sequence = member.latest.sequence + 1;
-  update.uid = member.stored.uid;
-  member.latest = std::move(update);
-  for (auto& link : member.links) {
-    if (link.up) link.in_flight.push_back(member.latest);
-  }
-}
-
-void World::carry(Member& from, Member& to) {
-  if (&from == &to) return;
-  auto& link = from.links[index(to)];
-  if (!link.up) {
-    link = {.up = true, .in_flight = {from.latest}};
-    return;
-  }
-  if (!link.in_flight.empty()) {
-    link.received = link.in_flight.front();
-    link.in_flight.pop_front();
-    link.applied = false;
-  }
-  const auto* pod = to.mirror.find(from.name);
-  if (!link.received || link.applied || pod == nullptr || pod->uid != link.received->uid) return;
-  const auto& update = *link.received;
-  if (!update.status) {
-    to.mirror.lift(from.name, update.from);
-  } else if (pod->status == update.annotation) {
-    to.mirror.lay(*pod, *update.status);
-    promise(shown(to, from) == *update.status, "Truthful: a peer confirmed what it does not show");
-  } else {
-    return;
-  }
-  link.applied = true;
-  link.confirmed = update.sequence;
-}
-
-void World::break_link(Member& from, Member& to) {
-  from.links[index(to)] = {};
-}
-
-void World::restart_agent(Member& member) {
-  for (auto& other : members_) {
-    break_link(member, other);
-    break_link(other, member);
-  }
-  member.mirror = {};
-  member.request.reset();
-  list_upstream(member);
-  send(member, {});
-  relist(member);
-}
-
-void World::recreate_pod(Member& member) {
-  auto removed = member.stored;
-  removed.version = {++version_};
-  for (auto& watcher : members_) watcher.watch.push_back({true, removed});
-  store(member, std::nullopt, "uid-" + std::to_string(version_));
-  member.reported.clear();
-  restart_agent(member);
-}
-
-// Driving it
-
-void World::check_only_reported_statuses_are_shown(const Member& viewer) const {
-  for (const auto& member : members_) {
-    const auto* pod = viewer.mirror.find(member.name);
-    if (pod == nullptr || pod->uid != member.stored.uid || !viewer.mirror.overlaid(member.name)) continue;
-    promise(member.reported.contains(shown(viewer, member)),
-            "Truthful: a status is shown that this pod never reported");
-  }
-}
-
-void World::step() {
-  ++tally_.steps;
-  auto& member = members_[pick(members_.size())];
-  auto& other = members_[pick(members_.size())];
-  // Positions and timelines come from a small range, so that old statuses come round again.
-  const std::pair<std::size_t, std::function<void()>> happenings[] = {
-      {300, [&] { carry(other, member); }},
-      {150, [&] { take_event(member); }},
-      {150, [&] { advance_request(member, pick(10) != 0); }},
-      {120, [&] { cycle(member); }},
-      {100, [&] { relist(member); }},
-      {100, [&] { member.position += pick(3); }},
-      {25, [&] { member.position = pick(3); }},
-      {15, [&] { member.timeline = 3 - member.timeline; }},
-      {10, [&] { break_link(other, member); }},
-      {10, [&] { list_upstream(member); }},
-      {8, [&] { lose_request(member); }},
-      {6,
-       [&] { store(member, member.stored.status, member.stored.uid); }},  // someone edits the rest of the pod
-      {4, [&] { restart_agent(member); }},
-      {2, [&] { recreate_pod(member); }},
-  };
-  auto roll = pick(1000);
-  for (const auto& [weight, happen] : happenings) {
-    if (roll < weight) {
-      happen();
+void World::strike(Fault fault, Member& member) {
+  auto pod = etcd_.pods.at(member.name);
+  auto& patroni = member.patroni;
+  switch (fault) {
+    case Fault::patronictl:
+      if (!member.machine) break;
+      member.patronictl.running = !member.patronictl.running;
+      close_watch(member, member.patronictl, true);
+      relist(member, member.patronictl);
       break;
-    }
-    roll -= weight;
+    case Fault::observe:
+      member.live.settings.mode = pick(2) == 0 ? rules::Mode::observe : rules::Mode::hush;
+      tell(member);
+      break;
+    case Fault::hang:
+      patroni.hung = patroni.ready;
+      break;
+    case Fault::crash:
+      patroni.running = !patroni.running;
+      patroni.hung = false;
+      patroni.direct = !member.machine;
+      member.left_gate = now_;
+      close_watch(member, patroni, true);
+      relist(member, patroni);
+      break;
+    case Fault::link_break:
+      break_links(member);
+      break;
+    case Fault::pod_touched:
+      store(pod);
+      break;
+    case Fault::new_timeline:
+      member.timeline = 3 - member.timeline;
+      break;
+    case Fault::agent_restart:
+    case Fault::fallback:
+      kill_agent(member);
+      member.live.relayed = fault == Fault::agent_restart;
+      if (pick(3) == 0) break;
+      start_agent(member);
+      if (fault == Fault::fallback) {
+        member.patronictl.running = true;
+        relist(member, member.patronictl);
+        break;
+      }
+      after(Duration(pick(1500)), member.life, [this, &member] {
+        member.live.relayed = member.patroni.direct = false;
+        relist(member, member.patroni);
+      });
+      break;
+    case Fault::absence:
+      member.cut_off = member.idle = true;
+      break_links(member);
+      if (std::exchange(pod.ready, false)) store(pod);
+      break;
+    case Fault::watches_end:
+      end_watches(pick(2) == 0);
+      break;
+    case Fault::watch_silent:
+      // Patroni finds that out at a conflict, and closes its own watch. Keepalive takes longer.
+      for (const auto& [id, wire] : member.watches) {
+        if (!std::exchange(wire->open, false)) continue;
+        tell_later(member, 8s, [id = id](rules::Machine& machine, rules::Turn& turn) {
+          machine.mirror.watch_ended(turn, id, false, "timed out");
+        });
+      }
+      member.stock_would_list = true;
+      break;
+    case Fault::rewind:
+      // Often to what the annotation says, which makes a write that changes nothing.
+      if (const auto status = rules::parse_status(pod.status.value_or("")); status && pick(3) != 0) {
+        member.position = status->xlog_location->offset;
+        member.idle = true;
+      } else {
+        member.position = pick(3);
+      }
+      break;
+    case Fault::status_edited:
+      pod.status = *member.reported.insert(test::status_at(pick(9), "edited")).first;
+      store(pod);
+      break;
+    case Fault::pod_replaced:
+      patroni.running = false;
+      kill_agent(member);
+      store(pod, true);
+      member.uid = "uid-" + std::to_string(++last_id_);
+      member.reported.clear();
+      store({.name = member.name, .uid = member.uid, .agent = true});
+      backup_ = etcd_;
+      patroni = {.daemon = true, .running = true};
+      start_agent(member);
+      relist(member, patroni);
+      break;
+    case Fault::restore:
+      ++tally_["restores"];
+      etcd_ = backup_;
+      down_until_ = now_ + 500ms;
+      end_watches(false);
+      break;
+    default:  // the API server sees to these
+      break;
   }
-  check_only_reported_statuses_are_shown(member);
 }
 
-void World::run_to_rest() {
-  const auto deliver = [&] {
-    for (auto& member : members_) {
-      while (!member.watch.empty()) take_event(member);
-      for (auto& from : members_) {
-        do {
-          carry(from, member);
-        } while (!from.links[index(member)].in_flight.empty());
+void World::end_faults() {
+  striking_ = false;
+  for (auto& member : members_) {
+    member.cut_off = member.patroni.hung = member.patronictl.running = member.live.relayed = false;
+    member.live.settings.mode = rules::Mode::hush;
+    if (auto pod = etcd_.pods.at(member.name); !std::exchange(pod.ready, true)) store(pod);
+    if (!member.machine) start_agent(member);
+    close_watch(member, member.patronictl, true);
+    tell(member);
+    if (member.patroni.ready && !member.patroni.direct && !faults_.contains(Fault::watch_silent)) continue;
+    after(faults_.contains(Fault::watch_silent) ? 3s : 0s, [this, &member] {
+      member.patroni.running = true;
+      member.patroni.direct = false;
+      close_watch(member, member.patroni, true);
+      relist(member, member.patroni);
+    });
+  }
+}
+
+void World::stretch() {
+  faults_.clear();
+  // Half the stretches keep to the mild faults, of which more is promised.
+  const auto kinds = static_cast<std::size_t>(pick(2) == 0   ? Fault::restore
+                                              : pick(2) == 0 ? Fault::absence
+                                                             : Fault::new_timeline) +
+                     1;
+  std::vector<Fault> chosen(1 + pick(4));
+  for (auto& fault : chosen) faults_.insert(fault = static_cast<Fault>(pick(kinds)));
+  backup_ = etcd_;
+  kills_ = 0;
+  for (auto& member : members_) {
+    member.idle = pick(4) == 0;
+    member.stock_would_list = false;
+  }
+
+  striking_ = true;
+  const auto pace = pick(2) == 0 ? 600U : 3000U;
+  for (const auto end = now_ + 12s; now_ < end; run_for(Duration(pick(pace))))
+    strike(chosen[pick(chosen.size())], members_[pick(members_.size())]);
+  end_faults();
+
+  // Without agents, each annotation would by now hold its Patroni's present status.
+  for (auto& member : members_) member.idle = true;
+  run_for(15s);
+  const auto all_is_true = [this] {
+    for (auto& viewer : members_) {
+      for (const auto& member : members_) {
+        promise(viewer.patroni.cache[member.name].status == truth(member),
+                "Truthful: " + viewer.name + " sees of " + member.name +
+                    " what it would not see without the agent");
       }
     }
   };
-  for (auto& member : members_) {
-    while (member.request) {
-      deliver();
-      advance_request(member, false);
-    }
-  }
-  deliver();
-}
+  all_is_true();
 
-void World::settle() {
-  run_to_rest();
-  for (auto& member : members_) {
-    relist(member);
-    cycle(member);
-  }
-  run_to_rest();
-  // Without agents, each annotation would now hold its Patroni's present status.
-  for (const auto& viewer : members_) {
-    for (const auto& member : members_) {
-      promise(shown(viewer, member) == truth(member),
-              "Truthful: a Patroni sees what it would not see without the agent");
-    }
-  }
-}
-
-void World::expect_quiet() {
-  const auto version = version_;
+  const auto writes = etcd_.history.size();
+  const auto lists = tally_["lists by the agent"];
   for (auto& member : members_) member.position += 1 + pick(2);
-  settle();
-  promise(version_ == version, "Quiet: a pod was written for a position");
+  run_for(2500ms);
+  all_is_true();
+  promise(etcd_.history.size() == writes, "Quiet: a pod was written for a position");
+  promise(tally_["lists by the agent"] == lists, "Undemanding: a list was made for a position");
+  for (const auto& member : members_)
+    promise(!member.machine->absorber.not_hushed(), member.name + " says that it is not hushed");
 }
 
 }  // namespace hush::simulation

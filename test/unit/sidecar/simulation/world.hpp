@@ -1,116 +1,198 @@
 #pragma once
 
 #include <deque>
+#include <functional>
+#include <map>
+#include <memory>
 #include <random>
 #include <set>
-#include <stdexcept>
+#include <string>
 #include <vector>
 
-#include "sidecar/rules/absorb.hpp"
-#include "sidecar/rules/members.hpp"
+#include "sidecar/rules/machine.hpp"
+#include "support/pods.hpp"
 
 namespace hush::simulation {
 
-struct Tally {
-  std::uint64_t steps = 0;
-  std::uint64_t absorbed = 0;
-  std::uint64_t passed = 0;
-  std::uint64_t writes_that_changed_nothing = 0;
+enum class Fault {
+  // With these, no Patroni may see a position go back.
+  lists_refused,
+  lists_slow,
+  patronictl,
+  observe,
+  hang,
+  crash,
+  link_break,
+  pod_touched,
+  new_timeline,
+  // With these too, none may see a stale position for long.
+  agent_restart,  // with a spare, which relays meanwhile
+  fallback,       // without one, so that Patroni stays with the real address
+  absence,
+  // With these, all must be true again once they are over.
+  watches_refused,
+  watches_end,
+  watch_silent,
+  writes_refused,
+  writes_lost,
+  rewind,
+  status_edited,
+  pod_replaced,
+  restore,
 };
 
-// A cluster in which the absorb rule, the parsers and the mirror's content are the real ones, and everything
-// that takes time is a step chosen at random. A broken promise throws std::logic_error.
+// What has happened, by name.
+using Tally = std::map<std::string, std::uint64_t>;
+
+// A cluster whose agents are the product's own state machines. The API server, the network and Patroni are
+// models, and all that takes time takes a random time. A broken promise throws std::logic_error.
 class World {
  public:
   World(unsigned seed, std::size_t size, Tally& tally);
 
-  // One thing happens, or goes wrong.
-  void step();
-
-  // Lets all that is under way finish. Every Patroni must then see what it would see without agents.
-  void settle();
-
-  // Moves only positions, in a settled cluster. No pod may be written.
-  void expect_quiet();
+  // A few kinds of fault strike again and again. Then they end, and all must be true and quiet.
+  void stretch();
 
  private:
-  // What one agent tells another. Without a status it is a withdrawal.
-  struct Update {
-    std::uint64_t sequence = 0;
-    std::string uid;
-    std::optional<std::string> status;
-    std::string annotation;
-    rules::ResourceVersion from;
+  using Job = std::function<void()>;
+  using Event = std::function<void(rules::Machine&, rules::Turn&)>;
+  struct Listing {
+    std::vector<rules::Pod> pods;
+    rules::ResourceVersion version;
   };
-
-  // One TCP connection: it keeps its order, but links and watches overtake each other freely.
+  // A connection keeps its order, but connections overtake each other freely.
+  struct Wire {
+    bool open = true;
+    Instant busy_until;
+  };
+  struct Watch {
+    std::shared_ptr<Wire> wire = std::make_shared<Wire>();
+    std::uint64_t after = 0;
+    std::function<void(const rules::Pod&, bool removed)> event;
+    std::function<void(bool expired)> ended;
+    Job opened;
+  };
+  struct Etcd {
+    std::map<std::string, test::PodSpec> pods;
+    std::vector<std::pair<rules::Pod, bool>> history;  // the change that made each version
+  };
+  // Patroni's cache of pods, or patronictl's.
+  struct Client {
+    struct Seen {
+      std::string version;
+      std::string uid;
+      std::string status;
+    };
+    bool daemon = false;
+    bool running = false;
+    bool direct = false;  // it does not go through the gate
+    bool hung = false;
+    bool ready = false;
+    std::map<std::string, Seen> cache;
+    std::shared_ptr<Wire> wire = std::make_shared<Wire>();
+    std::shared_ptr<Wire> upstream;
+    rules::Id watch = 0;
+  };
+  struct Member;
   struct Link {
-    bool up = false;
-    std::deque<Update> in_flight;
-    std::optional<Update> received;
-    bool applied = false;
-    std::uint64_t confirmed = 0;
+    Member* to = nullptr;
+    std::string key;
+    std::shared_ptr<Wire> wire;  // while it is connected
+    rules::Id sender = 0;
   };
-
-  // A patch of Patroni's that has no answer yet.
-  struct Request {
-    enum class Stage { offered, passed, applied };
-    Stage stage;
-    std::string status;
-    std::optional<rules::Pod> reply;
-  };
-
-  struct Event {
-    bool removal;
-    rules::Pod pod;
-  };
-
   struct Member {
     std::string name;
-    rules::Pod stored;  // in the API server
-
+    std::string uid;
     std::uint64_t position = 0;  // PostgreSQL's
     int timeline = 1;
-    std::string believed;            // Patroni's cached copy of its own status
-    std::set<std::string> reported;  // all that it has sent from this pod
+    bool idle = false;
+    bool cut_off = false;  // from its peers
 
-    rules::Members mirror;
-    std::deque<Event> watch;
-    Update latest;
-    std::vector<Link> links;
-    std::optional<Request> request;
+    Client patroni{.daemon = true};
+    Client patronictl;
+    bool writing = false;
+    std::set<std::string> reported;
+    std::deque<std::uint64_t> acknowledged;  // its position in each of the last loops
+    std::uint64_t last_acknowledged = 0;
+    std::map<std::string, int> stale_loops;
+    bool stock_would_list = true;
+    Instant left_gate;
+
+    rules::Live live;
+    std::unique_ptr<rules::Machine> machine;
+    std::shared_ptr<Wire> life;  // the worker's
+    Instant wake;
+    std::map<rules::Id, std::function<void(std::optional<std::string>)>> requests;
+    std::map<rules::Id, std::shared_ptr<Wire>> watches;
+    std::map<rules::Id, Link> links;
   };
 
+  // world.cpp
   std::size_t pick(std::size_t count) { return random_() % count; }
-  std::size_t index(const Member& member) const {
-    return static_cast<std::size_t>(&member - members_.data());
+  Duration latency() { return Duration(1 + pick(pick(10) == 0 ? 150 : 10)); }
+  void after(Duration delay, Job job);
+  void after(Duration delay, const std::shared_ptr<Wire>& wire, Job job);
+  void send(const std::shared_ptr<Wire>& wire, Job job);
+  void run_for(Duration length);
+  bool only_faults_before(Fault limit) const { return faults_.empty() || *faults_.rbegin() < limit; }
+  bool meets(Fault fault) { return striking_ && faults_.contains(fault); }
+  void strike(Fault fault, Member& member);
+  void end_faults();
+  void promise(bool kept, const std::string& what) const;
+
+  // api_server.cpp
+  void store(test::PodSpec pod, bool removed = false);
+  void list(std::function<void(std::optional<Listing>)> done);
+  std::shared_ptr<Wire> watch(Watch watch);
+  void end_watches(bool expired);
+  void write(Member& member, std::string status, std::optional<rules::ResourceVersion> precondition,
+             std::function<void(rules::WriteOutcome)> done);
+
+  // agent.cpp
+  void start_agent(Member& member);
+  void kill_agent(Member& member);
+  void tell(Member& member, const Event& event = nullptr);
+  void tell_later(Member& member, Duration delay, Event event);
+  void carry_out(Member& member, rules::Action& action);
+  void carry_out_for_peers(Member& member, rules::Action& action);
+  void dial(Member& member, rules::Id id);
+  void break_links(Member& member);
+  void hang_up(Member& from, rules::Id id);
+
+  // patroni.cpp
+  static std::string truth(const Member& member) {
+    return test::status_at(member.position, "replica", member.timeline);
   }
-  static std::string truth(const Member& member);
-  static std::string shown(const Member& viewer, const Member& member);
-
-  void store(Member& member, const std::optional<std::string>& status, const std::string& uid);
-  void list_upstream(Member& member);
-  static void take_event(Member& member);
-  static void relist(Member& member);
-
+  void relist(Member& member, Client& client);
+  void begin_watch(Member& member, Client& client, rules::ResourceVersion version);
+  void close_watch(Member& member, Client& client, bool by_client);
+  void feed(Member& member, Client& client);
+  void see(Client& client, const std::string& name, std::optional<Client::Seen> seen,
+           const std::string& version);
   void cycle(Member& member);
-  void advance_request(Member& member, bool patient);
-  void end_write(Member& member, rules::ResourceVersion version);
-  void lose_request(Member& member);
-
-  static void send(Member& member, Update update);
-  void carry(Member& from, Member& to);
-  void break_link(Member& from, Member& to);
-  void restart_agent(Member& member);
-  void recreate_pod(Member& member);
-
-  void run_to_rest();
-  void check_only_reported_statuses_are_shown(const Member& viewer) const;
+  void send_status(Member& member);
+  void check_absorption(const Member& member, const std::string& status);
+  void check_freshness(Member& viewer);
 
   std::mt19937 random_;
   Tally& tally_;
-  std::vector<Member> members_;
-  std::uint64_t version_ = 0;
+  Instant now_{1h};
+  std::multimap<Instant, Job> agenda_;
+  rules::Id last_id_ = 0;
+  std::set<Fault> faults_{Fault::restore};  // of this stretch
+  bool striking_ = false;
+  int kills_ = 0;  // of agents, in this stretch
+
+  Etcd etcd_;
+  Etcd backup_;
+  Instant down_until_;  // for the last restore
+  std::vector<Watch> watches_;
+  std::deque<Member> members_;
 };
+
+inline const rules::Labels& selector() {
+  static const rules::Labels labels{{"cluster-name", "db"}};
+  return labels;
+}
 
 }  // namespace hush::simulation

@@ -6,7 +6,7 @@
 
 #include "sidecar/rules/pod.hpp"
 
-namespace hush::peers {
+namespace hush::rules {
 
 // The annotation patroni-hush/peer: where a pod's agent listens, and which key it holds. Forging a
 // position therefore takes what it takes without the agent: the right to patch the pod.
@@ -17,9 +17,9 @@ struct Advert {
   bool operator==(const Advert&) const = default;
 };
 
-std::optional<Advert> advert_of(const rules::Pod& pod);
+std::optional<Advert> advert_of(const Pod& pod);
 
 // A merge patch that sets the annotation, and fails on any other pod of that name.
 std::string advert_patch(const Advert& advert, const std::string& pod_uid);
 
-}  // namespace hush::peers
+}  // namespace hush::rules

@@ -1,21 +1,18 @@
-#include "sidecar/peers/advert.hpp"
+#include "sidecar/rules/advert.hpp"
 
 #include <boost/json/serialize.hpp>
-#include <boost/json/value.hpp>
 
-#include "base/json_lookup.hpp"
+#include "base/json.hpp"
 
-namespace hush::peers {
+namespace hush::rules {
 
-std::optional<Advert> advert_of(const rules::Pod& pod) {
+std::optional<Advert> advert_of(const Pod& pod) {
   const auto annotation = pod.hush_annotations.find("peer");
   if (annotation == pod.hush_annotations.end()) return std::nullopt;
-  simdjson::dom::parser parser;
-  const auto object = lookup::parse_object(parser, annotation->second);
-  if (!object) return std::nullopt;
-  const auto port = lookup::get<std::uint64_t>((*object)["port"]).value_or(0);
-  auto fingerprint = lookup::text((*object)["fingerprint"]);
-  if (port == 0 || port > 65535 || fingerprint.empty()) return std::nullopt;
+  const auto parsed = parse_json(annotation->second);
+  const auto port = JsonView(parsed)["port"].integer().value_or(0);
+  auto fingerprint = JsonView(parsed)["fingerprint"].str();
+  if (port <= 0 || port > 65535 || fingerprint.empty()) return std::nullopt;
   return Advert{static_cast<std::uint16_t>(port), std::move(fingerprint)};
 }
 
@@ -27,4 +24,4 @@ std::string advert_patch(const Advert& advert, const std::string& pod_uid) {
       {"metadata", object{{"uid", pod_uid}, {"annotations", object{{"patroni-hush/peer", annotation}}}}}});
 }
 
-}  // namespace hush::peers
+}  // namespace hush::rules

@@ -1,0 +1,60 @@
+#include "sidecar/gate/desk.hpp"
+
+namespace hush::gate {
+
+using rules::Id;
+using rules::Machine;
+using rules::Turn;
+
+Desk::Desk(mirror::Driver& driver) : driver_(driver) {
+  driver.on<rules::act::Answer>([this](auto& answer) { answers_[answer.request] = std::move(answer.json); });
+  driver.on<rules::act::EndWatch>([this](const auto& order) { watches_.erase(order.watch); });
+}
+
+Task<std::optional<std::string>> Desk::answer_to(Id request) {
+  while (!answers_.contains(request)) co_await driver_.changed().wait();
+  co_return std::move(answers_.extract(request).mapped());
+}
+
+Task<std::optional<std::string>> Desk::list(rules::Labels selector) {
+  const auto request = new_id();
+  driver_.tell(
+      [&](Machine& machine, Turn& turn) { machine.feed.list_wanted(turn, request, std::move(selector)); });
+  return answer_to(request);
+}
+
+Task<std::optional<std::string>> Desk::write(Id request, rules::PodWrite write) {
+  driver_.tell(
+      [&](Machine& machine, Turn& turn) { machine.absorber.consider(turn, request, std::move(write)); });
+  return answer_to(request);
+}
+
+void Desk::write_ended(Id request, rules::WriteOutcome outcome) {
+  driver_.tell(
+      [&](Machine& machine, Turn& turn) { machine.absorber.write_ended(turn, request, std::move(outcome)); });
+}
+
+bool Desk::begin_watch(Id watch, const rules::Labels& selector, rules::ResourceVersion version) {
+  bool local = false;
+  watches_.insert(watch);
+  driver_.tell([&](Machine& machine, Turn&) { local = machine.feed.watch_wanted(watch, selector, version); });
+  return local;
+}
+
+Task<std::vector<std::string>> Desk::events(Id watch) {
+  std::vector<std::string> events;
+  while (watches_.contains(watch)) {
+    events = driver_.machine().feed.take_events(watch);
+    if (!events.empty()) break;
+    co_await driver_.changed().wait();
+  }
+  co_return events;
+}
+
+void Desk::watch_over(Id watch, bool closed_by_client) {
+  watches_.erase(watch);
+  driver_.tell([&](Machine& machine, Turn& turn) { machine.feed.watch_over(turn, watch, closed_by_client); });
+  driver_.changed().notify();
+}
+
+}  // namespace hush::gate

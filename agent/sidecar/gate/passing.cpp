@@ -1,0 +1,183 @@
+// The half of a Connection that talks to the API server.
+
+#include <utility>
+
+#include "base/log.hpp"
+#include "sidecar/gate/connection.hpp"
+
+namespace hush::gate {
+namespace {
+
+constexpr std::size_t kLargestPod = std::size_t{4} << 20;
+
+rules::WriteOutcome outcome_of(unsigned status, std::string_view body) {
+  // A 5xx, such as a timeout, may still have been applied.
+  if (status / 100 != 2) return {.refused = status / 100 == 4};
+  auto pod = rules::parse_pod(body);
+  return {pod ? std::optional(*std::move(pod)) : std::nullopt};
+}
+
+}  // namespace
+
+void Connection::adopt(const Upstream::Dialled& dialled) {
+  drop_leg();
+  leg_.reset(new Leg{
+      dialled, net::MessageReader(dialled.stream, net::MessageReader::Kind::passed_responses, kLargestHead)});
+  net::spawn(executor_, read_replies(shared_from_this(), leg_));
+}
+
+Task<> Connection::connect() {
+  try {
+    const auto dialled = co_await context_.upstream.connect();
+    adopt(dialled);
+  } catch (const Failure& failure) {
+    ++context_.counters.upstream_unreachable;
+    if (!exchange_) context_.dropped_otherwise.note(fmt::format("a new connection: {}", failure.what()));
+    throw;
+  }
+}
+
+void Connection::report_drop(std::string_view cause) {
+  const auto where = leg_ ? " to " + to_string(leg_->connection.address) : "";
+  if (exchange_->for_lock) ++context_.counters.lock_requests_dropped;
+  (exchange_->for_lock ? context_.dropped_for_lock : context_.dropped_otherwise)
+      .note(fmt::format("{} {}{}: {}", exchange_->method, exchange_->path, where, cause));
+}
+
+Task<> Connection::pass(const net::Head& request, bool merge_reply) {
+  exchange_ = Exchange{request.method, std::string(net::path_of(request.target)),
+                       caller_.patroni && writes_lock_object(request), merge_reply};
+  if (leg_ && leg_->warming) drop_leg();
+  if (!leg_) co_await connect();
+  // A caller that gave up while it waited has moved on, and its request must not arrive late.
+  if (client_.hung_up() || !leg_ || !exchange_) throw Failure("closed before the request was passed");
+  exchange_->sent = leg_used_ = Clock::now();
+
+  auto upstream = leg_->connection.stream;
+  for (;;) {
+    const auto piece = requests_.take();
+    co_await upstream.write(piece.wire);
+    if (requests_.done()) co_return;
+    co_await requests_.read_more();
+  }
+}
+
+// Without the agent, the patch that has just been absorbed would have kept this connection open. A replica
+// needs it to take the lock while the API server accepts no new ones.
+Task<> Connection::keep_warm(std::shared_ptr<Connection> self, net::Headers headers) {
+  try {
+    self->leg_used_ = Clock::now();
+    if (!self->leg_) {
+      const auto dialled = co_await self->context_.upstream.connect();
+      if (self->leg_ || self->exchange_ || self->closed_) co_return;
+      self->adopt(dialled);
+    }
+    const auto leg = self->leg_;
+    if (!leg || self->exchange_ || std::exchange(leg->warming, true)) co_return;
+    net::Request request{.target = "/version"};
+    for (const auto* name : {"Host", "Authorization"})
+      request.headers.emplace_back(name, net::header(headers, name));
+    request.headers.emplace_back("User-Agent", "patroni-hush");
+    const auto wire = net::to_wire(request);
+    co_await leg->connection.stream.write(wire);
+  } catch (const Failure& failure) {
+    log::debug("cannot keep a connection to the API server open: {}", failure.what());
+  }
+}
+
+Task<> Connection::read_replies(std::shared_ptr<Connection> self, std::shared_ptr<Leg> leg) {
+  std::string cause = "the API server closed the connection";
+  try {
+    for (;;) {
+      const bool replied = co_await leg->replies.wait_for_message();
+      if (!replied || self->leg_ != leg) break;
+      if (leg->warming) {
+        co_await leg->replies.read_head();
+        co_await leg->replies.read_body(kLargestHead);
+        leg->warming = false;
+        continue;
+      }
+      if (!self->exchange_) break;
+      const bool reusable = co_await self->forward_reply(*leg);
+      if (!reusable) self->close();
+    }
+  } catch (const Failure& failure) {
+    cause = failure.what();
+    log::debug("a connection to the API server ended: {}", cause);
+  }
+  if (self->leg_ != leg) co_return;
+  if (!self->exchange_) {
+    // The API server closes idle connections. The client's may be carrying a local watch.
+    self->drop_leg();
+    co_return;
+  }
+  if (!self->client_.hung_up()) {
+    ++self->context_.counters.upstream_broken;
+    self->context_.upstream.suspect(leg->connection.address);
+    self->report_drop(cause);
+  }
+  self->close();
+}
+
+// Returns whether the connections can take another request.
+Task<bool> Connection::forward_reply(Leg& leg) {
+  auto& reader = leg.replies;
+  const auto still_wanted = [&] {
+    if (leg_.get() != &leg) throw Failure("the reply is no longer wanted");
+  };
+  const bool bodiless = exchange_->method == "HEAD";
+  const auto head = co_await reader.read_head(bodiless);
+  still_wanted();
+  const bool interim = head.status / 100 == 1 && head.status != 101;
+  if (!interim) {
+    exchange_->answered = true;
+    context_.counters.upstream_seconds.Observe(
+        std::chrono::duration<double>(Clock::now() - exchange_->sent.value_or(Clock::now())).count());
+  }
+
+  for (std::string body;;) {
+    auto piece = reader.take();
+    if (exchange_->merge_reply && body.size() < kLargestPod) body += piece.body;
+    // The mirror learns of a write before its caller does, who may act on it at once.
+    if (write_ != 0 && reader.done() && !interim) end_write(outcome_of(head.status, body));
+    leg.writing_to_client = true;
+    co_await client_.write(piece.wire);
+    leg.writing_to_client = false;
+    still_wanted();
+    if (reader.done()) break;
+    co_await reader.read_more();
+    still_wanted();
+  }
+  if (interim) co_return true;
+
+  upgraded_ = head.status == 101;
+  finish_exchange();
+  if (upgraded_) {
+    const auto early = reader.take_surplus();
+    co_await client_.write(early);
+    co_await net::pump(leg.connection.stream, client_);
+  }
+  co_return head.keep_alive && !upgraded_;
+}
+
+// Ends the watch as the API server would, between two events, so that Patroni logs no error.
+Task<> Connection::end_passed_watch(std::shared_ptr<Connection> self, rules::Id watch) {
+  co_await self->context_.desk.events(watch);
+  const auto between_events = [&] {
+    return self->leg_ && !self->leg_->writing_to_client && self->leg_->replies.between_chunks();
+  };
+  for (const auto deadline = Clock::now() + 1s;
+       self->watch_ == watch && !between_events() && Clock::now() < deadline;)
+    co_await net::sleep(10ms);
+  if (self->watch_ != watch) co_return;
+  try {
+    if (!between_events()) throw Failure("the watch is in the middle of an event");
+    self->drop_leg();
+    co_await self->client_.write(net::kLastChunk);
+    self->finish_exchange();
+  } catch (const Failure&) {
+    self->close();
+  }
+}
+
+}  // namespace hush::gate

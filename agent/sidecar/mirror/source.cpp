@@ -1,0 +1,154 @@
+#include "sidecar/mirror/source.hpp"
+
+#include <utility>
+
+#include <boost/json/serialize.hpp>
+
+#include "kube/wire.hpp"
+
+namespace hush::mirror {
+namespace {
+
+namespace act = rules::act;
+using rules::Machine;
+using rules::Turn;
+
+// Reading a list takes about three times its size, which has to fit into the worker's memory.
+constexpr std::size_t kLargestList = std::size_t{16} << 20;
+// The longest that the API server leaves Patroni's own watch open.
+constexpr Duration kWatchLength = 1h;
+constexpr Duration kLongestIdle = 30s;
+
+}  // namespace
+
+Source::Source(Executor executor, Driver& driver, Server server, std::string name_space)
+    : executor_(std::move(executor)),
+      driver_(driver),
+      dial_(std::move(server.dial)),
+      name_space_(std::move(name_space)),
+      client_(net::HttpClient([this] { return dial(); }, std::move(server.host)),
+              std::move(server.credentials)) {
+  driver.on<act::ListPods>([this](auto& order) { net::spawn(executor_, list(std::move(order))); });
+  driver.on<act::ReadPod>([this](auto& order) { net::spawn(executor_, read(std::move(order.name))); });
+  driver.on<act::WriteStatus>([this](auto& order) { net::spawn(executor_, write(std::move(order))); });
+  driver.on<act::OpenWatch>([this](auto& order) {
+    watches_[order.watch];
+    net::spawn(executor_, watch(std::move(order)));
+  });
+  driver.on<act::CloseWatch>([this](const auto& order) {
+    if (auto closed = watches_.extract(order.watch); closed && closed.mapped()) closed.mapped()->close();
+  });
+}
+
+Task<net::Stream> Source::dial() {
+  if (auto stream = std::exchange(kept_, std::nullopt); stream && !stream->hung_up()) co_return *stream;
+  auto dialling = dial_();
+  co_return co_await std::move(dialling);
+}
+
+void Source::keep(net::Reply& finished) {
+  if (!finished.head.keep_alive) return;
+  finished.stream.expire_after(kLongestIdle);
+  kept_ = finished.stream;
+}
+
+Task<> Source::list(act::ListPods order) {
+  std::vector<rules::Pod> pods;
+  std::optional<rules::ResourceVersion> version;
+  std::string cause = "the list's resourceVersion is not a number";
+  try {
+    net::Request request;
+    request.target =
+        kube::target_for({kube::path("v1", name_space_, "pods"), rules::to_selector(order.selector)});
+    auto reply = co_await client_.open(std::move(request));
+    auto body = co_await reply.reader.read_body(kLargestList);
+    keep(reply);
+    const auto collect = [&](std::string_view json) { pods.push_back(or_fail(rules::parse_pod(json))); };
+    version = rules::parse_version(kube::read_page(std::move(body), collect).version);
+  } catch (const Failure& failure) {
+    cause = failure.what();
+  }
+  driver_.tell([&](Machine& machine, Turn& turn) {
+    version ? machine.mirror.listed(turn, order.list, std::move(pods), *version)
+            : machine.mirror.list_failed(turn, order.list, cause);
+  });
+}
+
+Task<> Source::watch(act::OpenWatch order) {
+  const auto id = order.watch;
+  bool expired = false;
+  std::string cause = "the API server ended the watch";
+  std::optional<net::Reply> reply;
+  std::string pending;
+  try {
+    const kube::Collection pods{kube::path("v1", name_space_, "pods"), rules::to_selector(order.selector)};
+    const auto after = std::to_string(order.after.number);
+    reply = co_await kube::open_watch(client_, pods, after, kWatchLength);
+    if (!watches_.contains(id)) co_return;
+    watches_[id] = reply->stream;
+    driver_.tell([&](Machine& machine, Turn& turn) { machine.mirror.watch_opened(turn, id); });
+    for (;;) {
+      const auto line = co_await kube::next_line(*reply, pending);
+      if (!line) break;
+      if (line->type == "BOOKMARK") {
+        driver_.machine().mirror.watch_bookmark(
+            id, rules::parse_version(line->version).value_or(rules::ResourceVersion{}));
+        continue;
+      }
+      auto pod = or_fail(rules::parse_pod(line->object));
+      driver_.tell([&](Machine& machine, Turn&) {
+        machine.mirror.watch_event(id, std::move(pod), line->type == "DELETED");
+      });
+    }
+    keep(*reply);
+  } catch (const Failure& failure) {
+    expired = failure.refused(kube::kExpired);
+    cause = failure.what();
+  }
+  if (expired && reply) {
+    try {
+      // The end of the reply follows the error at once, and then the connection is good for the list.
+      reply->stream.expire_after(1s);
+      co_await reply->reader.read_body(kLargestList);
+      keep(*reply);
+    } catch (const Failure& failure) {
+      cause = failure.what();
+    }
+  }
+  watches_.erase(id);
+  driver_.tell([&](Machine& machine, Turn& turn) { machine.mirror.watch_ended(turn, id, expired, cause); });
+}
+
+Task<> Source::read(std::string name) {
+  try {
+    const auto path = kube::path("v1", name_space_, "pods", name);
+    const auto json = co_await client_.get(path);
+    auto pod = or_fail(rules::parse_pod(json));
+    driver_.tell([&](Machine& machine, Turn& turn) { machine.mirror.pod_read(turn, std::move(pod)); });
+  } catch (const Failure& failure) {
+    log::debug("cannot read pod {}: {}", name, failure.what());
+    driver_.tell(
+        [&](Machine& machine, Turn& turn) { machine.mirror.read_failed(turn, name, failure.refused(404)); });
+  }
+}
+
+Task<> Source::write(act::WriteStatus order) {
+  using boost::json::object;
+  rules::WriteOutcome outcome;
+  try {
+    const std::string method = "PATCH";
+    const auto path = kube::path("v1", name_space_, "pods", driver_.self().name);
+    const auto patch = boost::json::serialize(
+        object{{"metadata", object{{"resourceVersion", std::to_string(order.precondition.number)},
+                                   {"annotations", object{{"status", order.status}}}}}});
+    const auto json = co_await client_.send(method, path, kube::kMergePatch, patch);
+    outcome.pod = or_fail(rules::parse_pod(json));
+  } catch (const Failure& failure) {
+    log::debug("cannot write the last absorbed status to the pod: {}", failure.what());
+  }
+  driver_.tell([&](Machine& machine, Turn& turn) {
+    machine.absorber.write_ended(turn, rules::kOwnWrite, std::move(outcome));
+  });
+}
+
+}  // namespace hush::mirror

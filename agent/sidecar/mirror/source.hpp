@@ -1,0 +1,42 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "kube/client.hpp"
+#include "sidecar/mirror/driver.hpp"
+
+namespace hush::mirror {
+
+// Carries out the machines' requests to the API server: the list, the watch, and single reads and writes.
+class Source {
+ public:
+  struct Server {
+    net::Dial dial;
+    std::string host;
+    kube::Client::Credentials credentials;
+  };
+
+  Source(Executor executor, Driver& driver, Server server, std::string name_space);
+
+ private:
+  Task<net::Stream> dial();
+  void keep(net::Reply& finished);
+  Task<> list(rules::act::ListPods order);
+  Task<> watch(rules::act::OpenWatch order);
+  Task<> read(std::string name);
+  Task<> write(rules::act::WriteStatus order);
+
+  Executor executor_;
+  Driver& driver_;
+  net::Dial dial_;
+  std::string name_space_;
+  kube::Client client_;
+  // Like Patroni, the mirror goes from one list or watch to the next on the same connection. That works
+  // while the API server takes no new ones.
+  std::optional<net::Stream> kept_;
+  std::map<rules::Id, std::optional<net::Stream>> watches_;  // those that are wanted
+};
+
+}  // namespace hush::mirror
