@@ -5,6 +5,7 @@ import platform
 import secrets
 import ssl
 from collections.abc import Callable
+from contextlib import contextmanager
 from pathlib import Path
 
 import trustme
@@ -57,7 +58,22 @@ class ControlPlane:
         path.write_text(json.dumps(config))
 
     def start(self) -> None:
-        self._spawn(
+        self._start_etcd()
+        self._network.route_service(self.cluster_ip, 443, self._network.hub.address, PORT)
+        self.server = self.start_server()
+
+    @contextmanager
+    def stopped(self):
+        """Yields etcd's data folder, with neither etcd nor the API server running."""
+        self.server.stop()
+        self._etcd.terminate()
+        self._etcd.wait()
+        yield self._folder / "etcd"
+        self._start_etcd()
+        self.server = self.start_server()
+
+    def _start_etcd(self) -> None:
+        self._etcd = self._spawn(
             *URGENT,
             "etcd",
             f"--data-dir={self._folder / 'etcd'}",
@@ -68,8 +84,6 @@ class ControlPlane:
             name="etcd",
             env={"ETCD_UNSUPPORTED_ARCH": "arm64"} if platform.machine() == "aarch64" else {},
         )
-        self._network.route_service(self.cluster_ip, 443, self._network.hub.address, PORT)
-        self.server = self.start_server()
 
     def start_server(self, address: str | None = None) -> Process:
         """Starts the API server, or one more of them on another address of the hub."""

@@ -44,11 +44,11 @@ def recovering(cluster: Cluster):
 def never_ahead(cluster: Cluster):
     """Samples, all through the block, the replicas' shown positions and their slots."""
     primary, replicas = cluster.primary, cluster.replicas
-    done, errors = threading.Event(), []
+    done, errors, samples = threading.Event(), [], []
 
     def sample() -> None:
         for replica in replicas:
-            shown(primary, replica)
+            samples.append(shown(primary, replica))
             for holder in replicas:
                 if holder is not replica and holder.slot_position(replica) > replica.position():
                     raise RuntimeError(f"{holder}'s slot for {replica} is ahead of it")
@@ -67,6 +67,7 @@ def never_ahead(cluster: Cluster):
     finally:
         done.set()
     assert errors == []
+    assert samples, "no position could be sampled"
 
 
 @contextmanager

@@ -5,6 +5,7 @@ import json
 import socket
 import ssl
 import threading
+import time
 from collections.abc import Callable
 from contextlib import contextmanager, suppress
 from http.client import HTTPException, HTTPResponse
@@ -32,17 +33,22 @@ class Exchange(BaseHTTPRequestHandler):
         self.request = self.server.tls.wrap_socket(self.request, server_side=True)
         super().setup()
 
+    def handle_one_request(self) -> None:
+        self.server.idle_since[self] = time.monotonic()
+        super().handle_one_request()
+
     def finish(self) -> None:
+        self.server.idle_since.pop(self, None)
         self.request.close()
 
     def serve(self) -> None:
+        self.server.idle_since.pop(self, None)
         self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        matches, misbehave = self.server.fault or (None, None)
-        if matches and matches(self):
-            self.server.hits += 1
-            misbehave(self)
-        else:
-            self.relay()
+        for matches, misbehave in reversed(self.server.faults):
+            if matches(self):
+                self.server.hits += 1
+                return misbehave(self)
+        return self.relay()
 
     do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = serve
 
@@ -97,6 +103,10 @@ class Exchange(BaseHTTPRequestHandler):
         self.begin(status, headers | {"Content-Length": len(body)})
         self.wfile.write(body)
 
+    def delay(self, seconds: float) -> None:
+        time.sleep(seconds)
+        self.relay()
+
     def hang(self) -> None:
         """Says nothing until the caller gives up."""
         self.close_connection = True
@@ -123,7 +133,9 @@ class FaultyApi(ThreadingHTTPServer):
     def __init__(self, lab: Lab):
         with lab.network.hub.entered():
             super().__init__((lab.network.hub.address, 0), Exchange)
-        self.lab, self.fault, self.hits = lab, None, 0
+        self.lab, self.faults, self.hits = lab, [], 0
+        self.takes_connections = True
+        self.idle_since: dict[Exchange, float] = {}
         self.watches: set[Exchange] = set()
         self.chunk_lock = threading.Lock()
         self.pod_events_flow = threading.Event()
@@ -139,6 +151,9 @@ class FaultyApi(ThreadingHTTPServer):
         # HTTPServer would look its own name up in DNS.
         TCPServer.server_bind(self)
 
+    def verify_request(self, *_) -> bool:
+        return self.takes_connections
+
     def handle_error(self, *_) -> None:
         with suppress(OSError, HTTPException):  # Callers hang up all the time.
             raise
@@ -150,12 +165,34 @@ class FaultyApi(ThreadingHTTPServer):
 
     @contextmanager
     def misbehaving(self, matches: Callable[[Exchange], bool], how: Callable[[Exchange], None]):
-        self.fault, self.hits = (matches, how), 0
+        self.hits = 0
+        with self.ready_to_misbehave(matches, how):
+            yield
+        assert self.hits > 0, "no request met the fault"
+
+    @contextmanager
+    def ready_to_misbehave(self, matches, how):
+        """For a fault that a cluster may never meet. Of two that match, the later one counts."""
+        self.faults.append((matches, how))
         try:
             yield
         finally:
-            self.fault = None
-        assert self.hits > 0, "no request met the fault"
+            self.faults.remove((matches, how))
+
+    @contextmanager
+    def no_new_connections(self):
+        self.takes_connections = False
+        try:
+            yield
+        finally:
+            self.takes_connections = True
+
+    def close_idle_connections(self, idle_for: float) -> None:
+        """As the API server does after 90 s."""
+        for exchange, since in list(self.idle_since.items()):
+            if time.monotonic() - since > idle_for:
+                with suppress(OSError):
+                    socket.socket.shutdown(exchange.request, socket.SHUT_RDWR)
 
     @contextmanager
     def pod_events_held_back(self):

@@ -10,6 +10,7 @@ from lab.operators import race
 def test_no_pod_changes_in_sixty_loops(cluster):
     cluster.wait_until_quiet()
     before = cluster.versions()
+    ended_watches = [m.agent.metric("relists_total") for m in cluster.members if m.agent]
 
     with cluster.lab.api.watch(cluster.pods_path) as events:
         writes = cluster.pod_writes_during(loops=60)
@@ -19,6 +20,7 @@ def test_no_pod_changes_in_sixty_loops(cluster):
         assert writes == []
         assert events == []
         assert after == before
+        assert [m.agent.metric("relists_total") for m in cluster.members] == ended_watches
         assert all(m.agent.metric("patches_absorbed_total") > 50 for m in cluster.members)
     else:
         assert len(writes) > 50 * cluster.size

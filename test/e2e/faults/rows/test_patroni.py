@@ -11,6 +11,7 @@ from lab import MIB, eventually, in_parallel
 from lab.faults import harmless, recovering
 from lab.manifests import LIBPQ
 from lab.positions import advance, expect_lag, expect_true_positions
+from lab.spare import WithoutSpare
 
 slow = pytest.mark.slow
 
@@ -33,7 +34,7 @@ def test_somebody_else_edits_the_label_and_the_status(new_cluster):
             assert replica.annotation()["state"] == "running"
 
 
-def test_an_idle_cluster_sends_its_status_again_when_absorbing_stops(new_cluster):
+def test_an_idle_clusters_pods_get_their_last_status_when_absorbing_stops(new_cluster):
     cluster = new_cluster(size=2)
     cluster.wait_until_quiet()
     position = advance(cluster)
@@ -181,3 +182,47 @@ def test_a_delayed_replica_across_a_change_of_primary(new_cluster):
         expect_lag(cluster, delayed, lag, "replay_lag")
         assert new.slot_position(delayed) <= delayed.position()
         cluster.reconfigure(delayed, {})
+
+
+def test_patronictl_in_a_bypassed_members_pod_proves_nothing(new_cluster):
+    cluster = new_cluster(shape=WithoutSpare, size=2)
+    primary, [replica] = cluster.primary, cluster.replicas
+    cluster.wait_until_quiet()
+    primary.agent.container.kill()
+    cluster.wait_loops(3)
+    primary.pod.restart(primary.agent.container)
+    primary.agent.wait_for_reason("bypassed")
+
+    def keep_listing() -> None:
+        primary.patroni.exec("timeout", "14", "patronictl", "list", "-w", "1", check=False)
+
+    def keep_checking() -> None:
+        for _ in range(12):
+            cluster.wait_loops(1)
+            assert primary.agent.why_not_hushed() == "bypassed"
+            assert not replica.agent.hushed()
+
+    in_parallel(
+        lambda job: job(), [keep_listing, keep_checking, lambda: expect_true_positions(cluster)]
+    )
+    assert "patroni_hush_check" not in json.dumps(primary.pod.read())
+
+
+@slow
+def test_endpoint_slices_follow_a_leader_whose_pod_has_a_numbered_version(new_cluster):
+    cluster = new_cluster(size=2)
+    api, old, [new] = cluster.lab.api, cluster.primary, cluster.replicas
+    service = {"metadata": {"name": "db"}, "spec": {"ports": [{"port": 5432}]}}
+    api.create({"apiVersion": "v1", "kind": "Service"} | service, cluster.namespace)
+    slices = f"/apis/discovery.k8s.io/v1/namespaces/{cluster.namespace}/endpointslices"
+    cluster.wait_until_quiet()
+
+    with cluster.lab.control_plane.start_controller_manager("endpointslicemirroring"):
+        old.patronictl("switchover", "--force", "--candidate", new.name)
+
+        def mirrored() -> dict:
+            [endpoint] = api.get(slices)["items"][0]["endpoints"]
+            assert endpoint["addresses"] == [new.pod.ip]
+            return endpoint
+
+        assert len(eventually(mirrored)["targetRef"]["resourceVersion"]) > 10
