@@ -1,5 +1,5 @@
 # All but `unit` need root: they install what is missing, and the lab makes network namespaces.
-.PHONY: unit demo test test-sanitized test-faults test-node bench lint build build-sanitized packages lab
+.PHONY: unit demo test test-sanitized test-installed test-faults test-node bench lint build build-sanitized packages lab
 
 JOBS := $(shell nproc)
 
@@ -20,6 +20,10 @@ test: lab build
 test-sanitized: lab build-sanitized
 	ctest --test-dir build-sanitized --output-on-failure --no-tests=error -j $(JOBS) -L '^(unit|fuzz)$$' -E 'Mutant|Simulation'
 	ctest --test-dir build-sanitized --verbose --no-tests=error -L '^lab-sanitized$$'
+
+# A cluster with the .deb, and one with a build from a fresh clone.
+test-installed: lab build
+	scripts/test-installed.sh
 
 # Every fault, every Patroni version, the soak, and a minute of each fuzzer.
 test-faults: export LAB_MORE_PATRONI := 3.3.11 4.0.11
