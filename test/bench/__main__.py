@@ -3,7 +3,7 @@
 import sys
 import time
 
-from bench import alternatives, fleet, proxies, report
+from bench import alternatives, fleet, patroni_cpu, proxies, report
 from bench.standin import Fleet
 from lab import Lab
 
@@ -17,6 +17,7 @@ def say(step: str) -> None:
 
 def measure(lab: Lab) -> dict:
     real = alternatives.measure(lab, say)
+    real["patroni"] = patroni_cpu.measure(lab, say)
     stand_ins = Fleet(lab, real.pop("recording"))
     return real | proxies.measure(stand_ins, say) | {"fleet": fleet.measure(stand_ins, say)}
 

@@ -6,10 +6,9 @@ import re
 import statistics
 import time
 from contextlib import ExitStack
-from pathlib import Path
 
 from bench.admission import Admission
-from bench.meters import CpuMeter, conflict_rate, etcd_writes, family, memory, percentile
+from bench.meters import CpuMeter, conflict_rate, etcd_writes, family, memory, percentile, quarters
 from bench.profiles import memory_profile
 from lab import Cluster, Kubelet, eventually, in_parallel
 from lab.images import POSTGRES_BIN
@@ -63,6 +62,11 @@ def lag_errors(cluster: Realistic, seconds: float) -> list[int]:
     return errors
 
 
+def lag_error(errors: list[int]) -> dict:
+    by_quarter = [percentile(errors[part], 0.95) for part in quarters(len(errors))]
+    return {"lag_error": percentile(errors, 0.95), "lag_error_by_quarter": by_quarter}
+
+
 def under_load(cluster: Realistic, admission: Admission) -> dict:
     lab, primary = cluster.lab, cluster.primary
     paths = [member.pod.path for member in cluster.members]
@@ -84,7 +88,7 @@ def under_load(cluster: Realistic, admission: Admission) -> dict:
         "admissions": admission.calls[cluster.namespace] - calls,
         "conflicts": conflicts,
         "tries": tries,
-        "lag_error": percentile(errors, 0.95),
+        **lag_error(errors),
         "lag_error_mean": statistics.mean(errors),
         "wal_written": primary.position() - start,
         "wal_kept": primary.position() - primary.slot_position(cluster.replicas[1]),
@@ -112,11 +116,6 @@ def failover_seconds(cluster: Realistic) -> float:
         lambda: any(member.sql(promoted) for member in survivors), "a failover", 90, every=0.1
     )
     return time.monotonic() - lost
-
-
-def patroni_meter(cluster: Realistic) -> CpuMeter:
-    everyone = [pid for member in cluster.members for pid in family(member.patroni.pid)]
-    return CpuMeter(*(p for p in everyone if "postgres" not in Path(f"/proc/{p}/comm").read_text()))
 
 
 def recording_of(cluster: Realistic) -> dict:
@@ -157,17 +156,16 @@ def measure(lab, say) -> dict:
             loads.enter_context(cluster.load(rate=50))
         slow_stock.wait_loops(1)
         agents = [family(member.agent.container.pid) for member in slow_agent.members]
+        spares = [member.agent.spare.pid for member in slow_agent.members]
         meters = {
-            "patroni_stock": patroni_meter(slow_stock),
-            "patroni_with_agent": patroni_meter(slow_agent),
             "agent": CpuMeter(*(pid for pids in agents for pid in pids)),
+            "spare": CpuMeter(*spares),
         }
         say(f"measuring them under pgbench for {SECONDS} s")
         with etcd_writes(lab) as stored:
             results = in_parallel(lambda cluster: under_load(cluster, admission), compared)
     millicores = {name: meter.millicores() / 3 for name, meter in meters.items()}
 
-    # Only now, because these requests would count towards Patroni's CPU.
     say(f"sampling the lag at the default loop_wait for {SECONDS} s")
     errors = in_parallel(lambda cluster: lag_errors(cluster, SECONDS), [slow_stock, slow_agent])
 
@@ -175,8 +173,12 @@ def measure(lab, say) -> dict:
     rates = throughput(compared)
     recording = recording_of(slow_stock)
     failovers = in_parallel(failover_seconds, compared)
-    heaviest = max(agents, key=lambda pids: memory(pids)["private"])
-    used = memory(heaviest) | {"memory_parts": memory_profile(heaviest)}
+    pairs = [[*pids, spare] for pids, spare in zip(agents, spares, strict=True)]
+    heaviest = max(pairs, key=lambda pids: memory(pids)["private"])
+    used = {
+        name: memory(pids) | {"memory_parts": memory_profile(pids)}
+        for name, pids in {"agent": heaviest[:-1], "with_spare": heaviest}.items()
+    }
     admission.remove()
     for cluster in loops:
         cluster.stop()
@@ -193,6 +195,6 @@ def measure(lab, say) -> dict:
         "clusters": {c.namespace: result for c, result in zip(compared, results, strict=True)},
         "millicores": millicores,
         "memory": used,
-        "default_lag_error": [percentile(each, 0.95) for each in errors],
+        "default_lag_error": [lag_error(each) for each in errors],
         "recording": recording,
     }

@@ -15,6 +15,11 @@ def percentile(values, share: float) -> float:
     return ordered[min(int(share * len(ordered)), len(ordered) - 1)]
 
 
+def quarters(count: int) -> list[slice]:
+    """A figure's range over the quarters of its samples is taken for its noise."""
+    return [slice(count * n // 4, count * (n + 1) // 4) for n in range(4)]
+
+
 def cpu_seconds(*pids: int) -> float:
     """From each process's CPU clock, which counts nanoseconds and threads that have ended."""
     return sum(time.clock_gettime((~pid << 3) | 2) for pid in pids)

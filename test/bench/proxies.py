@@ -6,7 +6,7 @@ import statistics
 import time
 from datetime import datetime
 
-from bench.meters import CpuMeter, family, memory, percentile
+from bench.meters import CpuMeter, family, memory, percentile, quarters
 from bench.profiles import cpu_profile, memory_profile
 from bench.standin import Fleet, StandIn, start_with_agents, wait_until_hushed
 from lab import eventually
@@ -94,13 +94,14 @@ def seconds_in_server(lab) -> dict[str, float]:
     return {name: (end - start).total_seconds() for name, (end, start) in times.items()}
 
 
-def compare_proxies(member: StandIn) -> dict:
+def compare_proxies(member: StandIn, without_spare: StandIn) -> dict:
     rivals = start_rivals(member)
-    ways = {"direct": member.connect(False)}
+    ways = {"direct": member.connect(False), "alone": without_spare.connect(True)}
     for name, port in {"gate": 443, "nginx": 8443, "haproxy": 9443}.items():
         ways[name] = eventually(lambda port=port: member.connect(True, port), name, 10)
     pids = {
-        "gate": family(member.agent.pid),
+        "gate": [*family(member.agent.pid), member.spare.pid],
+        "alone": family(without_spare.agent.pid),
         "nginx": family(family(rivals["nginx"].pid)[1]),
         "haproxy": [rivals["haproxy"].pid],
     }
@@ -118,9 +119,17 @@ def compare_proxies(member: StandIn) -> dict:
                 samples[name].append(timed(member, ways[name], lock, member.lock_patch()))
         return samples
 
-    meters = {name: CpuMeter(*each) for name, each in pids.items()}
-    samples = take_turns(ROUNDS)
-    results = {name: {"cpu": meters[name].seconds() / ROUNDS} | memory(pids[name]) for name in pids}
+    samples, cpu = {name: [] for name in ways}, {name: [] for name in pids}
+    for _ in range(4):
+        meters = {name: CpuMeter(*each) for name, each in pids.items()}
+        for name, quarter in take_turns(ROUNDS // 4).items():
+            samples[name] += quarter
+        for name, meter in meters.items():
+            cpu[name].append(meter.seconds() / (ROUNDS // 4))
+    results = {
+        name: {"cpu": statistics.mean(cpu[name]), "cpu_by_quarter": cpu[name]} | memory(pids[name])
+        for name in pids
+    }
     with cpu_profile(member.lab, pids) as shares:
         take_turns(PROFILED_ROUNDS)
 
@@ -129,13 +138,13 @@ def compare_proxies(member: StandIn) -> dict:
     inside = seconds_in_server(member.lab)
     outside = {name: [total - inside[key] for total, key in each] for name, each in samples.items()}
 
-    def added(name: str, share: float, start: int = 0, step: int = 1) -> float:
-        part = slice(start, None, step)
+    def added(name: str, share: float, part: slice) -> float:
         return percentile(outside[name][part], share) - percentile(outside["direct"][part], share)
 
     for name, result in results.items():
-        result["p50"], result["p99"] = added(name, 0.5), added(name, 0.99)
-        result["p99_by_quarter"] = [added(name, 0.99, n, 4) for n in range(4)]
+        for key, share in {"p50": 0.5, "p99": 0.99}.items():
+            result[key] = added(name, share, slice(ROUNDS))
+            result[f"{key}_by_quarter"] = [added(name, share, part) for part in quarters(ROUNDS)]
         result["cpu_shares"], result["memory_parts"] = shares[name], memory_profile(pids[name])
     for process in rivals.values():
         process.stop()
@@ -175,15 +184,17 @@ def measure(fleet: Fleet, say) -> dict:
     members, [other] = fleet.add_cluster("proxied"), fleet.add_cluster("direct", size=1)
     for member in members:
         timed(member, member.connect(False), member.path, member.status_patch())
+    members[0].start_spare()
     start_with_agents(members, cycling=False)
     wait_until_hushed(members)
     results = {
         "rounds": ROUNDS,
-        "proxies": compare_proxies(members[0]),
+        "proxies": compare_proxies(members[0], members[2]),
         "patch": compare_patches(members[1], other),
         "ready": seconds_to_ready(other),
     }
     for member in members:
         member.stop()
         member.agent.stop()
+    members[0].spare.stop()
     return results

@@ -1,11 +1,13 @@
-"""Turns the results into the tables of docs/performance.md and the README's chart."""
+"""Turns the results into the tables of docs/performance.md and the README's figures."""
 
 import os
 import re
 from pathlib import Path
 
+from bench.formats import columns, kb, mib, micro, milli, table
 from bench.profiles import CPU_PARTS, MEMORY_PARTS
-from lab import MIB, REPOSITORY
+from bench.targets import targets
+from lab import REPOSITORY
 
 MANUAL, CHART = REPOSITORY / "docs/performance.md", REPOSITORY / "docs/performance.svg"
 NAMES = {
@@ -15,34 +17,6 @@ NAMES = {
     "agent": "patroni-hush",
 }
 PROJECTED = 10_000
-
-
-def table(head, rows) -> str:
-    return "\n".join(
-        f"| {' | '.join(map(str, row))} |" for row in [head, ["---"] * len(head), *rows]
-    )
-
-
-def columns(head: dict[str, str], results: dict, rows: dict) -> str:
-    """One column for each result, and one row for each function of a result."""
-    cells = [[label, *(cell(results[key]) for key in head)] for label, cell in rows.items()]
-    return table(["", *head.values()], cells)
-
-
-def kb(size: float) -> str:
-    return f"{size / 1000:,.1f} kB" if size < 100_000 else f"{size / 1000:,.0f} kB"
-
-
-def mib(size: float, digits: int = 1) -> str:
-    return f"{size / MIB:.{digits}f} MiB"
-
-
-def micro(seconds: float) -> str:
-    return f"{seconds * 1e6:,.0f} µs"
-
-
-def milli(seconds: float) -> str:
-    return f"{seconds * 1000:,.0f} ms"
 
 
 def conflicts(result: dict) -> str:
@@ -74,7 +48,12 @@ def alternatives(r: dict) -> str:
 
 def proxies(r: dict) -> str:
     return columns(
-        {"gate": "patroni-hush", "nginx": "nginx", "haproxy": "HAProxy"},
+        {
+            "gate": "patroni-hush",
+            "alone": "Without the spare",
+            "nginx": "nginx",
+            "haproxy": "HAProxy",
+        },
         r["proxies"],
         {
             "Added latency, p50": lambda p: micro(p["p50"]),
@@ -92,10 +71,11 @@ def proxies(r: dict) -> str:
 
 
 def memory(r: dict) -> str:
-    results = {"real": r["memory"]} | r["proxies"]
+    results = r["memory"] | r["proxies"]
     head = {
-        "real": "Agent, both probes",
-        "gate": "Agent, REST only",
+        "with_spare": "Agent and spare",
+        "agent": "Agent, both probes",
+        "alone": "Agent, REST only",
         "nginx": "nginx",
         "haproxy": "HAProxy",
     }
@@ -160,66 +140,26 @@ def growth(r: dict) -> str:
     )
 
 
-def targets(r: dict) -> str:
+def patroni(r: dict) -> str:
+    def spent(result: dict) -> str:
+        low, high = (1000 * f(result["cpu_by_quarter"]) for f in (min, max))
+        return f"{1000 * result['cpu']:.1f} ms ({low:.1f} to {high:.1f})"
+
+    rows = [
+        [pods, spent(each["stock"]), spent(each["agent"])] for pods, each in r["patroni"].items()
+    ]
+    return table(["Pods in the selector", "Stock", "With the agent"], rows)
+
+
+def headline(r: dict) -> str:
     stock, agent = r["clusters"]["stock"], r["clusters"]["agent"]
-    gate, nginx, haproxy = (r["proxies"][name] for name in ("gate", "nginx", "haproxy"))
-    cpu, used, rows = r["millicores"], r["memory"], []
-
-    def check(what: str, target: str, measured: str, met: bool) -> None:
-        rows.append([what, target, measured, "yes" if met else "**no**"])
-
-    def ratio(key: str) -> str:
-        return f"{agent[key] / stock[key]:.2f} times stock's"
-
-    def fewer(what: str, key: str, times: int) -> None:
-        measured = f"{stock[key] / agent[key]:.1f} times fewer"
-        check(what, f"{times} times fewer", measured, stock[key] >= times * agent[key])
-
-    def against_best(what: str, key: str) -> None:
-        best = min(nginx[key], haproxy[key])
-        check(
-            what,
-            "no more than the better proxy",
-            f"{gate[key] / best:.2f} times",
-            gate[key] <= best,
-        )
-
-    churn = agent["versions"], agent["conflicts"]
-    check("Pod versions and 409s", "none", "{} and {}".format(*churn), not any(churn))
-    fewer("API writes for member status", "writes", 10)
-    fewer("etcd bytes for member status", "etcd_bytes", 100)
-    check("All API requests", "fewer", ratio("requests"), agent["requests"] < stock["requests"])
-    for speed, (theirs, ours) in {
-        "`loop_wait: 10`": r["default_lag_error"],
-        "`loop_wait: 1`": (stock["lag_error"], agent["lag_error"]),
-    }.items():
-        measured = f"{kb(ours)}, against {kb(theirs)}"
-        check(f"Error of the lag at {speed}, p95", "no worse than stock", measured, ours <= theirs)
-    later = agent["failover"] - stock["failover"]
-    check("Failover", "within a loop of stock", f"{later:+.1f} s", abs(later) <= 1)
-    met = abs(agent["tps"] - stock["tps"]) <= 2 * max(
-        stock["tps_deviation"], agent["tps_deviation"]
+    writes, stored = (stock[key] / agent[key] for key in ("writes", "etcd_bytes"))
+    return (
+        f"Against stock Patroni it makes {writes:.0f} times fewer API writes for member status, "
+        f"and {stored:.0f} times fewer bytes in etcd.\nThe agent and its spare together use "
+        f"{sum(r['millicores'].values()):.1f} millicores and "
+        f"{mib(r['memory']['with_spare']['private'])} of private memory."
     )
-    check("pgbench", "within two deviations of stock", ratio("tps"), met)
-    extra = cpu["patroni_with_agent"] - cpu["patroni_stock"]
-    measured = f"{extra:+.2f}, on {cpu['patroni_stock']:.2f}"
-    check("Patroni's CPU", "at most 1 millicore more", measured, extra <= 1)
-
-    against_best("Added latency, p50", "p50")
-    against_best("Added latency, p99", "p99")
-    against_best("CPU per request", "cpu")
-    speedup = r["patch"]["written"] / r["patch"]["absorbed"]
-    measured = f"{speedup:.1f} times, at {micro(r['patch']['absorbed'])}"
-    check("An absorbed patch", "5 times faster than a written one", measured, speedup >= 5)
-    check("Private memory", "at most 5 MiB", mib(used["private"]), used["private"] <= 5 * MIB)
-    share = used["private"] / nginx["private"]
-    check("Private memory", "no more than nginx", f"{share:.2f} times", share <= 1)
-    check("PSS", "under 12 MB", f"{used['pss'] / 1e6:.1f} MB", used["pss"] < 12e6)
-    check("The agent's CPU", "at most 1 millicore", f"{cpu['agent']:.2f}", cpu["agent"] <= 1)
-    check("Start to ready", "under 100 ms", milli(r["ready"]), r["ready"] < 0.1)
-    p99 = r["fleet"]["webhook"]["p99"]
-    check("The webhook in a burst, p99", "under 50 ms", milli(p99), p99 < 0.05)
-    return table(["", "Target", "Measured", "Met"], rows)
 
 
 def machine(_: dict) -> str:
@@ -254,11 +194,13 @@ def chart(r: dict) -> str:
 
 def write(results: dict) -> str:
     """Replaces what stands between each pair of markers. Returns the table of targets."""
-    text = MANUAL.read_text()
-    for section in (machine, targets, alternatives, proxies, memory, fleet, restart, growth):
-        opening, closing = f"<!-- {section.__name__} -->\n", "\n<!-- end -->"
-        before, _, rest = text.partition(opening)
-        text = before + opening + section(results) + rest[rest.index(closing) :]
-    MANUAL.write_text(text)
+    sections = (machine, targets, alternatives, patroni, proxies, memory, fleet, restart, growth)
+    for page, its_sections in {MANUAL: sections, REPOSITORY / "README.md": [headline]}.items():
+        text = page.read_text()
+        for section in its_sections:
+            opening, closing = f"<!-- {section.__name__} -->\n", "\n<!-- end -->"
+            before, _, rest = text.partition(opening)
+            text = before + opening + section(results) + rest[rest.index(closing) :]
+        page.write_text(text)
     CHART.write_text(chart(results))
     return targets(results)

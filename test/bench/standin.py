@@ -51,7 +51,8 @@ class Fleet:
         class Handler(BaseHTTPRequestHandler):
             def do_GET(self) -> None:
                 member = fleet.members[self.connection.getsockname()[0]]
-                answer = fleet.recording["config"] if self.path == "/config" else member.rest()
+                answers = {"/config": fleet.recording["config"], "/cluster": member.cluster()}
+                answer = answers.get(self.path) or member.rest()
                 self.send_response(200)
                 self.end_headers()
                 self.wfile.write(json.dumps(answer).encode())
@@ -86,7 +87,8 @@ class StandIn:
         self.root = f"/api/v1/namespaces/{fleet.namespace}"
         self.path = f"{self.root}/pods/{self.name}"
         self.folder = self.lab.folder / self.name
-        self.agent = None
+        self.agent = self.spare = None
+        self._proof = ""
         self._stopped = threading.Event()
         self._sockets: list[socket.socket] = []
 
@@ -117,6 +119,14 @@ class StandIn:
             name=self.name,
         )
 
+    def start_spare(self) -> None:
+        (self.folder / "state").mkdir(parents=True, exist_ok=True)
+        self.spare = self.lab.spawn(
+            *(BINARY, "spare", f"--upstream={self.lab.control_plane.url}"),
+            *(f"--listen={self.ip}:443", f"--state-dir={self.folder / 'state'}"),
+            name=f"{self.name}-spare",
+        )
+
     def ask_agent(self, path: str):
         return self.lab.http("GET", f"http://{self.ip}:9547{path}")
 
@@ -135,6 +145,10 @@ class StandIn:
         recorded = self.fleet.recording["rest"][self.role]
         moving = {key: self._position() for key in recorded["xlog"] if key.endswith("location")}
         return recorded | {"xlog": recorded["xlog"] | moving}
+
+    def cluster(self) -> dict:
+        """Of GET /cluster, the part by which the agent checks that its events are read."""
+        return {"members": [{"name": self.name, "tags": {"patroni_hush_check": self._proof}}]}
 
     def status_patch(self) -> dict:
         recorded = self.fleet.recording["status"][self.role]
@@ -183,8 +197,9 @@ class StandIn:
             listed = self.send(connection, "GET", target).read()
             version = re.search(rb'"resourceVersion":"(\d+)"', listed)[1].decode()
             watch = self.send(connection, "GET", f"{target}&watch=True&resourceVersion={version}")
-            while watch.read1():
-                pass
+            while event := watch.readline():
+                if tag := re.search(rb'patroni_hush_check\\":\\"(\d+)', event):
+                    self._proof = tag[1].decode()
             watch.close()
 
     def _loop(self, connection, stopped) -> None:
