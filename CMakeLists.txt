@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(patroni-hush VERSION 0.1.0 LANGUAGES CXX)
+project(patroni-hush VERSION 0.2.0 LANGUAGES CXX)
 
 option(HUSH_WERROR "Treat compiler warnings as errors" ON)
 set(HUSH_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")

@@ -7,6 +7,7 @@
 #include <optional>
 #include <span>
 
+#include "base/quantity.hpp"
 #include "base/text.hpp"
 
 namespace hush {
@@ -22,23 +23,23 @@ constexpr std::uint64_t kMi = kKi * kKi;
 constexpr std::uint64_t kGi = kMi * kKi;
 constexpr std::uint64_t kTi = kGi * kKi;
 
-// PostgreSQL's MB is 1024 kB, while Kubernetes' M is a million. The first name of a factor is printed.
+// The first name of a factor is printed.
 constexpr auto kBinarySizes =
     std::to_array<Unit>({{"TiB", kTi}, {"GiB", kGi}, {"MiB", kMi}, {"KiB", kKi}, {"B", 1}});
-constexpr auto kOtherSizes = std::to_array<Unit>({{"Ti", kTi},
-                                                  {"Gi", kGi},
-                                                  {"Mi", kMi},
-                                                  {"Ki", kKi},
-                                                  {"TB", kTi},
-                                                  {"GB", kGi},
-                                                  {"MB", kMi},
-                                                  {"kB", kKi},
-                                                  {"KB", kKi},
-                                                  {"T", 1'000'000'000'000},
-                                                  {"G", 1'000'000'000},
-                                                  {"M", 1'000'000},
-                                                  {"k", 1000},
-                                                  {"", 1}});
+// Other names for Kubernetes' suffixes. PostgreSQL's MB is 1024 kB, while Kubernetes' M is a million.
+constexpr auto kSizeAliases = std::to_array<std::pair<std::string_view, std::string_view>>({{"TiB", "Ti"},
+                                                                                            {"GiB", "Gi"},
+                                                                                            {"MiB", "Mi"},
+                                                                                            {"KiB", "Ki"},
+                                                                                            {"TB", "Ti"},
+                                                                                            {"GB", "Gi"},
+                                                                                            {"MB", "Mi"},
+                                                                                            {"kB", "Ki"},
+                                                                                            {"KB", "Ki"},
+                                                                                            {"B", ""}});
+// Not all of them: 16m is a slip for 16M.
+constexpr auto kSizeSuffixes =
+    std::to_array<std::string_view>({"", "k", "M", "G", "T", "Ki", "Mi", "Gi", "Ti"});
 constexpr auto kDurations = std::to_array<Unit>(
     {{"d", 86'400'000}, {"h", 3'600'000}, {"m", 60'000}, {"min", 60'000}, {"s", 1000}, {"ms", 1}});
 
@@ -85,11 +86,14 @@ std::string in_largest_unit(std::uint64_t amount, std::span<const Unit> units) {
 
 Result<Bytes> parse_size(std::string_view text) {
   auto rest = trim(text);
-  if (const auto term = take_term(rest); term && rest.empty()) {
-    auto bytes = scale(*term, kBinarySizes);
-    if (!bytes) bytes = scale(*term, kOtherSizes);
-    if (bytes && *bytes <= kLargestBytes) return Bytes{static_cast<std::uint64_t>(std::ceil(*bytes))};
+  const std::string digits(take_while(rest, "0123456789."));
+  take_while(rest, " ");
+  for (const auto& [alias, suffix] : kSizeAliases) {
+    if (rest == alias) rest = suffix;
   }
+  const auto bytes = parse_quantity(digits + std::string(rest));
+  if (bytes && *bytes <= kLargestBytes && std::ranges::find(kSizeSuffixes, rest) != kSizeSuffixes.end())
+    return Bytes{static_cast<std::uint64_t>(std::ceil(static_cast<double>(*bytes)))};
   return Error{in_quotes(text) +
                " is not a size; use bytes, or a unit as in 512kB, 16Mi, 16MiB, 16MB or 1Gi"};
 }

@@ -8,6 +8,7 @@
 
 #include "base/files.hpp"
 #include "cli/relay_flags.hpp"
+#include "sidecar/probe/patroni_url.hpp"
 #include "sidecar/supervisor/supervisor.hpp"
 #include "sidecar/worker/memory_limit.hpp"
 
@@ -25,12 +26,6 @@ Result<std::string> parse_name(std::string_view text) {
   if (fits && name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-.") == std::string_view::npos)
     return std::string(name);
   return Error{in_quotes(text) + " is not a Kubernetes name; use lower-case letters, digits, - and ."};
-}
-
-Result<net::Url> parse_patroni_url(std::string_view text) {
-  if (text.find("://") == std::string_view::npos)
-    return Error{"the scheme is missing; use http://HOST:PORT or https://HOST:PORT"};
-  return net::parse_url(text);
 }
 
 Setter into_setting(AgentConfig& config, std::string_view key) {
@@ -55,7 +50,7 @@ std::vector<Flag> flags_for(AgentConfig& config) {
        into_path(config.trust_dir)},
       {"--state-dir", "DIR", "holds the agent's keys, and is shared with the spare",
        into_path(config.state_dir), "a private temporary folder"},
-      {"--patroni-url", "URL", "this member's REST API", into(patroni.url, parse_patroni_url),
+      {"--patroni-url", "URL", "this member's REST API", into(patroni.url, probe::parse_patroni_url),
        "the api_url in this pod's status"},
       {"--patroni-ca", "FILE", "the CA of its certificate", into(patroni.ca_file), "the system's"},
       {"--patroni-server-name", "NAME", "the name in its certificate", into(patroni.server_name),

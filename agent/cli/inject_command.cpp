@@ -3,6 +3,9 @@
 #include <array>
 #include <iostream>
 #include <memory>
+#include <set>
+
+#include <boost/algorithm/string/join.hpp>
 
 #include "base/documents/documents.hpp"
 #include "base/files.hpp"
@@ -39,12 +42,8 @@ Result<std::string> read_standard_input() {
   return text;
 }
 
-struct Injected {
-  std::vector<boost::json::value> documents;
-  std::vector<inject::WorkloadReport> reports;
-};
-
-Result<> inject_file(const std::string& file, const inject::Config& config, Injected& all) {
+Result<> read_manifests(const std::string& file, std::vector<json::value>& all,
+                        inject::Surroundings& surroundings) {
   const std::string name = file == "-" ? "standard input" : file;
   const auto text = file == "-" ? read_standard_input() : os::read_file(file);
   if (!text) return text.error();
@@ -52,8 +51,8 @@ Result<> inject_file(const std::string& file, const inject::Config& config, Inje
     std::vector<std::string> warnings;
     auto documents = read_documents(*text, &warnings);
     for (const std::string& warning : warnings) tell(fmt::format("warning: {}: {}", name, warning));
-    std::ranges::move(inject::inject_manifests(documents, config), std::back_inserter(all.reports));
-    std::ranges::move(documents, std::back_inserter(all.documents));
+    inject::survey(documents, surroundings);
+    std::ranges::move(documents, std::back_inserter(all));
     return {};
   } catch (const Failure& error) {
     return Error{name + ": " + error.what()};
@@ -67,11 +66,16 @@ bool report(const std::vector<inject::WorkloadReport>& reports) {
   for (const auto& [name, skipped] : reports) {
     if (skipped) tell(name + " was not injected: " + skipped->text());
     any = any || !skipped;
-    all = all && (!skipped || skipped->reason == inject::SkipReason::no_patroni);
+    all = all && (!skipped || skipped->reason == inject::SkipReason::no_patroni ||
+                  skipped->reason == inject::SkipReason::opted_out);
   }
-  if (reports.empty())
-    tell("found no Pod or StatefulSet; for pods that an operator makes, install the webhook");
   return any && all;
+}
+
+std::string kinds_of(const std::vector<json::value>& documents) {
+  std::set<std::string> kinds;
+  for (const JsonView document : documents) kinds.insert(in_quotes(document["kind"].text()));
+  return boost::join(kinds, ", ");
 }
 
 int run(const Options& options) {
@@ -81,20 +85,27 @@ int run(const Options& options) {
   if (options.files.empty()) errors.emplace_back("--filename is required: a file, or - for standard input");
   if (!errors.empty()) return report_usage_errors("inject", errors);
 
-  Injected all;
+  std::vector<json::value> documents;
+  inject::Surroundings surroundings;
   for (const std::string& file : options.files) {
-    if (const auto done = inject_file(file, *config, all); !done) errors.push_back(done.error().message);
+    if (const auto done = read_manifests(file, documents, surroundings); !done)
+      errors.push_back(done.error().message);
   }
-  if (errors.empty() && all.documents.empty()) errors.emplace_back("the input is empty");
+  if (errors.empty() && documents.empty()) errors.emplace_back("the input is empty");
   for (const std::string& error : errors) tell(error);
   if (!errors.empty()) return kUsageError;
 
-  if (config->api.kind == inject::ApiAddress::Kind::name) {
-    tell("--api-ip is a name, so Patroni gets no way round the gate; prefer the cluster IP");
+  if (!net::is_ip(config->api.host)) {
+    tell("--api-ip is a name, so Patroni cannot fall back to the API server; prefer the cluster IP");
   }
-  const bool complete = report(all.reports);
+  const auto reports = inject::inject_manifests(documents, *config, surroundings);
+  const bool complete = report(reports);
+  if (reports.empty()) {
+    tell("found no Pod or pod template, only " + kinds_of(documents) +
+         "; for pods that an operator makes, install the webhook");
+  }
   try {
-    std::cout << (options.json ? write_json(all.documents) : write_yaml(all.documents)) << std::flush;
+    std::cout << (options.json ? write_json(documents) : write_yaml(documents)) << std::flush;
   } catch (const Failure& error) {
     tell(error.what());
     return kUsageError;
@@ -126,12 +137,14 @@ Result<inject::Config> load_injector_config(const InjectorOptions& options) {
     return Error{"--api-ip: " + in_quotes(options.api_host) +
                  " is not an IP address or a host name; a port goes in --api-port"};
   }
+  if (trim(options.image).find_first_of(" \t\r\n") != std::string_view::npos)
+    return Error{"--image: " + in_quotes(options.image) + " is not an image reference"};
   const auto text =
       options.config_file.empty() ? Result<std::string>("") : os::read_file(options.config_file);
   if (!text) return text.error();
   try {
     inject::Config config = inject::parse_config(*text, *api);
-    if (!options.image.empty()) config.image = trim(options.image);
+    if (!trim(options.image).empty()) config.image = trim(options.image);
     return config;
   } catch (const Failure& error) {
     return Error{printable(options.config_file + ": " + error.what())};
@@ -153,7 +166,7 @@ Command inject_command() {
   std::ranges::move(injector_flags(options->injector), std::back_inserter(flags));
   return {
       .name = "inject",
-      .summary = "Print manifests with the agent added to their Pods and StatefulSets",
+      .summary = "Print manifests with the agent added to their Patroni pods",
       .footer =
           "Example:\n  patroni-hush inject -f db.yaml --api-ip 10.96.0.1 --image IMAGE | kubectl apply -f -",
       .flags = flags,

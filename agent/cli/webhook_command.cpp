@@ -1,11 +1,11 @@
 #include "cli/webhook_command.hpp"
 
-#include <cstdlib>
 #include <memory>
 
 #include "base/names.hpp"
 #include "cli/inject_command.hpp"
 #include "injector/webhook/server.hpp"
+#include "kube/service.hpp"
 
 namespace hush::cli {
 namespace {
@@ -15,17 +15,9 @@ struct Options {
   webhook::Options server{.service_account_dir = std::string(kStandardAccountDir)};
 };
 
-// The API server's address as Kubernetes gives it to every container.
-std::optional<inject::ApiAddress> address_in_cluster() {
-  const char* host = std::getenv("KUBERNETES_SERVICE_HOST");
-  const char* port = std::getenv("KUBERNETES_SERVICE_PORT");
-  if (host == nullptr || port == nullptr) return std::nullopt;
-  return inject::parse_authority(std::string(host) + ':' + port);
-}
-
 int run(Options options) {
-  const auto own = address_in_cluster();
-  if (own) options.server.api = {own->host, own->port};
+  const auto own = kube::service_address_in_environment();
+  if (own) options.server.api = *own;
   if (own && options.injector.api_host.empty()) {
     options.injector.api_host = own->host;
     options.injector.api_port = own->port;
@@ -34,21 +26,22 @@ int run(Options options) {
   std::vector<std::string> errors;
   auto config = load_injector_config(options.injector);
   if (!config) errors.push_back(config.error().message);
-  const auto& [name_space, secret, service, configuration] = options.server.shared;
-  if (options.server.tls_dir.empty()) {
-    if (name_space.empty() || secret.empty() || service.empty() || configuration.empty()) {
-      errors.emplace_back(
-          "a certificate is needed: give --tls-dir, or all of --tls-secret, --namespace, --service and "
-          "--webhook-configuration");
-    } else if (!own) {
-      errors.emplace_back("--tls-secret works only in a pod: KUBERNETES_SERVICE_HOST and _PORT are not set");
-    }
+  const auto& [name_space, secret, service, configuration, repair] = options.server.shared;
+  if (options.server.tls_dir.empty() &&
+      (name_space.empty() || secret.empty() || service.empty() || configuration.empty())) {
+    errors.emplace_back(
+        "a certificate is needed: give --tls-dir, or all of --tls-secret, --namespace, --service and "
+        "--webhook-configuration");
+  } else if (options.server.calls_api() && !own) {
+    errors.emplace_back(
+        "--tls-secret, --limit-ranges and --grant-role work only in a pod: KUBERNETES_SERVICE_HOST and _PORT "
+        "are not set");
   }
   if (!errors.empty()) return report_usage_errors("webhook", errors);
 
-  if (config->api.kind == inject::ApiAddress::Kind::name) {
+  if (!net::is_ip(config->api.host)) {
     log::warn(
-        "the API server's address is a name, so Patroni gets no way round the gate; set --api-ip to its "
+        "the API server's address is a name, so Patroni cannot fall back to it; set --api-ip to its "
         "cluster IP");
   }
   net::run(webhook::serve(std::move(options.server), std::move(*config)));
@@ -75,6 +68,15 @@ Command webhook_command() {
       {"--service", "NAME", "The Service to make the certificate for", into(server.shared.service)},
       {"--webhook-configuration", "NAME", "The MutatingWebhookConfiguration to write its CA to",
        into(server.shared.webhook_configuration)},
+      {"--repair-configuration", "NAME", "A second one, which calls /repair after all other webhooks",
+       into(server.shared.repair_configuration)},
+      {"--limit-ranges", "", "Watch LimitRanges, and fit the agent's resources to them",
+       into(server.read_limit_ranges)},
+      {"--grant-role", "NAME",
+       "A ClusterRole to bind to the service accounts of each namespace that has opted in",
+       into(server.grants.role)},
+      {"--grant-namespaces", "NAMES", "More namespaces to bind it in, with commas between them",
+       into(server.grants.namespaces)},
       {"--service-account-dir", "DIR", "The token and the cluster's CA", into(server.service_account_dir),
        server.service_account_dir},
       {"--shutdown-delay", "DURATION", "How long to serve on after SIGTERM",

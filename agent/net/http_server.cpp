@@ -77,4 +77,20 @@ Listener::Handler serve_http(ServerOptions options, std::function<Response(const
              Stream stream) { return converse(server, std::move(stream)); };
 }
 
+Listener::Handler serve_health(Health health) {
+  return serve_http({}, [health = std::move(health)](const Request& request) {
+    if (request.method != "GET" && request.method != "HEAD") {
+      auto refusal = respond_text(405, "only GET and HEAD are served\n");
+      refusal.headers.emplace_back("Allow", "GET, HEAD");
+      return refusal;
+    }
+    const auto path = path_of(request.target);
+    if (path == "/metrics") return respond(200, "text/plain; version=0.0.4; charset=utf-8", health.metrics());
+    if (path != "/healthz" && path != "/readyz")
+      return respond_text(404, "try /metrics, /healthz or /readyz\n");
+    const std::string obstacle(path == "/readyz" ? health.why_not_ready() : "");
+    return obstacle.empty() ? respond_text(200, "ok\n") : respond_text(503, obstacle + '\n');
+  });
+}
+
 }  // namespace hush::net

@@ -20,4 +20,14 @@ struct ServerOptions {
 // A Listener's handler that answers each request with `respond`.
 Listener::Handler serve_http(ServerOptions options, std::function<Response(const Request&)> respond);
 
+// What Prometheus and the kubelet ask of a server.
+struct Health {
+  std::function<std::string()> metrics;
+  // Empty once it is ready.
+  std::function<std::string_view()> why_not_ready;
+};
+
+// A Listener's handler for /metrics, /healthz and /readyz.
+Listener::Handler serve_health(Health health);
+
 }  // namespace hush::net

@@ -5,7 +5,7 @@ metadata:
   labels:
     application: cpo
     cluster.cpo.opensource.cybertec.at/name: db
-    member.cpo.opensource.cybertec.at/type: postgres
+    member.cpo.opensource.cybertec.at/type: postgresql
 spec:
   containers:
     - name: postgres
@@ -19,5 +19,7 @@ spec:
       securityContext: {readOnlyRootFilesystem: true}
       volumeMounts:
         - {name: postgres-run, mountPath: /run}
+        - {name: postgres-tmp, mountPath: /tmp}
   volumes:
     - {name: postgres-run, emptyDir: {}}
+    - {name: postgres-tmp, emptyDir: {}}

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "base/documents/fields.hpp"
+#include "base/json_edit.hpp"
 
 // YAML and JSON texts, read as kubectl reads them and written so that it reads the same again.
 namespace hush {

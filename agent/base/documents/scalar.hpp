@@ -3,8 +3,8 @@
 #include <string>
 #include <string_view>
 
-#include "base/documents/fields.hpp"
 #include "base/documents/yaml_parser.hpp"
+#include "base/json_edit.hpp"
 
 // What YAML's scalars mean to Kubernetes, which follows YAML 1.1: `on` is true, and 0755 is octal.
 namespace hush {

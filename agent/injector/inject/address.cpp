@@ -19,8 +19,8 @@ std::optional<std::string> canonical_ip(int family, const std::string& text) {
 
 }  // namespace
 
-std::string ApiAddress::authority() const {
-  return (kind == Kind::ipv6 ? '[' + host + ']' : host) + ':' + std::to_string(port);
+net::Address gate_address(const net::Address& api) {
+  return {api.host.find(':') == std::string::npos ? "127.0.0.1" : "::1", api.port};
 }
 
 bool is_dns_name(std::string_view text) {
@@ -30,20 +30,20 @@ bool is_dns_name(std::string_view text) {
          std::ranges::all_of(text, [&](char c) { return is_word(c) || c == '-' || c == '.'; });
 }
 
-std::optional<ApiAddress> parse_address(std::string_view host, std::uint16_t port) {
+std::optional<net::Address> parse_address(std::string_view host, std::uint16_t port) {
   if (host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);
   std::string text(host);
-  if (auto ip = canonical_ip(AF_INET, text)) return ApiAddress{ApiAddress::Kind::ipv4, *ip, port};
-  if (auto ip = canonical_ip(AF_INET6, text)) return ApiAddress{ApiAddress::Kind::ipv6, *ip, port};
+  if (auto ip = canonical_ip(AF_INET, text)) return net::Address{*ip, port};
+  if (auto ip = canonical_ip(AF_INET6, text)) return net::Address{*ip, port};
 
   std::ranges::transform(text, text.begin(), [](unsigned char c) { return std::tolower(c); });
   if (text.ends_with('.')) text.pop_back();
   const bool is_mistyped_ip = text.find_first_not_of("0123456789.") == std::string::npos;
   if (is_mistyped_ip || !is_dns_name(text)) return std::nullopt;
-  return ApiAddress{ApiAddress::Kind::name, text, port};
+  return net::Address{text, port};
 }
 
-std::optional<ApiAddress> parse_authority(std::string_view text) {
+std::optional<net::Address> parse_authority(std::string_view text) {
   const std::size_t colon = text.rfind(':');
   if (colon == std::string_view::npos) return std::nullopt;
   const auto port = parse_port(text.substr(colon + 1));

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -14,7 +15,7 @@ namespace hush::inject {
 // What is the same for every pod. A pod's annotations override parts of it.
 struct Config {
   // Where pods reach the API server: the cluster IP of the Service `kubernetes`.
-  ApiAddress api;
+  net::Address api;
   std::string image;
   std::string image_pull_policy = "IfNotPresent";
   std::vector<std::string> image_pull_secrets;
@@ -29,9 +30,12 @@ struct Config {
   AgentSettings agent;
   // The user's, then the built-in ones.
   std::vector<Preset> presets;
+  // Those of the pod's namespace, if the caller can see them. Otherwise the pod's containers show what is
+  // allowed.
+  std::optional<std::vector<json::value>> limit_ranges;
 };
 
 // The defaults with a YAML or JSON text laid over them; it may be empty. Throws Failure.
-Config parse_config(std::string_view text, const ApiAddress& api);
+Config parse_config(std::string_view text, const net::Address& api);
 
 }  // namespace hush::inject

@@ -3,34 +3,45 @@
 #include "base/names.hpp"
 
 namespace hush::inject {
+namespace {
 
-bool is_ours(const json::value& container) {
-  const std::string_view name = text_at(container, "name");
-  return name == kSidecar || name == kSpare;
-}
-
-std::vector<const json::value*> other_containers(const json::value& spec) {
-  std::vector<const json::value*> found;
-  for (const json::value& container : list_at(spec, "initContainers")) {
-    if (!is_ours(container)) found.push_back(&container);
+// Of two with one name, the last counts.
+JsonView find_variable(JsonView container, std::string_view name) {
+  JsonView found;
+  for (const JsonView variable : container["env"].items()) {
+    if (variable["name"].text() == name) found = variable;
   }
-  for (const json::value& container : list_at(spec, "containers")) found.push_back(&container);
   return found;
 }
 
-std::string_view literal_variable(const json::value& container, std::string_view name) {
-  const json::value* variable = find_item(list_at(container, "env"), "name", name);
-  return variable == nullptr ? std::string_view() : text_at(*variable, "value");
+}  // namespace
+
+bool is_ours(JsonView container) {
+  const std::string_view name = container["name"].text();
+  return name == kSidecar || name == kSpare;
 }
 
-bool has_variable(const json::value& container, std::string_view pattern) {
-  const bool is_prefix = pattern.ends_with('*');
-  if (is_prefix) pattern.remove_suffix(1);
-  return std::ranges::any_of(list_at(container, "env"), [&](const json::value& variable) {
-    const std::string_view name = text_at(variable, "name");
-    if (is_prefix ? !name.starts_with(pattern) : name != pattern) return false;
-    const json::value* value = field(variable, "value");
-    return (value != nullptr && *value != "") || field(variable, "valueFrom") != nullptr;
+std::vector<JsonView> other_containers(JsonView spec) {
+  std::vector<JsonView> found;
+  for (const JsonView container : spec["initContainers"].items()) {
+    if (!is_ours(container)) found.push_back(container);
+  }
+  for (const JsonView container : spec["containers"].items()) found.push_back(container);
+  return found;
+}
+
+std::string_view literal_variable(JsonView container, std::string_view name) {
+  return find_variable(container, name)["value"].text();
+}
+
+bool has_variable(JsonView container, std::string_view pattern) {
+  const auto is_set = [](JsonView variable) {
+    return (variable["value"].exists() && variable["value"].copy() != "") || variable["valueFrom"].exists();
+  };
+  if (!pattern.ends_with('*')) return is_set(find_variable(container, pattern));
+  pattern.remove_suffix(1);
+  return std::ranges::any_of(container["env"].items(), [&](JsonView variable) {
+    return variable["name"].text().starts_with(pattern) && is_set(variable);
   });
 }
 
@@ -45,38 +56,38 @@ std::string normal_path(std::string_view path) {
   return normal;
 }
 
-std::optional<MountedPath> find_mounted(const json::value& container, std::string_view path) {
+std::optional<MountedPath> find_mounted(JsonView container, std::string_view path) {
   const std::string wanted = normal_path(path);
-  const json::value* deepest = nullptr;
+  JsonView deepest;
   std::size_t depth = 0;
-  for (const json::value& mount : list_at(container, "volumeMounts")) {
-    const std::string point = normal_path(text_at(mount, "mountPath"));
+  for (const JsonView mount : container["volumeMounts"].items()) {
+    const std::string point = normal_path(mount["mountPath"].text());
     if (point.size() >= depth && (wanted + '/').starts_with(point + '/')) {
-      deepest = &mount;
+      deepest = mount;
       depth = point.size();
     }
   }
   // A subPathExpr depends on that container's variables, so nobody else can follow it.
-  if (deepest == nullptr || field(*deepest, "subPathExpr") != nullptr) return std::nullopt;
-  std::string inside = std::string(text_at(*deepest, "subPath")) + wanted.substr(depth);
+  if (!deepest.exists() || deepest["subPathExpr"].exists()) return std::nullopt;
+  std::string inside = deepest["subPath"].str() + wanted.substr(depth);
   if (inside.starts_with('/')) inside.erase(0, 1);
   return MountedPath{deepest, inside};
 }
 
-const json::value* mount_at(const json::value& container, std::string_view path) {
+JsonView mount_at(JsonView container, std::string_view path) {
   const std::string wanted = normal_path(path);
-  for (const json::value& mount : list_at(container, "volumeMounts")) {
-    if (normal_path(text_at(mount, "mountPath")) == wanted) return &mount;
+  for (const JsonView mount : container["volumeMounts"].items()) {
+    if (normal_path(mount["mountPath"].text()) == wanted) return mount;
   }
-  return nullptr;
+  return {};
 }
 
 void put_volume(json::value& spec, const json::value& volume) {
+  const auto is_empty_dir = [](JsonView each) { return each["emptyDir"].exists(); };
   json::array& volumes = ensure_list(spec, "volumes");
-  json::value* earlier = find_item(volumes, "name", text_at(volume, "name"));
+  json::value* earlier = find_item(volumes, "name", JsonView(volume)["name"].text());
   // The API server makes an emptyDir of a volume that has lost its source, and a volume can have only one.
-  if (earlier != nullptr &&
-      (field(*earlier, "emptyDir") == nullptr) == (field(volume, "emptyDir") == nullptr)) {
+  if (earlier != nullptr && is_empty_dir(*earlier) == is_empty_dir(volume)) {
     overlay(*earlier, volume);
   } else {
     put_item(volumes, "name", volume);

@@ -8,12 +8,10 @@
 namespace hush::inject {
 namespace {
 
-bool says(const json::value& pod, std::string_view where, std::string_view word) {
-  try {
-    return text_at(object_at(pod, {"metadata", where}), kInjectKey) == word;
-  } catch (const Failure&) {
-    return false;
-  }
+bool says(JsonView pod, std::string_view where, bool word) {
+  // Without quotes it is a boolean. The API server would refuse that, but the intent is plain.
+  const json::value value = pod["metadata"][where][kInjectKey].copy();
+  return value == (word ? "true" : "false") || value == word;
 }
 
 // Ours, followed by what others have added to an earlier injection.
@@ -21,8 +19,8 @@ template <typename Predicate>
 void keep_foreign(json::value& fresh, const json::value& earlier, std::string_view list, std::string_view key,
                   Predicate is_injected) {
   json::array& items = ensure_list(fresh, list);
-  for (const json::value& item : list_at(earlier, list)) {
-    const std::string_view name = text_at(item, key);
+  for (const json::value& item : JsonView(earlier)[list].items()) {
+    const std::string_view name = JsonView(item)[key].text();
     if (!is_injected(name) && find_item(items, key, name) == nullptr) items.push_back(item);
   }
 }
@@ -42,7 +40,7 @@ json::value merge_container(const json::value& earlier, json::value fresh) {
 void add_containers(json::value& spec, json::array fresh) {
   json::array& containers = ensure_list(spec, "initContainers");
   for (json::value& container : fresh) {
-    if (const json::value* earlier = find_item(containers, "name", text_at(container, "name")))
+    if (const json::value* earlier = find_item(containers, "name", JsonView(container)["name"].text()))
       container = merge_container(*earlier, container);
   }
   // Last, so that no other init container waits for them or finds the gate half ready.
@@ -55,7 +53,7 @@ void mount_trust_dir(json::value& patroni, const Plan& plan) {
   const json::value trust = {{"name", kTrustVolume}, {"mountPath", kStandardAccountDir}, {"readOnly", true}};
   json::array& mounts = ensure_list(patroni, "volumeMounts");
   for (json::value& mount : mounts) {
-    if (normal_path(text_at(mount, "mountPath")) == normal_path(kStandardAccountDir)) mount = trust;
+    if (normal_path(JsonView(mount)["mountPath"].text()) == normal_path(kStandardAccountDir)) mount = trust;
   }
   put_item(mounts, "mountPath", trust);
   put_item(mounts, "mountPath", plan.token_mount);
@@ -69,7 +67,7 @@ void add_agent(json::value& pod, const Plan& plan) {
   set(annotations, kInjectedAnnotation, json::string(plan.preset.name));
   // Patroni's own address for the API is about to be overwritten, and a second injection needs it.
   if (plan.upstream != plan.config.api) {
-    set(annotations, kUpstreamAnnotation, json::string(plan.upstream.authority()));
+    set(annotations, kUpstreamAnnotation, json::string(net::to_string(plan.upstream)));
   }
 
   json::value& spec = pod.at("spec");
@@ -79,9 +77,9 @@ void add_agent(json::value& pod, const Plan& plan) {
   for (const std::string& secret : plan.config.image_pull_secrets) {
     put_item(ensure_list(spec, "imagePullSecrets"), "name", json::object{{"name", secret}});
   }
-  json::value& patroni = *find_item(ensure_list(spec, "containers"), "name", text_at(plan.patroni, "name"));
+  json::value& patroni = *find_item(ensure_list(spec, "containers"), "name", plan.patroni["name"].text());
   mount_trust_dir(patroni, plan);
-  route_through_gate(pod, text_at(plan.patroni, "name"), plan.config.api);
+  route_through_gate(pod, plan.patroni["name"].text(), plan.config.api);
 }
 
 Outcome leave_alone(json::value pod, const Skip& skip) {
@@ -109,14 +107,24 @@ Outcome inject(const json::value& pod, const Config& config, Stage stage) {
   }
 }
 
+json::value keep_as_sidecars(json::value pod) {
+  json::error_code absent;
+  json::value* containers = pod.find_pointer("/spec/initContainers", absent);
+  if (containers == nullptr || !containers->is_array()) return pod;
+  for (json::value& container : containers->get_array()) {
+    if (is_ours(container)) set(container, "restartPolicy", "Always");
+  }
+  return pod;
+}
+
 bool opted_out(const json::value& pod) {
-  return says(pod, "labels", "false") || says(pod, "annotations", "false");
+  return says(pod, "labels", false) || says(pod, "annotations", false);
 }
 
 bool opted_in(const json::value& pod, std::string_view namespace_label) {
   if (opted_out(pod) || namespace_label == "false") return false;
-  return says(pod, "labels", "true") || namespace_label == "true" ||
-         (namespace_label == "annotated" && says(pod, "annotations", "true"));
+  return says(pod, "labels", true) || namespace_label == "true" ||
+         (namespace_label == "annotated" && says(pod, "annotations", true));
 }
 
 }  // namespace hush::inject

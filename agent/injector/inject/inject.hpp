@@ -19,6 +19,10 @@ struct Outcome {
 // other than to put back what has been dropped since the first. A malformed pod is skipped too.
 Outcome inject(const json::value& pod, const Config& config, Stage stage);
 
+// Puts back the `restartPolicy` of our containers, which a webhook built for an older Kubernetes drops.
+// Without it the pod is refused.
+json::value keep_as_sidecars(json::value pod);
+
 // Whether the pod's own label or annotation says "false", which outweighs any opt-in.
 bool opted_out(const json::value& pod);
 

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -8,14 +10,24 @@
 
 namespace hush::inject {
 
+// What the manifests themselves say of the namespaces that they go to.
+struct Surroundings {
+  // By namespace, which is empty if it is left to kubectl.
+  std::map<std::string, std::vector<json::value>> limit_ranges;
+  std::set<std::string> opted_out_namespaces;
+};
+
 struct WorkloadReport {
   // Such as StatefulSet/db.
   std::string name;
   std::optional<Skip> skipped;
 };
 
-// Injects the Pods and StatefulSets among these documents and in their Lists, and leaves all else as it is.
-// Throws Failure for a document that is no Kubernetes object.
-std::vector<WorkloadReport> inject_manifests(std::vector<json::value>& documents, const Config& config);
+// Both look into Lists and Templates, and throw Failure for a document that is no Kubernetes object.
+void survey(std::vector<json::value>& documents, Surroundings& surroundings);
+
+// Injects Pods and whatever has a pod template, and leaves all else as it is.
+std::vector<WorkloadReport> inject_manifests(std::vector<json::value>& documents, const Config& config,
+                                             const Surroundings& surroundings = {});
 
 }  // namespace hush::inject

@@ -3,8 +3,13 @@
 #include <array>
 #include <set>
 
+#include <boost/algorithm/string/case_conv.hpp>
+
 #include "base/names.hpp"
 #include "injector/inject/container.hpp"
+#include "injector/inject/detect.hpp"
+#include "injector/inject/route.hpp"
+#include "injector/inject/store.hpp"
 
 namespace hush::inject {
 namespace {
@@ -12,51 +17,37 @@ namespace {
 using Verdict = std::optional<Skip>;
 
 // Annotations that are results, or that are read elsewhere.
-constexpr std::array<std::string_view, 7> kNotSettings = {"injected", "skipped", "host-conf", "peer",
-                                                          "status",   "preset",  "container"};
+constexpr auto kNotSettings = std::to_array<std::string_view>(
+    {"injected", "skipped", "host-conf", "peer", "status", "preset", "container", "runtime-class"});
 
-constexpr std::array<std::string_view, 8> kOtherStores = {
-    "ETCD_HOST*",    "ETCD3_HOST*",      "CONSUL_HOST",         "ZOOKEEPER_HOSTS",
-    "PATRONI_ETCD*", "PATRONI_CONSUL_*", "PATRONI_ZOOKEEPER_*", "PATRONI_RAFT_*"};
+// Runtime classes that run a pod on the node's own kernel.
+constexpr auto kOrdinaryRuntimes = std::to_array<std::string_view>({"crun", "nvidia", "runc"});
 
-Verdict choose_preset(const json::value& pod, Plan& plan) {
-  const json::value& annotations = object_at(pod, {"metadata", "annotations"});
-  const json::array& containers = list_at(object_at(pod, {"spec"}), "containers");
-  const std::string_view preset_name = text_at(annotations, "patroni-hush/preset");
-  const std::string_view container_name = text_at(annotations, "patroni-hush/container");
-  const std::vector<Preset>& presets = plan.config.presets;
-  const auto choose = [&](const Preset& preset, const json::value& container) -> Verdict {
-    plan.preset = preset;
-    plan.patroni = container;
-    if (!preset.refuse.empty()) return Skip{SkipReason::unsupported_operator, preset.refuse};
-    return std::nullopt;
+// JsonView reads a field of the wrong type as empty, and the pod would then be changed on a false picture.
+void check_shape(JsonView pod) {
+  const auto expect = [](JsonView value, std::string_view name, json::kind kind) {
+    if (!value.exists() || value.copy().kind() == kind) return;
+    throw bad_input(std::string(name) + " must be " + (kind == json::kind::array ? "a list" : "a mapping"));
   };
+  expect(pod, "a pod", json::kind::object);
+  for (const std::string key : {"metadata", "spec"}) expect(pod[key], '`' + key + '`', json::kind::object);
+  for (const std::string key : {"labels", "annotations"})
+    expect(pod["metadata"][key], '`' + key + '`', json::kind::object);
+  for (const std::string key : {"containers", "initContainers", "volumes"})
+    expect(pod["spec"][key], '`' + key + '`', json::kind::array);
+  for (const JsonView container : other_containers(pod["spec"])) {
+    if (container["name"].text().empty()) throw bad_input("a container must be a mapping with a `name`");
+    for (const std::string key : {"env", "ports", "volumeMounts"})
+      expect(container[key], '`' + key + '`', json::kind::array);
+  }
+}
 
-  const json::value* patroni =
-      container_name.empty() ? nullptr : find_item(containers, "name", container_name);
-  if (!container_name.empty() && patroni == nullptr) {
-    return Skip{SkipReason::bad_annotation, "patroni-hush/container names no container of this pod"};
-  }
-  const auto forced =
-      std::ranges::find(presets, preset_name.empty() ? "patroni" : preset_name, &Preset::name);
-  if (forced == presets.end()) return Skip{SkipReason::bad_annotation, "patroni-hush/preset names no preset"};
-
-  for (const Preset& preset : presets) {
-    if (const json::value* found = find_patroni(preset, pod, container_name)) {
-      return choose(preset_name.empty() ? preset : *forced, *found);
-    }
-  }
-  if (patroni == nullptr && !preset_name.empty()) {
-    // The preset is certain, so its container counts whatever the labels are.
-    for (const Match& match : forced->match) {
-      if (patroni == nullptr && !match.container.empty())
-        patroni = find_item(containers, "name", match.container);
-    }
-  }
-  if (patroni != nullptr) return choose(*forced, *patroni);
-  return Skip{
-      SkipReason::no_patroni,
-      "no container seems to run Patroni; if one does, name it in the annotation patroni-hush/container"};
+Verdict choose_preset(JsonView pod, Plan& plan) {
+  const auto detection = detect(pod, plan.config.presets);
+  if (const Skip* skip = std::get_if<Skip>(&detection)) return *skip;
+  plan.preset = *std::get<Detected>(detection).preset;
+  plan.patroni = std::get<Detected>(detection).container;
+  return std::nullopt;
 }
 
 void apply_annotation(std::string_view name, std::string_view value, Plan& plan) {
@@ -64,8 +55,7 @@ void apply_annotation(std::string_view name, std::string_view value, Plan& plan)
     if (value != "true" && value != "false") throw bad_input(R"(it must be "true" or "false")");
     if (name == "spare") plan.config.spare = value == "true";
   } else if (name == "image") {
-    if (value.empty() || value.find_first_of(" \t\r\n") != std::string_view::npos)
-      throw bad_input("it must be an image reference");
+    check_image(value);
     plan.config.image = value;
   } else if (name == "postgres") {
     plan.config.postgres = parse_postgres_login(value);
@@ -84,14 +74,24 @@ void apply_annotation(std::string_view name, std::string_view value, Plan& plan)
   }
 }
 
-Verdict apply_overrides(const json::value& pod, Plan& plan) {
+bool agrees(JsonView label) {
+  constexpr auto kAgreements =
+      std::to_array<std::string_view>({"", "1", "annotated", "enabled", "on", "true", "yes"});
+  const std::string word = boost::to_lower_copy(label.str());
+  return std::ranges::find(kAgreements, word) != kAgreements.end() || label.text() == "false";
+}
+
+Verdict apply_overrides(JsonView pod, Plan& plan) {
+  // Whoever wrote "no" or "disabled" did not mean to opt in.
+  if (const JsonView label = pod.label(kInjectKey); label.exists() && !agrees(label))
+    return Skip{SkipReason::bad_annotation, R"(the label patroni-hush/inject must be "true" or "false")"};
   for (const auto& [name, value] : plan.preset.agent) plan.config.agent[name] = value;
-  const json::value& annotations = object_at(pod, {"metadata", "annotations"});
-  for (const auto& annotation : annotations.get_object()) {
+  for (const auto& annotation : pod["metadata"]["annotations"].members()) {
     const std::string_view key = annotation.key();
     if (!key.starts_with(kKeyPrefix)) continue;
     try {
-      apply_annotation(key.substr(kKeyPrefix.size()), text_at(annotations, key), plan);
+      if (!annotation.value().is_string()) throw bad_input("it must be a string (put it in quotes)");
+      apply_annotation(key.substr(kKeyPrefix.size()), annotation.value().get_string(), plan);
     } catch (const Failure& error) {
       return Skip{SkipReason::bad_annotation, std::string(key) + ": " + error.what()};
     }
@@ -99,49 +99,63 @@ Verdict apply_overrides(const json::value& pod, Plan& plan) {
   return std::nullopt;
 }
 
-Verdict check_patroni(const json::value& /*pod*/, Plan& plan) {
-  const auto is_set = [&](std::string_view name) { return has_variable(plan.patroni, name); };
-  // Spilo prefers Kubernetes to any other store once this is set.
-  if (!is_set("DCS_ENABLE_KUBERNETES_API") && std::ranges::any_of(kOtherStores, is_set)) {
-    return Skip{SkipReason::other_store,
-                "Patroni keeps its state outside Kubernetes, so it does not write to this pod"};
+Verdict check_ca(JsonView /*pod*/, Plan& plan) {
+  if (!has_own_ca(plan.patroni) &&
+      !mount_at(plan.patroni, std::string(kStandardAccountDir) + "/ca.crt").exists())
+    return std::nullopt;
+  return Skip{SkipReason::own_ca,
+              "Patroni has a CA of its own for the API server, so it would not trust the gate"};
+}
+
+// A sandbox refuses the sysctl only on the node, where no dry run sees it.
+Verdict check_runtime(JsonView pod, Plan& plan) {
+  if (pod["spec"]["os"]["name"].text() == "windows")
+    return Skip{SkipReason::runtime_class, "the agent runs only on Linux"};
+  const std::string name = pod["spec"]["runtimeClassName"].str();
+  if (name.empty() || allows_port(pod["spec"], plan.config.api.port) ||
+      pod.annotation("patroni-hush/runtime-class").text() == name ||
+      std::ranges::find(kOrdinaryRuntimes, name) != kOrdinaryRuntimes.end()) {
+    return std::nullopt;
   }
-  if (is_set("PATRONI_KUBERNETES_CACERT") || is_set("KUBERNETES_CACERT") ||
-      mount_at(plan.patroni, std::string(kStandardAccountDir) + "/ca.crt") != nullptr) {
-    return Skip{SkipReason::own_ca,
-                "Patroni has a CA of its own for the API server, so it would not trust the gate"};
-  }
+  return Skip{SkipReason::runtime_class,
+              "the runtime class " + name +
+                  " may refuse the sysctl net.ipv4.ip_unprivileged_port_start; if it "
+                  "does not, name it in the annotation patroni-hush/runtime-class"};
+}
+
+Verdict choose_resources(JsonView pod, Plan& plan) {
+  const auto resources = sidecar_resources(pod["spec"], plan.config);
+  if (!resources)
+    return Skip{SkipReason::limit_range, "the namespace's LimitRanges leave no room for the agent"};
+  plan.resources = *resources;
   return std::nullopt;
 }
 
-Verdict check_network(const json::value& pod, Plan& plan) {
-  const json::value& spec = object_at(pod, {"spec"});
-  if (is_true(spec, "hostNetwork")) {
+Verdict check_network(JsonView pod, Plan& plan) {
+  const JsonView spec = pod["spec"];
+  if (spec["hostNetwork"].is_true()) {
     return Skip{SkipReason::host_network, "with hostNetwork the gate would take a port of the node"};
   }
   const std::set<std::int64_t> needed = {plan.config.api.port, plan.config.metrics_port,
                                          plan.config.peer_port};
   if (needed.size() < 3)
     return Skip{SkipReason::port_taken, "the gate, metrics and peers need three different ports"};
-  for (const json::value* container : other_containers(spec)) {
-    const std::string name(text_at(*container, "name"));
-    if (is_ours(*container))
+  for (const JsonView container : other_containers(spec)) {
+    const std::string name = container["name"].str();
+    if (is_ours(container))
       return Skip{SkipReason::name_taken, "a regular container is already named " + name};
-    for (const json::value& port : list_at(*container, "ports")) {
-      const json::value* number = field(port, "containerPort");
-      const std::string_view protocol = text_at(port, "protocol");
-      if (number != nullptr && number->is_int64() && needed.contains(number->get_int64()) &&
-          (protocol.empty() || protocol == "TCP")) {
-        return Skip{SkipReason::port_taken,
-                    "container " + name + " uses port " + std::to_string(number->get_int64())};
-      }
+    for (const JsonView port : container["ports"].items()) {
+      const std::int64_t number = port["containerPort"].integer().value_or(0);
+      const std::string_view protocol = port["protocol"].text();
+      if (needed.contains(number) && (protocol.empty() || protocol == "TCP"))
+        return Skip{SkipReason::port_taken, "container " + name + " uses port " + std::to_string(number)};
     }
   }
   return std::nullopt;
 }
 
 // Where Patroni has been given another way to the API server, the agent takes that way.
-Verdict adopt_upstream(const json::value& /*pod*/, Plan& plan) {
+Verdict adopt_upstream(JsonView /*pod*/, Plan& plan) {
   const std::string_view host = literal_variable(plan.patroni, "KUBERNETES_SERVICE_HOST");
   if (host == kGateName || !has_variable(plan.patroni, "KUBERNETES_SERVICE_HOST")) return std::nullopt;
   const auto port = has_variable(plan.patroni, "KUBERNETES_SERVICE_PORT")
@@ -156,49 +170,43 @@ Verdict adopt_upstream(const json::value& /*pod*/, Plan& plan) {
   return std::nullopt;
 }
 
-Verdict check_upstream(const json::value& /*pod*/, Plan& plan) {
+Verdict check_upstream(JsonView /*pod*/, Plan& plan) {
   const std::string& host = plan.upstream.host;
   const bool is_local = host == "127.0.0.1" || host == "::1" || host == "localhost" || host == kGateName;
   if (is_local && plan.upstream.port == plan.config.api.port) {
     return Skip{SkipReason::port_taken,
-                "the API server's address " + plan.upstream.authority() + " is the gate's own"};
+                "the API server's address " + net::to_string(plan.upstream) + " is the gate's own"};
   }
   return std::nullopt;
 }
 
-std::optional<json::value> find_token_mount(const json::value& spec, const json::value& patroni,
-                                            Stage stage) {
-  const json::array& volumes = list_at(spec, "volumes");
-  std::vector<const json::value*> mounts = {mount_at(patroni, kStandardAccountDir),
-                                            mount_at(patroni, kAccountDir)};
-  if (const json::value* sidecar = find_item(list_at(spec, "initContainers"), "name", kSidecar)) {
-    mounts.push_back(mount_at(*sidecar, kAccountDir));
-  }
-  for (const json::value* mount : mounts) {
-    if (mount == nullptr || text_at(*mount, "name") == kTrustVolume) continue;
-    const json::value* volume = find_item(volumes, "name", text_at(*mount, "name"));
-    if (volume == nullptr) continue;
+std::optional<json::value> find_token_mount(JsonView spec, JsonView patroni, Stage stage) {
+  const JsonView standard = mount_at(patroni, kStandardAccountDir);
+  const JsonView agent = spec["initContainers"].find("name", kSidecar);
+  for (const JsonView mount : {standard, mount_at(patroni, kAccountDir), mount_at(agent, kAccountDir)}) {
+    if (!mount.exists() || mount["name"].text() == kTrustVolume) continue;
+    const JsonView volume = spec["volumes"].find("name", mount["name"].text());
+    if (!volume.exists()) continue;
     // An empty folder there is the usual way to keep the token from one container.
-    return field(*volume, "emptyDir") != nullptr ? std::nullopt : std::optional(*mount);
+    return volume["emptyDir"].exists() ? std::nullopt : std::optional(mount.copy());
   }
 
-  const json::value* automount = field(spec, "automountServiceAccountToken");
-  const bool will_get_one = stage == Stage::manifest && (automount == nullptr || *automount != false);
-  const json::value* standard = mounts.front();
-  const bool had_one = standard != nullptr && text_at(*standard, "name") == kTrustVolume;
+  const bool will_get_one = stage == Stage::manifest && spec["automountServiceAccountToken"].copy() != false;
+  const bool had_one = standard["name"].text() == kTrustVolume;
   if (will_get_one || had_one) return json::value{{"name", kTokenVolume}};
   return std::nullopt;
 }
 
 }  // namespace
 
-std::variant<Plan, Skip> make_plan(const json::value& pod, const Config& config, Stage stage) {
-  Plan plan{.config = config, .preset = {}, .patroni = {}, .token_mount = {}, .upstream = config.api};
-  for (const auto step :
-       {choose_preset, apply_overrides, check_patroni, check_network, adopt_upstream, check_upstream}) {
+std::variant<Plan, Skip> make_plan(JsonView pod, const Config& config, Stage stage) {
+  check_shape(pod);
+  Plan plan{.config = config, .upstream = config.api};
+  for (const auto step : {choose_preset, apply_overrides, check_ca, check_network, adopt_upstream,
+                          check_upstream, check_runtime, choose_resources}) {
     if (Verdict skip = step(pod, plan)) return *skip;
   }
-  const auto mount = find_token_mount(object_at(pod, {"spec"}), plan.patroni, stage);
+  const auto mount = find_token_mount(pod["spec"], plan.patroni, stage);
   if (!mount) return Skip{SkipReason::no_token, "Patroni's container has no service-account token"};
   plan.token_mount = *mount;
   set(plan.token_mount, "mountPath", kAccountDir);

@@ -5,6 +5,7 @@
 #include <variant>
 
 #include "injector/inject/config.hpp"
+#include "injector/inject/resources.hpp"
 #include "injector/inject/skip.hpp"
 
 namespace hush::inject {
@@ -21,14 +22,15 @@ struct Plan {
   // With the preset's settings and the pod's annotations applied.
   Config config;
   Preset preset;
-  // Patroni's container, before any change.
-  json::value patroni;
+  // Patroni's container, in the pod that the plan was made for.
+  JsonView patroni;
   // The mount of the real service account, moved to the place where both containers will have it.
   json::value token_mount;
-  ApiAddress upstream;
+  net::Address upstream;
+  SidecarResources resources;
 };
 
 // Throws Failure for a pod with fields of the wrong type.
-std::variant<Plan, Skip> make_plan(const json::value& pod, const Config& config, Stage stage);
+std::variant<Plan, Skip> make_plan(JsonView pod, const Config& config, Stage stage);
 
 }  // namespace hush::inject

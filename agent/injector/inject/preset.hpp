@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "base/documents/fields.hpp"
+#include "base/json_edit.hpp"
 
 namespace hush::inject {
 
@@ -35,8 +35,8 @@ struct Preset {
   AgentSettings agent;
 };
 
-// The container in which this preset recognises Patroni, or null. If `named` is not empty, only that one can
-// be.
-const json::value* find_patroni(const Preset& preset, const json::value& pod, std::string_view named);
+// The containers in which this preset recognises Patroni: several only if nothing tells them apart. If
+// `named` is not empty, only that one can be.
+std::vector<JsonView> find_patroni(const Preset& preset, JsonView pod, std::string_view named);
 
 }  // namespace hush::inject

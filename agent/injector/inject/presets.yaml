@@ -32,12 +32,10 @@
     - labels: {app: StackGresCluster}
       container: patroni
   socketDirectory: /var/run/postgresql
-  # StackGres reads positions from the annotation, from outside the pod.
-  agent: {pod-refresh: 5m}
 
 - name: cybertec
   match:
-    - labels: {cluster.cpo.opensource.cybertec.at/name: "*", member.cpo.opensource.cybertec.at/type: postgres}
+    - labels: {member.cpo.opensource.cybertec.at/type: postgresql}
       container: postgres
   socketDirectory: /var/run/postgresql
 

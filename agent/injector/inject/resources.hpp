@@ -1,17 +1,23 @@
 #pragma once
 
 #include <optional>
-#include <string_view>
 
-#include "base/documents/fields.hpp"
+#include "base/json_edit.hpp"
+#include "injector/inject/config.hpp"
 
 namespace hush::inject {
 
-// A Kubernetes quantity, such as 250m, 1.5Gi or 1e3, as a number.
+// A Kubernetes quantity, which is a text or a number.
 std::optional<long double> parse_quantity(const json::value& quantity);
 
-// The part of `wanted` (requests and limits for CPU and memory) that the agent can take without changing the
-// pod's quality-of-service class.
-json::value sidecar_resources(const json::value& spec, const json::value& wanted);
+struct SidecarResources {
+  json::value agent;
+  // Nothing if the spare is not wanted, or there is no room for it.
+  std::optional<json::value> spare;
+};
+
+// As close to the configuration as keeps the pod's quality-of-service class, and keeps it within the
+// LimitRanges. Nothing if they leave no room for the agent.
+std::optional<SidecarResources> sidecar_resources(JsonView spec, const Config& config);
 
 }  // namespace hush::inject

@@ -20,33 +20,36 @@ json::value* add_alias(json::array& aliases, std::string_view ip) {
   return entry;
 }
 
-void add_aliases(json::value& spec, const ApiAddress& api) {
-  const std::string_view loopback = api.kind == ApiAddress::Kind::ipv6 ? "::1" : "127.0.0.1";
+void add_aliases(json::value& spec, const net::Address& api) {
+  const std::string loopback = gate_address(api).host;
   json::array& aliases = ensure_list(spec, "hostAliases");
   for (json::value& entry : aliases) {
-    const std::string_view ip = text_at(entry, "ip");
+    const std::string_view ip = JsonView(entry)["ip"].text();
     if (ip == loopback || ip == api.host) continue;
     remove_items(ensure_list(entry, "hostnames"),
                  [](const json::value& name) { return name == json::value(kGateName); });
   }
-  remove_items(aliases, [](const json::value& entry) { return list_at(entry, "hostnames").empty(); });
+  remove_items(aliases,
+               [](const json::value& entry) { return JsonView(entry)["hostnames"].items().empty(); });
 
   add_alias(aliases, loopback);
-  if (api.kind == ApiAddress::Kind::name) return;
+  if (!net::is_ip(api.host)) return;
   json::value* direct = add_alias(aliases, api.host);
   json::value* gate = find_item(aliases, "ip", loopback);
   if (direct < gate) std::rotate(direct, direct + 1, gate + 1);
 }
 
+bool is_port_sysctl(JsonView sysctl) {
+  std::string name = sysctl["name"].str();
+  std::ranges::replace(name, '/', '.');
+  return name == kPortSysctl;
+}
+
 void allow_port(json::value& spec, std::uint16_t port) {
-  if (port >= kFirstUnprivilegedPort) return;
+  if (allows_port(spec, port)) return;
   json::array& sysctls = ensure_list(ensure_object(spec, {"securityContext"}), "sysctls");
-  for (json::value& sysctl : sysctls) {
-    std::string name(text_at(sysctl, "name"));
-    std::ranges::replace(name, '/', '.');
-    if (name != kPortSysctl) continue;
-    const int first = parse_integer<int>(text_at(sysctl, "value")).value_or(kFirstUnprivilegedPort);
-    if (first > port) set(sysctl, "value", json::string(std::to_string(port)));
+  if (auto* earlier = std::ranges::find_if(sysctls, is_port_sysctl); earlier != sysctls.end()) {
+    set(*earlier, "value", json::string(std::to_string(port)));
     return;
   }
   // Some runtimes start from 0 unless a pod sets this, so a higher figure could take a port from another
@@ -60,7 +63,15 @@ void set_variable(json::value& container, std::string_view name, std::string_vie
 
 }  // namespace
 
-void route_through_gate(json::value& pod, std::string_view container, const ApiAddress& api) {
+bool allows_port(JsonView spec, std::uint16_t port) {
+  return port >= kFirstUnprivilegedPort ||
+         std::ranges::any_of(spec["securityContext"]["sysctls"].items(), [&](JsonView sysctl) {
+           return is_port_sysctl(sysctl) &&
+                  parse_integer<int>(sysctl["value"].text()).value_or(kFirstUnprivilegedPort) <= port;
+         });
+}
+
+void route_through_gate(json::value& pod, std::string_view container, const net::Address& api) {
   // glibc gives only the first address of a name in /etc/hosts, unless host.conf or RESOLV_MULTI says
   // otherwise. Some images scrub the variable. The file comes from an annotation, so that it needs no other
   // object.
@@ -79,7 +90,7 @@ void route_through_gate(json::value& pod, std::string_view container, const ApiA
   set_variable(patroni, "KUBERNETES_SERVICE_HOST", kGateName);
   set_variable(patroni, "KUBERNETES_SERVICE_PORT", std::to_string(api.port));
   set_variable(patroni, "RESOLV_MULTI", "on");
-  if (mount_at(patroni, kHostConf) == nullptr) {
+  if (!mount_at(patroni, kHostConf).exists()) {
     ensure_list(patroni, "volumeMounts")
         .push_back({{"name", kHostConfVolume},
                     {"mountPath", kHostConf},

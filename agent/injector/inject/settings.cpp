@@ -2,52 +2,43 @@
 
 #include <array>
 
-#include "base/units.hpp"
+#include "base/text.hpp"
 #include "injector/inject/address.hpp"
+#include "sidecar/probe/patroni_url.hpp"
+#include "sidecar/probe/postgres.hpp"
+#include "sidecar/rules/settings.hpp"
 
 namespace hush::inject {
 namespace {
 
-struct Setting {
-  std::string_view name;
-  std::string_view expected;
-  bool (*accepts)(std::string_view);
-  bool live = false;
-};
+constexpr auto kLive = std::to_array<std::string_view>({"mode", "lag_threshold", "heartbeat", "pod_refresh"});
 
-bool is_duration(std::string_view text) {
-  return static_cast<bool>(parse_duration(text));
+std::string live_key(std::string_view name) {
+  std::string key(name);
+  std::ranges::replace(key, '-', '_');
+  return key;
 }
 
-bool is_size(std::string_view text) {
-  return static_cast<bool>(parse_size(text));
+Result<> check_choice(std::string_view value, std::initializer_list<std::string_view> choices) {
+  if (std::ranges::find(choices, trim(value)) != choices.end()) return {};
+  std::string names;
+  for (const std::string_view choice : choices) names.append(names.empty() ? "" : " or ").append(choice);
+  return Error{in_quotes(value) + " is not known; use " + names};
 }
 
-bool is_text(std::string_view text) {
-  return !text.empty();
+// By the functions that read the agent's flags.
+Result<> check(std::string_view name, std::string_view value) {
+  const auto verdict = [](const auto& parsed) { return parsed ? Result<>() : parsed.error(); };
+  if (rules::Settings settings; is_live_setting(name)) return rules::set(settings, live_key(name), value);
+  if (name == "min-interval" || name == "shutdown-timeout") return verdict(parse_duration(value));
+  if (name == "patroni-url") return verdict(probe::parse_patroni_url(value));
+  if (name == "postgres-dsn") return verdict(probe::parse_dsn(value));
+  if (name == "patroni-server-name") return {};
+  if (name == "store") return check_choice(value, {"lease", "configmap"});
+  if (name == "log-format") return check_choice(value, {"text", "json"});
+  if (name == "log-level") return check_choice(value, {"debug", "info", "warn", "error"});
+  throw bad_input("there is no setting `" + std::string(name) + "`");
 }
-
-constexpr std::string_view kDuration = "a duration such as 90s or 2m";
-
-constexpr auto kSettings = std::to_array<Setting>({
-    // YAML reads a bare `off` as false.
-    {"mode", "hush, observe or off",
-     [](std::string_view v) { return v == "hush" || v == "observe" || v == "off" || v == "false"; }, true},
-    {"lag-threshold", "a size such as 16Mi", is_size, true},
-    {"heartbeat", kDuration, is_duration, true},
-    {"pod-refresh", "never, or a duration such as 5m",
-     [](std::string_view v) { return v == "never" || is_duration(v); }, true},
-    {"store", "lease or configmap", [](std::string_view v) { return v == "lease" || v == "configmap"; }},
-    {"min-interval", kDuration, is_duration},
-    {"shutdown-timeout", kDuration, is_duration},
-    {"log-format", "text or json", [](std::string_view v) { return v == "text" || v == "json"; }},
-    {"log-level", "debug, info, warn or error",
-     [](std::string_view v) { return v == "debug" || v == "info" || v == "warn" || v == "error"; }},
-    {"patroni-url", "an http:// or https:// URL",
-     [](std::string_view v) { return v.starts_with("http://") || v.starts_with("https://"); }},
-    {"patroni-server-name", "a host name", is_text},
-    {"postgres-dsn", "a libpq connection string", is_text},
-});
 
 }  // namespace
 
@@ -63,15 +54,17 @@ PostgresLogin parse_postgres_login(std::string_view text) {
 }
 
 void check_agent_setting(std::string_view name, std::string_view value) {
-  const auto* setting = std::ranges::find(kSettings, name, &Setting::name);
-  if (setting == kSettings.end()) throw bad_input("there is no setting `" + std::string(name) + "`");
-  if (!setting->accepts(value))
-    throw bad_input("`" + std::string(name) + "` must be " + std::string(setting->expected));
+  if (const auto checked = check(name, value); !checked)
+    throw bad_input("`" + std::string(name) + "`: " + checked.error().message);
+}
+
+void check_image(std::string_view image) {
+  if (image.empty() || image.find_first_of(" \t\r\n") != std::string_view::npos)
+    throw bad_input(in_quotes(image) + " is not an image reference");
 }
 
 bool is_live_setting(std::string_view name) {
-  const auto* setting = std::ranges::find(kSettings, name, &Setting::name);
-  return setting != kSettings.end() && setting->live;
+  return std::ranges::find(kLive, live_key(name)) != kLive.end();
 }
 
 }  // namespace hush::inject

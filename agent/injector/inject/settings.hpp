@@ -24,6 +24,9 @@ PostgresLogin parse_postgres_login(std::string_view text);
 // Throws Failure unless this is a flag of the agent that users may set, with a value that it takes.
 void check_agent_setting(std::string_view name, std::string_view value);
 
+// Throws Failure for what the API server would refuse as an image.
+void check_image(std::string_view image);
+
 // The agent follows these in the pod's annotations by itself.
 bool is_live_setting(std::string_view name);
 

@@ -3,7 +3,6 @@
 #include <array>
 
 #include "base/names.hpp"
-#include "injector/inject/resources.hpp"
 #include "injector/inject/sources.hpp"
 #include "sidecar/rules/settings.hpp"
 
@@ -23,10 +22,9 @@ std::string unexpandable(std::string_view value) {
 
 json::array environment(const Plan& plan, const Sources& sources) {
   const Config& config = plan.config;
-  const std::string loopback = config.api.kind == ApiAddress::Kind::ipv6 ? "[::1]" : "127.0.0.1";
   AgentSettings flags = {
       {"fail-open", "true"},
-      {"listen", loopback + ':' + std::to_string(config.api.port)},
+      {"listen", net::to_string(gate_address(config.api))},
       {"metrics-listen", ':' + std::to_string(config.metrics_port)},
       {"peer-listen", ':' + std::to_string(config.peer_port)},
       {"service-account-dir", std::string(kAccountDir)},
@@ -34,8 +32,8 @@ json::array environment(const Plan& plan, const Sources& sources) {
       {"state-dir", std::string(kStateDir)},
   };
   // Otherwise the kubelet's own variables name the API server.
-  if (config.api.kind == ApiAddress::Kind::name || plan.upstream != config.api)
-    flags["upstream"] = plan.upstream.authority();
+  if (!net::is_ip(config.api.host) || plan.upstream != config.api)
+    flags["upstream"] = net::to_string(plan.upstream);
   flags.insert(sources.flags.begin(), sources.flags.end());
   for (const auto& [flag, value] : config.agent) flags[flag] = unexpandable(value);
 
@@ -54,31 +52,28 @@ json::array spare_environment(json::array variables) {
       std::to_array<std::string_view>({"HUSH_FAIL_OPEN", "HUSH_LISTEN", "HUSH_UPSTREAM", "HUSH_STATE_DIR",
                                        "HUSH_SHUTDOWN_TIMEOUT", "HUSH_LOG_LEVEL", "HUSH_LOG_FORMAT"});
   remove_items(variables, [&](const json::value& variable) {
-    return std::ranges::find(kShared, text_at(variable, "name")) == kShared.end();
+    return std::ranges::find(kShared, JsonView(variable)["name"].text()) == kShared.end();
   });
   return variables;
 }
 
 // As strict as the `restricted` level asks, and with Patroni's identity: that can read the token, and
 // whatever admits Patroni's container, such as OpenShift's constraints, then admits this one.
-json::value security_context(const json::value& spec, const Plan& plan, const Sources& sources) {
+json::value security_context(JsonView spec, const Plan& plan, const Sources& sources) {
   json::value context = {{"allowPrivilegeEscalation", false},
                          {"readOnlyRootFilesystem", true},
                          {"capabilities", json::object{{"drop", json::array{"ALL"}}}}};
   for (const std::string_view key : {"runAsUser", "runAsGroup", "seccompProfile", "seLinuxOptions"}) {
-    if (const json::value* value = field(object_at(plan.patroni, {"securityContext"}), key))
-      set(context, key, *value);
+    if (const JsonView value = plan.patroni["securityContext"][key]; value.exists())
+      set(context, key, value.copy());
   }
-  const json::value& pod_context = object_at(spec, {"securityContext"});
-  const json::value* user = field(context, "runAsUser");
-  if (user == nullptr) user = field(pod_context, "runAsUser");
-  if (user == nullptr && sources.uses_socket && plan.preset.user_from_fs_group) {
-    // Peer authentication lets in only the user that PostgreSQL runs as.
-    user = field(pod_context, "fsGroup");
-    if (user != nullptr) set(context, "runAsUser", *user);
-  }
-  const bool is_root = user != nullptr && *user == 0;
-  set(context, "runAsNonRoot", !is_root);
+  JsonView user = plan.patroni["securityContext"]["runAsUser"];
+  if (!user.exists()) user = spec["securityContext"]["runAsUser"];
+  // Peer authentication lets in only the user that PostgreSQL runs as, which is never root.
+  const auto group = spec["securityContext"]["fsGroup"].integer();
+  if (!user.exists() && group > 0 && sources.uses_socket && plan.preset.user_from_fs_group)
+    set(context, "runAsUser", group.value_or(0));
+  set(context, "runAsNonRoot", user.integer() != 0);
   return context;
 }
 
@@ -101,14 +96,14 @@ json::array volumes(const Plan& plan, const Sources& sources) {
       {{"name", kTrustVolume}, {"emptyDir", json::object{}}},
       {{"name", kStateVolume}, {"emptyDir", {{"medium", "Memory"}, {"sizeLimit", "1Mi"}}}},
   };
-  if (text_at(plan.token_mount, "name") == kTokenVolume) made.push_back(token_volume());
+  if (JsonView(plan.token_mount)["name"].text() == kTokenVolume) made.push_back(token_volume());
   made.insert(made.end(), sources.volumes.begin(), sources.volumes.end());
   return made;
 }
 
 }  // namespace
 
-Sidecar make_sidecar(const json::value& spec, const Plan& plan) {
+Sidecar make_sidecar(JsonView spec, const Plan& plan) {
   const Config& config = plan.config;
   const Sources sources = find_sources(spec, plan);
   const json::value state_mount = {{"name", kStateVolume}, {"mountPath", kStateDir}};
@@ -123,12 +118,12 @@ Sidecar make_sidecar(const json::value& spec, const Plan& plan) {
             {"args", json::array(1, json::string(command))},
             {"restartPolicy", "Always"},
             {"env", variables},
-            {"resources", sidecar_resources(spec, resources)},
+            {"resources", resources},
             {"securityContext", security_context(spec, plan, sources)},
             {"volumeMounts", volume_mounts}};
   };
   const json::array variables = environment(plan, sources);
-  json::value agent = container(kSidecar, "agent", variables, config.resources, mounts);
+  json::value agent = container(kSidecar, "agent", variables, plan.resources.agent, mounts);
   const json::array ports = {
       {{"name", "hush-metrics"}, {"containerPort", config.metrics_port}, {"protocol", "TCP"}},
       {{"name", "hush-peer"}, {"containerPort", config.peer_port}, {"protocol", "TCP"}}};
@@ -140,9 +135,9 @@ Sidecar make_sidecar(const json::value& spec, const Plan& plan) {
       json::array{"patroni-hush", "wait", "--version"});
 
   json::array containers;
-  if (config.spare) {
+  if (plan.resources.spare) {
     containers.push_back(
-        container(kSpare, "spare", spare_environment(variables), config.spare_resources, one(state_mount)));
+        container(kSpare, "spare", spare_environment(variables), *plan.resources.spare, one(state_mount)));
   }
   containers.push_back(std::move(agent));
   return {containers, volumes(plan, sources)};

@@ -11,6 +11,6 @@ struct Sidecar {
   json::array volumes;
 };
 
-Sidecar make_sidecar(const json::value& spec, const Plan& plan);
+Sidecar make_sidecar(JsonView spec, const Plan& plan);
 
 }  // namespace hush::inject

@@ -20,13 +20,17 @@ enum class SkipReason : std::uint8_t {
   own_api_address,
   bad_annotation,
   malformed,
+  ambiguous_container,
+  runtime_class,
+  limit_range,
+  opted_out,  // only in a manifest: the webhook does not look at such a pod
 };
 
 // Metric labels, in the order of the enumerators.
-inline constexpr std::array<std::string_view, 11> kSkipLabels = {
-    "no_patroni",      "unsupported_operator", "other_store", "host_network",
-    "port_taken",      "name_taken",           "no_token",    "own_ca",
-    "own_api_address", "bad_annotation",       "malformed"};
+inline constexpr auto kSkipLabels = std::to_array<std::string_view>(
+    {"no_patroni", "unsupported_operator", "other_store", "host_network", "port_taken", "name_taken",
+     "no_token", "own_ca", "own_api_address", "bad_annotation", "malformed", "ambiguous_container",
+     "runtime_class", "limit_range", "opted_out"});
 
 struct Skip {
   SkipReason reason;

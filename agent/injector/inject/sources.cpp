@@ -14,36 +14,34 @@ std::optional<std::uint16_t> port_in(std::string_view address) {
 }
 
 // A projection of nothing but the file `path` of a Secret or ConfigMap volume, whose other files can be keys.
-std::optional<json::value> project_one_file(const json::value& volume, std::string_view path) {
-  json::array projections = list_at(object_at(volume, {"projected"}), "sources");
+std::optional<json::value> project_one_file(JsonView volume, std::string_view path) {
+  const auto projected = volume["projected"]["sources"].items();
+  std::vector<JsonView> projections(projected.begin(), projected.end());
   projections.push_back(volume);
   std::optional<json::value> found;
   bool found_by_item = false;
-  for (const json::value& projection : projections) {
+  for (const JsonView projection : projections) {
     for (const std::string_view kind : {"secret", "configMap"}) {
-      const json::value& source = object_at(projection, {kind});
-      const std::string_view name =
-          text_at(source, field(source, "secretName") != nullptr ? "secretName" : "name");
-      const json::value* item = find_item(list_at(source, "items"), "path", path);
+      const JsonView source = projection[kind];
+      const std::string_view name = source[source["secretName"].exists() ? "secretName" : "name"].text();
+      const JsonView item = source["items"].find("path", path);
       const bool may_hold =
-          list_at(source, "items").empty() && !found_by_item && path.find('/') == std::string_view::npos;
-      if (name.empty() || (item == nullptr && !may_hold)) continue;
-      found_by_item = item != nullptr;
-      const json::array items =
-          one({{"key", found_by_item ? text_at(*item, "key") : path}, {"path", "ca.crt"}});
+          source["items"].items().empty() && !found_by_item && path.find('/') == std::string_view::npos;
+      if (name.empty() || (!item.exists() && !may_hold)) continue;
+      found_by_item = item.exists();
+      const json::array items = one({{"key", found_by_item ? item["key"].text() : path}, {"path", "ca.crt"}});
       found.emplace(json::object{{kind, {{"name", name}, {"items", items}, {"optional", true}}}});
     }
   }
   return found;
 }
 
-void wire_rest(const json::value& spec, const Plan& plan, Sources& sources) {
+void wire_rest(JsonView spec, const Plan& plan, Sources& sources) {
   if (plan.preset.rest_ca.empty()) return;
   const auto file = find_mounted(plan.patroni, plan.preset.rest_ca);
-  const json::value* volume =
-      file ? find_item(list_at(spec, "volumes"), "name", text_at(*file->mount, "name")) : nullptr;
-  if (!file || volume == nullptr) return;
-  const auto projection = project_one_file(*volume, file->inside);
+  if (!file) return;
+  const auto projection =
+      project_one_file(spec["volumes"].find("name", file->mount["name"].text()), file->inside);
   if (!projection) return;
   sources.volumes.push_back(
       {{"name", kRestCaVolume}, {"projected", json::object{{"sources", one(*projection)}}}});
@@ -84,8 +82,7 @@ void wire_postgres(const Plan& plan, Sources& sources) {
   const auto socket = find_mounted(plan.patroni, plan.preset.socket_directory);
   if (!socket) return;
   // Only the socket's own folder: PGO, for one, keeps a private key on the same volume.
-  json::value mount = {
-      {"name", text_at(*socket->mount, "name")}, {"mountPath", kSocketDir}, {"readOnly", true}};
+  json::value mount = {{"name", socket->mount["name"].text()}, {"mountPath", kSocketDir}, {"readOnly", true}};
   if (!socket->inside.empty()) set(mount, "subPath", json::string(socket->inside));
   sources.mounts.push_back(mount);
   sources.flags["postgres-dsn"] = "host=" + std::string(kSocketDir) + database + " user=postgres";
@@ -94,7 +91,7 @@ void wire_postgres(const Plan& plan, Sources& sources) {
 
 }  // namespace
 
-Sources find_sources(const json::value& spec, const Plan& plan) {
+Sources find_sources(JsonView spec, const Plan& plan) {
   Sources sources;
   wire_rest(spec, plan, sources);
   wire_postgres(plan, sources);

@@ -15,6 +15,6 @@ struct Sources {
   bool uses_socket = false;
 };
 
-Sources find_sources(const json::value& spec, const Plan& plan);
+Sources find_sources(JsonView spec, const Plan& plan);
 
 }  // namespace hush::inject

@@ -10,20 +10,18 @@
 namespace hush::webhook {
 namespace {
 
-namespace json = boost::json;
-
 // After a new certificate, the old CA stays trusted until every replica has had several chances to follow.
 constexpr Duration kHandover = 30s;
 constexpr unsigned kConflict = 409;
 
-std::string decoded(const json::value& parent, std::string_view key) {
-  const auto bytes = net::from_base64(text_at(parent, key));
+std::string decoded(JsonView parent, std::string_view key) {
+  const auto bytes = net::from_base64(parent[key].text());
   return bytes ? *bytes : "";
 }
 
 // The CA of a Secret whose identity `certificate` has taken.
 std::optional<std::string> adopt(const json::value& secret, Certificate& certificate) {
-  const json::value& data = object_at(secret, {"data"});
+  const JsonView data = JsonView(secret)["data"];
   std::string ca = decoded(data, "ca.crt");
   if (!net::check_certificates(ca) ||
       !certificate.offer({decoded(data, "tls.crt"), decoded(data, "tls.key")}))
@@ -44,11 +42,11 @@ void fill(json::value& secret, const SharedCertificate::Names& names) {
 // Empty if every webhook trusts what it should.
 std::string bundle_patch(const json::value& configuration, const std::string& ca, bool handing_over) {
   json::array webhooks;
-  for (const json::value& webhook : list_at(configuration, "webhooks")) {
-    const std::string bundle = decoded(object_at(webhook, {"clientConfig"}), "caBundle");
+  for (const JsonView webhook : JsonView(configuration)["webhooks"].items()) {
+    const std::string bundle = decoded(webhook["clientConfig"], "caBundle");
     if (bundle == ca || (handing_over && bundle.find(ca) != std::string::npos)) continue;
     const json::object client = {{"caBundle", net::to_base64(handing_over ? ca + bundle : ca)}};
-    webhooks.push_back({{"name", text_at(webhook, "name")}, {"clientConfig", client}});
+    webhooks.push_back({{"name", webhook["name"].text()}, {"clientConfig", client}});
   }
   return webhooks.empty() ? "" : json::serialize(json::object{{"webhooks", webhooks}});
 }
@@ -79,7 +77,8 @@ Task<> SharedCertificate::refresh(Certificate& certificate) {
     ca_ = std::move(ca);
     ca_since_ = Clock::now();
   }
-  co_await publish_ca();
+  co_await publish_ca(names_.webhook_configuration);
+  if (!names_.repair_configuration.empty()) co_await publish_ca(names_.repair_configuration);
 }
 
 Task<std::string> SharedCertificate::load_or_issue(Certificate& certificate) {
@@ -99,14 +98,14 @@ Task<std::string> SharedCertificate::load_or_issue(Certificate& certificate) {
   throw Failure("something else keeps emptying the Secret " + names_.secret);
 }
 
-Task<> SharedCertificate::publish_ca() {
-  const std::string path = kube::path("admissionregistration.k8s.io/v1", "", "mutatingwebhookconfigurations",
-                                      names_.webhook_configuration);
+Task<> SharedCertificate::publish_ca(const std::string& name) {
+  const std::string path =
+      kube::path("admissionregistration.k8s.io/v1", "", "mutatingwebhookconfigurations", name);
   const json::value configuration = read_json(co_await api_.get(path));
   const std::string patch = bundle_patch(configuration, ca_, Clock::now() - ca_since_ < kHandover);
   if (patch.empty()) co_return;
   co_await api_.send("PATCH", path, kube::kStrategicMergePatch, patch);
-  log::info("wrote the CA to the webhook configuration {}", names_.webhook_configuration);
+  log::info("wrote the CA to the webhook configuration {}", name);
 }
 
 }  // namespace hush::webhook

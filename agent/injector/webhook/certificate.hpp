@@ -34,6 +34,7 @@ class SharedCertificate {
     std::string secret;
     std::string service;
     std::string webhook_configuration;
+    std::string repair_configuration;  // may be empty
   };
 
   SharedCertificate(kube::Client& api, Names names) : api_(api), names_(std::move(names)) {}
@@ -44,7 +45,7 @@ class SharedCertificate {
 
  private:
   Task<std::string> load_or_issue(Certificate& certificate);
-  Task<> publish_ca();
+  Task<> publish_ca(const std::string& name);
 
   kube::Client& api_;
   Names names_;

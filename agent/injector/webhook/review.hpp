@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -22,7 +23,14 @@ struct Review {
   bool repeated = false;
 };
 
-// Fails only if `body` is no AdmissionReview v1, which leaves nothing to reply to.
-Result<Review> review(std::string_view body, const inject::Config& config);
+// Given a namespace, its LimitRanges; nothing if they are not known.
+using LimitRanges = std::function<std::optional<std::vector<json::value>>(std::string_view)>;
+
+// These fail only if `body` is no AdmissionReview v1, which leaves nothing to reply to.
+Result<Review> review(std::string_view body, const inject::Config& config,
+                      const LimitRanges& limit_ranges = nullptr);
+
+// For the call that comes after all other webhooks. It injects nothing.
+Result<Review> review_repair(std::string_view body);
 
 }  // namespace hush::webhook

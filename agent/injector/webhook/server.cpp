@@ -33,7 +33,13 @@ kube::Client connect_to_api(const Options& options) {
 class Webhook {
  public:
   Webhook(Options options, inject::Config config) : options_(std::move(options)), config_(std::move(config)) {
-    if (options_.tls_dir.empty()) shared_.emplace(api_.emplace(connect_to_api(options_)), options_.shared);
+    if (options_.calls_api()) {
+      kube::Client& api = api_.emplace(connect_to_api(options_));
+      if (options_.tls_dir.empty()) shared_.emplace(api, options_.shared);
+      if (options_.read_limit_ranges)
+        limit_ranges_.emplace(api, kube::Collection{kube::path("v1", "", "limitranges")});
+      if (!options_.grants.role.empty()) grants_.emplace(api, options_.grants);
+    }
     // A counter that is born at 1 shows no increase.
     for (const std::string_view reason : inject::kSkipLabels) skipped_.Add({{"reason", std::string(reason)}});
     for (const inject::Preset& preset : config_.presets) {
@@ -44,22 +50,27 @@ class Webhook {
   net::TlsContext tls() const { return *certificate_.context(); }
 
   net::Response admit(const net::Request& request) {
-    if (net::path_of(request.target) != "/inject") return net::respond_text(404, "not found\n");
+    const std::string_view path = net::path_of(request.target);
+    if (path != "/inject" && path != "/repair") return net::respond_text(404, "not found\n");
     if (request.method != "POST") return net::respond_text(405, "POST an AdmissionReview\n");
-    auto done = review(request.body, config_);
+    const auto limit_ranges = [this](std::string_view name_space) {
+      const bool known = limit_ranges_ && limit_ranges_->has_listed();
+      return known ? std::optional(limit_ranges_->in_namespace(name_space)) : std::nullopt;
+    };
+    auto done = path == "/repair" ? review_repair(request.body) : review(request.body, config_, limit_ranges);
     if (!done) return net::respond_text(400, done.error().message + '\n');
     if (!done->repeated) record(*done);
     return net::respond(200, "application/json", std::move(done->reply));
   }
 
-  net::Response report(const net::Request& request) const {
-    const std::string_view path = net::path_of(request.target);
-    if (path == "/healthz") return net::respond_text(200, "ok\n");
-    if (path == "/readyz")
-      return ready_ ? net::respond_text(200, "ok\n") : net::respond_text(503, "no certificate yet\n");
-    if (path != "/metrics") return net::respond_text(404, "not found\n");
-    return net::respond(200, "text/plain; version=0.0.4",
-                        prometheus::TextSerializer().Serialize(registry_.Collect()));
+  net::Health health() const {
+    return {.metrics = [this] { return prometheus::TextSerializer().Serialize(registry_.Collect()); },
+            .why_not_ready = [this] { return ready_ ? "" : "no certificate yet"; }};
+  }
+
+  void follow_cluster(const Executor& executor) {
+    if (limit_ranges_) net::spawn(executor, limit_ranges_->follow());
+    if (grants_) net::spawn(executor, grants_->keep());
   }
 
   // Once ready, always ready: after a failure the last good certificate still serves.
@@ -103,6 +114,8 @@ class Webhook {
   Certificate certificate_;
   std::optional<kube::Client> api_;
   std::optional<SharedCertificate> shared_;
+  std::optional<Cache> limit_ranges_;
+  std::optional<Grants> grants_;
   bool ready_ = false;
   prometheus::Registry registry_;
   prometheus::Family<prometheus::Counter>& injected_ =
@@ -121,10 +134,10 @@ Task<> serve(Options options, inject::Config config) {
   net::Listener admissions(
       executor, or_fail(net::listen_on(options.listen)), kConnectionLimit,
       net::serve_http(https, [&](const net::Request& request) { return webhook.admit(request); }));
-  net::Listener probes(
-      executor, or_fail(net::listen_on(options.metrics_listen)), kConnectionLimit,
-      net::serve_http({}, [&](const net::Request& request) { return webhook.report(request); }));
+  net::Listener probes(executor, or_fail(net::listen_on(options.metrics_listen)), kConnectionLimit,
+                       net::serve_health(webhook.health()));
   probes.set_accepting(true);
+  webhook.follow_cluster(executor);
   net::spawn(executor, webhook.keep_certificate(admissions));
 
   net::Signal stop;

@@ -5,6 +5,7 @@
 
 #include "injector/inject/config.hpp"
 #include "injector/webhook/certificate.hpp"
+#include "injector/webhook/grants.hpp"
 #include "net/address.hpp"
 
 namespace hush::webhook {
@@ -16,8 +17,14 @@ struct Options {
   // Where the certificate is mounted. If empty, the webhook makes one and keeps it under these names.
   std::string tls_dir;
   SharedCertificate::Names shared;
+  bool read_limit_ranges = false;
+  Grants::Options grants;
   net::Address api;
   std::string service_account_dir;
+
+  [[nodiscard]] bool calls_api() const {
+    return tls_dir.empty() || read_limit_ranges || !grants.role.empty();
+  }
 };
 
 // Serves until SIGTERM. Throws Failure if it cannot start.

@@ -8,7 +8,7 @@ namespace {
 
 constexpr std::size_t kMostConnections = 32;
 
-net::Response scrape(const Vitals& vitals, const std::function<void(Page&)>& more) {
+std::string scrape(const Vitals& vitals, const std::function<void(Page&)>& more) {
   Page page;
   if (more) more(page);
   if (vitals.not_hushed) {
@@ -26,7 +26,7 @@ net::Response scrape(const Vitals& vitals, const std::function<void(Page&)>& mor
       .add(vitals.relaying);
   page.gauge("build_info", "The agent's version.").add(1, {{"version", hush::version()}});
   page.add_process();
-  return net::respond(200, "text/plain; version=0.0.4; charset=utf-8", page.text());
+  return page.text();
 }
 
 }  // namespace
@@ -34,20 +34,12 @@ net::Response scrape(const Vitals& vitals, const std::function<void(Page&)>& mor
 std::unique_ptr<net::Listener> make_endpoint(const Executor& executor, os::Descriptor socket,
                                              std::function<Vitals()> vitals,
                                              std::function<void(Page&)> more) {
-  auto respond = [vitals = std::move(vitals), more = std::move(more)](const net::Request& request) {
-    if (request.method != "GET" && request.method != "HEAD") {
-      auto refusal = net::respond_text(405, "only GET and HEAD are served\n");
-      refusal.headers.emplace_back("Allow", "GET, HEAD");
-      return refusal;
-    }
-    const auto path = net::path_of(request.target);
-    if (path == "/metrics") return scrape(vitals(), more);
-    if (path == "/healthz" || (path == "/readyz" && vitals().ready)) return net::respond_text(200, "ok\n");
-    if (path == "/readyz") return net::respond_text(503, "Patroni may not start yet\n");
-    return net::respond_text(404, "try /metrics, /healthz or /readyz\n");
-  };
+  const net::Health health{
+      .metrics = [vitals, more = std::move(more)] { return scrape(vitals(), more); },
+      .why_not_ready = [vitals =
+                            std::move(vitals)] { return vitals().ready ? "" : "Patroni may not start yet"; }};
   return std::make_unique<net::Listener>(executor, std::move(socket), kMostConnections,
-                                         net::serve_http({}, std::move(respond)));
+                                         net::serve_health(health));
 }
 
 }  // namespace hush::metrics

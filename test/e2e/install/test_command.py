@@ -43,6 +43,12 @@ def test_a_file_saved_on_windows_gives_the_same_pod(tmp_path, encoding, dump):
     assert saved.stdout == inject("-f", "-", "-o", "json", input=text).stdout
 
 
+def test_an_input_with_no_pod_is_told_what_it_has():
+    result = inject("-f", "-", "--strict", input=yaml.safe_dump_all([SERVICE, {"kind": "pod"}]))
+    assert result.returncode == 1
+    assert 'no Pod or pod template, only "Service", "pod"' in result.stderr
+
+
 def test_a_skipped_pod_is_printed_and_fails_only_if_strict():
     pod = pod_of("patroni")
     pod["spec"]["hostNetwork"] = True

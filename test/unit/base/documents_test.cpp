@@ -91,7 +91,7 @@ TEST(Documents, EveryStringSurvivesAsAValueAndAsAKey) {
 }
 
 TEST(Documents, TheEscapesThatKubectlWritesAreRead) {
-  EXPECT_EQ(text_at(read(R"(a: "\_à\N")"), "a"), "\xC2\xA0à\xC2\x85");
+  EXPECT_EQ(JsonView(read(R"(a: "\_à\N")"))["a"].text(), "\xC2\xA0à\xC2\x85");
 }
 
 TEST(Documents, NumbersInJsonAreExact) {
@@ -142,11 +142,11 @@ TEST(Documents, StreamsAreSplitAndEmptyDocumentsDropped) {
   EXPECT_EQ(read_documents("{\"a\": 1}\n{\"b\": 2}\n").size(), 2U);
   EXPECT_EQ(read_documents("{\"a\": 1}\n---\n{\"b\": 2}\n").size(), 2U);
   EXPECT_EQ(read_documents(" \n").size(), 0U);
-  EXPECT_EQ(text_at(read(write_json(read_documents("a: 1\n---\nb: 2"))), "kind"), "List");
+  EXPECT_EQ(JsonView(read(write_json(read_documents("a: 1\n---\nb: 2"))))["kind"].text(), "List");
 }
 
 TEST(Documents, WindowsLineEndsDoNotEnterAScript) {
-  EXPECT_EQ(text_at(read("\xEF\xBB\xBFrun: |\r\n  a\r\n  b\r\n"), "run"), "a\nb\n");
+  EXPECT_EQ(JsonView(read("\xEF\xBB\xBFrun: |\r\n  a\r\n  b\r\n"))["run"].text(), "a\nb\n");
 }
 
 TEST(Documents, ErrorsNameTheLineAndTheCause) {
@@ -167,7 +167,7 @@ TEST(Documents, ErrorsNameTheLineAndTheCause) {
       {"a: !!int x\n", "is not a !!int"},
       {"a: {<<: 1}\n", "only mappings"},
       {"a:\n\tb: 1\n", "indented with tabs"},
-      {"a: 1\ncaf\x80: 1\n", "line 2: invalid leading UTF-8"},
+      {"a: 1\ncaf\x80: 1\n", "line 2: the input must be text in UTF-8"},
       {"{\"a\": 1},\n{\"b\": 2}", "line 1"},
       {std::string(100'000, '['), "the limit of 200 levels"},
       {laughs, "aliases expand past the limit"},

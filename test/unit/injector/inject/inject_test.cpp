@@ -5,64 +5,27 @@
 #include <boost/json/serialize.hpp>
 #include <gmock/gmock.h>
 
-#include "base/documents/documents.hpp"
-#include "base/files.hpp"
 #include "base/names.hpp"
 #include "injector/inject/container.hpp"
+#include "support/injection.hpp"
 
 namespace hush::inject {
 namespace {
 
-using testing::HasSubstr;
-using Pairs = std::vector<std::pair<std::string, std::string>>;
-
 constexpr std::array kPresets = {"cybertec", "patroni",   "percona",           "pgo",
                                  "spilo",    "stackgres", "timescaledb-single"};
-
-json::value yaml(std::string_view text) {
-  return read_documents(text).at(0);
-}
-
-Config config(std::string_view text = "", std::string_view api = "10.96.0.1:443") {
-  return parse_config(text, *parse_authority(api));
-}
-
-// The pod of test/pods, with changes to the pod and to its first container.
-json::value pod(const std::string& preset, std::string_view changes = "{}",
-                std::string_view container = "{}") {
-  json::value result = yaml(*os::read_file(HUSH_TEST_PODS "/" + preset + ".yaml"));
-  overlay(result, yaml(changes));
-  overlay(result.at("spec").at("containers").at(0), yaml(container));
-  return result;
-}
-
-json::value injected(const json::value& before, const Config& settings = config()) {
-  const Outcome outcome = inject(before, settings, Stage::manifest);
-  EXPECT_FALSE(outcome.skipped) << outcome.skipped->text();
-  EXPECT_EQ(inject(outcome.pod, settings, Stage::admission).pod, outcome.pod)
-      << "a second injection changed it";
-  return outcome.pod;
-}
-
-json::value agent(const json::value& after) {
-  return after.at("spec").at("initContainers").as_array().back();
-}
-
-std::string variable(const json::value& after, std::string_view name) {
-  return std::string(literal_variable(agent(after), name));
-}
 
 TEST(Inject, DetectsEachPresetAndAddsANativeSidecarLast) {
   for (const std::string preset : kPresets) {
     const json::value before = pod(preset);
     const json::value after = injected(before);
-    EXPECT_EQ(text_at(object_at(after, {"metadata", "annotations"}), kInjectedAnnotation), preset);
+    EXPECT_EQ(JsonView(after)["metadata"]["annotations"][kInjectedAnnotation].text(), preset);
     EXPECT_EQ(agent(after).at("name"), "patroni-hush");
     EXPECT_EQ(agent(after).at("restartPolicy"), "Always");
-    EXPECT_EQ(field(agent(after), "readinessProbe"), nullptr);
+    EXPECT_FALSE(JsonView(agent(after))["readinessProbe"].exists());
     EXPECT_EQ(variable(after, "HUSH_FAIL_OPEN"), "true");
-    EXPECT_EQ(list_at(after.at("spec"), "containers").size(),
-              list_at(before.at("spec"), "containers").size());
+    EXPECT_EQ(JsonView(after.at("spec"))["containers"].items().size(),
+              JsonView(before.at("spec"))["containers"].items().size());
   }
 }
 
@@ -77,27 +40,27 @@ TEST(Inject, WiresLibpqWhereTheSocketIsOnAVolume) {
                        {"patroni", ""}};
   for (const auto& [preset, dsn] : cases)
     EXPECT_EQ(variable(injected(pod(preset)), "HUSH_POSTGRES_DSN"), dsn) << preset;
-  EXPECT_EQ(mount_at(agent(injected(pod("pgo"))), kSocketDir)->at("subPath"), "postgres");
+  EXPECT_EQ(mount_at(agent(injected(pod("pgo"))), kSocketDir)["subPath"].copy(), "postgres");
 }
 
 TEST(Inject, LibpqCanBeOffOrUseASecret) {
   const json::value off = injected(pod("pgo"), config("postgres: off"));
   EXPECT_EQ(variable(off, "HUSH_POSTGRES_DSN"), "");
-  EXPECT_EQ(mount_at(agent(off), kSocketDir), nullptr);
+  EXPECT_FALSE(mount_at(agent(off), kSocketDir).exists());
 
   const json::value secret =
       injected(pod("pgo", "metadata: {annotations: {patroni-hush/postgres: secret/mon}}"));
   EXPECT_EQ(variable(secret, "HUSH_POSTGRES_DSN"), "host=127.0.0.1 port=5432 dbname=postgres");
-  EXPECT_EQ(find_item(list_at(agent(secret), "env"), "name", "PGUSER")->at("valueFrom"),
+  EXPECT_EQ(JsonView(agent(secret))["env"].find("name", "PGUSER")["valueFrom"].copy(),
             yaml("secretKeyRef: {name: mon, key: user, optional: true}"));
 }
 
 TEST(Inject, GivesTheAgentTheCaButNotTheKeyBesideIt) {
   const json::value after = injected(pod("percona"));
-  EXPECT_EQ(find_item(list_at(after.at("spec"), "volumes"), "name", kRestCaVolume)->at("projected"),
+  EXPECT_EQ(JsonView(after.at("spec"))["volumes"].find("name", kRestCaVolume)["projected"].copy(),
             yaml("sources: [{secret: {name: db-0-certs, items: [{key: patroni.ca-roots, path: ca.crt}], "
                  "optional: true}}]"));
-  EXPECT_EQ(find_item(list_at(agent(after), "volumeMounts"), "name", "patroni-config"), nullptr);
+  EXPECT_FALSE(JsonView(agent(after))["volumeMounts"].find("name", "patroni-config").exists());
   EXPECT_EQ(variable(after, "HUSH_PATRONI_URL"), "https://127.0.0.1:8009/patroni");
   EXPECT_EQ(variable(after, "HUSH_PATRONI_SERVER_NAME"), "$(HUSH_POD_NAME).db-pods");
 }
@@ -105,13 +68,14 @@ TEST(Inject, GivesTheAgentTheCaButNotTheKeyBesideIt) {
 TEST(Inject, TakesItsUserFromThePod) {
   const auto user = [](const json::value& before, std::string_view settings = "") {
     const json::value context = agent(injected(before, config(settings))).at("securityContext");
-    const json::value* number = field(context, "runAsUser");
-    return (number != nullptr ? json::serialize(*number) : "unset") +
-           (is_true(context, "runAsNonRoot") ? "" : ", root");
+    const JsonView number = JsonView(context)["runAsUser"];
+    return (number.exists() ? json::serialize(number.copy()) : "unset") +
+           (JsonView(context)["runAsNonRoot"].is_true() ? "" : ", root");
   };
   EXPECT_EQ(user(pod("patroni")), "unset");
   EXPECT_EQ(user(pod("stackgres")), "unset");
   EXPECT_EQ(user(pod("pgo")), "26");
+  EXPECT_EQ(user(pod("pgo", "spec: {securityContext: {fsGroup: 0}}")), "unset");
   EXPECT_EQ(user(pod("pgo"), "postgres: off"), "unset");
   EXPECT_EQ(user(pod("pgo", "{}", "securityContext: {runAsUser: 1000680000}")), "1000680000");
   EXPECT_EQ(user(pod("patroni", "spec: {securityContext: {runAsUser: 0}}")), "unset, root");
@@ -182,16 +146,26 @@ TEST(Inject, LowersAnExistingSysctlOnlyIfItMust) {
   }
 }
 
+TEST(Inject, TakesARuntimeClassThatIsKnownToAllowTheSysctlOrDoesNotNeedIt) {
+  injected(pod("patroni", "spec: {runtimeClassName: crun}"));
+  injected(
+      pod("patroni",
+          "{spec: {runtimeClassName: kata}, metadata: {annotations: {patroni-hush/runtime-class: kata}}}"));
+  const json::value after =
+      injected(pod("patroni", "spec: {runtimeClassName: gvisor}"), config("", "10.96.0.1:6443"));
+  EXPECT_FALSE(JsonView(after)["spec"]["securityContext"].exists());
+}
+
 TEST(Inject, SharesTheTokenThatKubernetesMounted) {
   const json::value before =
       pod("patroni", "spec: {volumes: [{name: kube-api-access-x, projected: {}}]}",
           "volumeMounts: [{name: kube-api-access-x, mountPath: /run/secrets/kubernetes.io/serviceaccount/}]");
   const json::value after = injected(before);
   const json::value& patroni = after.at("spec").at("containers").at(0);
-  EXPECT_EQ(text_at(*mount_at(patroni, kStandardAccountDir), "name"), kTrustVolume);
-  EXPECT_EQ(mount_at(patroni, kAccountDir)->at("name"), "kube-api-access-x");
-  EXPECT_EQ(mount_at(agent(after), kAccountDir)->at("name"), "kube-api-access-x");
-  EXPECT_EQ(find_item(list_at(after.at("spec"), "volumes"), "name", kTokenVolume), nullptr);
+  EXPECT_EQ(mount_at(patroni, kStandardAccountDir)["name"].text(), kTrustVolume);
+  EXPECT_EQ(mount_at(patroni, kAccountDir)["name"].copy(), "kube-api-access-x");
+  EXPECT_EQ(mount_at(agent(after), kAccountDir)["name"].copy(), "kube-api-access-x");
+  EXPECT_FALSE(JsonView(after.at("spec"))["volumes"].find("name", kTokenVolume).exists());
   EXPECT_EQ(inject(pod("patroni"), config(), Stage::admission).skipped->label(), "no_token");
 }
 
@@ -232,7 +206,8 @@ TEST(Inject, AnnotationsOutweighThePresetWhichOutweighsTheConfiguration) {
       injected(pod("stackgres",
                    "metadata: {annotations: {patroni-hush/store: configmap, patroni-hush/mode: observe, "
                    "patroni-hush/peer-port: '7000', patroni-hush/postgres-dsn: password=$(x)}}"),
-               config("agent: {store: lease, pod-refresh: 1h, heartbeat: 30s}"));
+               config("{agent: {store: lease, pod-refresh: 1h, heartbeat: 30s}, presets: [{name: stackgres, "
+                      "match: [{container: patroni}], agent: {pod-refresh: 5m, store: lease}}]}"));
   const Pairs expected = {{"HUSH_STORE", "configmap"},
                           {"HUSH_POD_REFRESH", "5m"},
                           {"HUSH_HEARTBEAT", "30s"},
@@ -283,7 +258,15 @@ TEST(Inject, LeavesAnUnsafePodAsItWasAndSaysWhy) {
       {"bad_annotation", "metadata: {annotations: {patroni-hush/preset: none}}", "{}"},
       {"bad_annotation", "metadata: {annotations: {patroni-hush/container: none}}", "{}"},
       {"bad_annotation", "metadata: {annotations: {patroni-hush/postgres: secret/A B}}", "{}"},
+      {"bad_annotation", "metadata: {annotations: {patroni-hush/lag-threshold: '0'}}", "{}"},
+      {"bad_annotation", "metadata: {labels: {patroni-hush/inject: disabled}}", "{}"},
+      {"own_ca", "{}", "env: [{name: PATRONI_CONFIGURATION, value: 'kubernetes: {cacert: /ca}'}]"},
+      {"runtime_class", "spec: {runtimeClassName: gvisor}", "{}"},
+      {"runtime_class", "spec: {os: {name: windows}}", "{}"},
+      {"runtime_class",
+       "{spec: {runtimeClassName: kata}, metadata: {annotations: {patroni-hush/runtime-class: x}}}", "{}"},
       {"malformed", "spec: {hostAliases: 3}", "{}"},
+      {"malformed", "{}", "env: {A: b}"},
   };
   for (const Case& each : cases) {
     json::value expected = pod("stackgres", each.changes, each.container);
@@ -292,23 +275,6 @@ TEST(Inject, LeavesAnUnsafePodAsItWasAndSaysWhy) {
     EXPECT_EQ(outcome.skipped->label(), each.reason) << outcome.skipped->text();
     set(ensure_object(expected, {"metadata", "annotations"}), kSkippedAnnotation, outcome.skipped->text());
     EXPECT_EQ(outcome.pod, expected);
-  }
-}
-
-TEST(Config, NamesAMistake) {
-  const Pairs cases = {
-      {"imge: x", "has no key `imge`"},
-      {"agent: {heartbeat: soon}", "`heartbeat` must be a duration"},
-      {"agent: {listen: ':1'}", "no setting `listen`"},
-      {"peerPort: 70000", "`peerPort` must be a number"},
-      {"resources: {requests: {memory: 1Gi}}", "a limit that is no smaller"},
-      {"presets: [{name: x, match: [{labels: {a: b}}]}]", "needs `container`"},
-      {"spare: {enabled: 0}", "must be true or false"},
-      {"[]", "must be a mapping"},
-  };
-  for (const auto& [text, message] : cases) {
-    const auto attempt = [&input = text] { config(input); };
-    EXPECT_THAT(attempt, testing::ThrowsMessage<Failure>(HasSubstr(message))) << text;
   }
 }
 

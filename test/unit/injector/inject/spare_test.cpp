@@ -24,7 +24,7 @@ json::value plain_pod(const std::string& resources = "{}") {
 }
 
 const json::array& sidecars(const json::value& pod) {
-  return list_at(pod.at("spec"), "initContainers");
+  return pod.at("spec").at("initContainers").as_array();
 }
 
 TEST(Spare, StartsJustBeforeTheAgentWithItsImageAndUserButNoSecret) {
@@ -32,14 +32,14 @@ TEST(Spare, StartsJustBeforeTheAgentWithItsImageAndUserButNoSecret) {
   ASSERT_EQ(sidecars(pod).size(), 2U);
   const json::value& spare = sidecars(pod).at(0);
   const json::value& agent = sidecars(pod).at(1);
-  EXPECT_EQ(text_at(spare, "name"), kSpare);
+  EXPECT_EQ(JsonView(spare)["name"].text(), kSpare);
   EXPECT_EQ(spare.at("args"), parsed("[spare]"));
   for (const auto* key : {"image", "restartPolicy", "securityContext"})
     EXPECT_EQ(spare.at(key), agent.at(key));
   for (const auto* name : {"HUSH_LISTEN", "HUSH_STATE_DIR", "HUSH_LOG_FORMAT", "HUSH_FAIL_OPEN"})
     EXPECT_EQ(literal_variable(spare, name), literal_variable(agent, name));
   EXPECT_FALSE(has_variable(spare, "PG*"));
-  EXPECT_EQ(spare.at("volumeMounts"), one(*mount_at(agent, kStateDir)));
+  EXPECT_EQ(spare.at("volumeMounts"), one(mount_at(agent, kStateDir).copy()));
 }
 
 TEST(Spare, KeepsTheQosClassWithResourcesOfItsOwn) {
@@ -68,7 +68,7 @@ TEST(Hook, TakesThePlaceOfAnEarlierStartupProbe) {
   json::value pod = plain_pod();
   overlay(pod, parsed("spec: {initContainers: [{name: patroni-hush, startupProbe: {periodSeconds: 1}}]}"));
   pod = with_sidecars(pod);
-  EXPECT_EQ(field(sidecars(pod).back(), "startupProbe"), nullptr);
+  EXPECT_FALSE(JsonView(sidecars(pod).back())["startupProbe"].exists());
   EXPECT_EQ(sidecars(pod).back().at("lifecycle"),
             parsed("postStart: {exec: {command: [patroni-hush, wait, --version]}}"));
 }

@@ -10,8 +10,6 @@
 namespace hush::webhook {
 namespace {
 
-namespace json = boost::json;
-
 json::value yaml(std::string_view text) {
   return read_documents(text).at(0);
 }
@@ -48,7 +46,7 @@ TEST(Review, PatchesANewPodWithoutRepeatingItsSecrets) {
   const Review done = review_with("{}");
   EXPECT_EQ(done.pod, "db/db-");
   EXPECT_EQ(done.preset, "patroni");
-  const std::string patch = *net::from_base64(text_at(response(done), "patch"));
+  const std::string patch = *net::from_base64(JsonView(response(done))["patch"].text());
   EXPECT_NE(patch.find("/spec/initContainers"), std::string::npos);
   EXPECT_EQ(patch.find("hunter2"), std::string::npos);
 }
@@ -66,8 +64,18 @@ TEST(Review, AllowsASkippedPodWithAWarning) {
        {"object: {spec: {hostNetwork: true}}", "object: {metadata: 7}", "object: text"}) {
     const json::value reply = response(review_with(changes));
     EXPECT_EQ(reply.at("allowed"), true) << changes;
-    EXPECT_EQ(list_at(reply, "warnings").size(), 1U) << changes;
+    EXPECT_EQ(JsonView(reply)["warnings"].items().size(), 1U) << changes;
   }
+}
+
+TEST(Review, ARepairOnlyMakesOurContainersSidecarsAgain) {
+  const json::value message = yaml(R"(
+    apiVersion: admission.k8s.io/v1
+    request:
+      {uid: u1, operation: CREATE, kind: {kind: Pod}, object: {spec: {initContainers: [{name: a}, {name: patroni-hush}]}}})");
+  const json::value reply = response(*review_repair(json::serialize(message)));
+  EXPECT_EQ(yaml(*net::from_base64(JsonView(reply)["patch"].text())),
+            yaml("[{op: add, path: /spec/initContainers/1/restartPolicy, value: Always}]"));
 }
 
 TEST(Review, FailsForWhatIsNoReview) {

@@ -2,32 +2,19 @@
 
 #include <algorithm>
 #include <initializer_list>
-#include <stdexcept>
 #include <string_view>
 #include <utility>
 
-#include <boost/json/value.hpp>
-
+#include "base/json.hpp"
 #include "base/result.hpp"
 
-// Reads and edits Kubernetes objects as untyped JSON, so that fields we do not know stay as they are.
-// As in Kubernetes, null counts as absent. A field of the wrong type throws Failure.
+// Edits Kubernetes objects as untyped JSON, so that fields we do not know stay as they are. JsonView reads
+// them.
 namespace hush {
 
 namespace json = boost::json;
 
-// Readers give null or an empty value for what is absent.
-const json::value* field(const json::value& parent, std::string_view key);
-const json::value& object_at(const json::value& parent, std::initializer_list<std::string_view> path);
-const json::array& list_at(const json::value& parent, std::string_view key);
-std::string_view text_at(const json::value& parent, std::string_view key);
-bool is_true(const json::value& parent, std::string_view key);
-
-// The last item whose `key` is `wanted`: of two variables with one name, the last counts.
-const json::value* find_item(const json::array& items, std::string_view key, std::string_view wanted);
-json::value* find_item(json::array& items, std::string_view key, std::string_view wanted);
-
-// Writers make what is absent.
+// These make what is absent or null, and throw Failure at a field of another type.
 json::value& ensure_object(json::value& parent, std::initializer_list<std::string_view> path);
 json::array& ensure_list(json::value& parent, std::string_view key);
 
@@ -38,6 +25,9 @@ void set(json::value& parent, std::string_view key, Value&& value) {
 
 // Lays `update` over `target`, object by object, which keeps the defaults that the API server has filled in.
 void overlay(json::value& target, const json::value& update);
+
+// The last item whose `key` is `wanted`, or null: of two variables with one name, the last counts.
+json::value* find_item(json::array& items, std::string_view key, std::string_view wanted);
 
 // Puts `item` in the place of the item with the same `key`, or else at the end.
 void put_item(json::array& items, std::string_view key, const json::value& item);

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string_view>
+
+#include "base/json.hpp"
+
+// What a container's variables show of Patroni's store. A configuration file and `envFrom` show nothing.
+namespace hush::inject {
+
+// Whether it has the variables of Patroni or of Spilo, whatever the store.
+bool has_patroni_variables(JsonView container);
+
+// Such as "etcd3". Empty if it is Kubernetes, or does not show.
+std::string_view other_store(JsonView container, bool is_spilo);
+
+// Whether Patroni is told to check the API server against a CA of its own.
+bool has_own_ca(JsonView container);
+
+}  // namespace hush::inject

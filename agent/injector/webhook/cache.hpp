@@ -1,0 +1,41 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "base/json.hpp"
+#include "kube/watch.hpp"
+
+namespace hush::webhook {
+
+// A copy of a collection, kept up to date by a watch. While the API server fails, it stays as it was.
+class Cache {
+ public:
+  // By "namespace/name".
+  using Objects = std::map<std::string, boost::json::value>;
+
+  Cache(
+      kube::Client& api, kube::Collection collection, std::function<void()> on_change = [] {})
+      : api_(api), collection_(std::move(collection)), on_change_(std::move(on_change)) {}
+
+  // Never ends.
+  Task<> follow();
+
+  [[nodiscard]] bool has_listed() const { return has_listed_; }
+  [[nodiscard]] const Objects& objects() const { return objects_; }
+  [[nodiscard]] std::vector<boost::json::value> in_namespace(std::string_view name_space) const;
+
+ private:
+  Task<std::string> list();
+  Task<> watch(std::string version);
+
+  kube::Client& api_;
+  kube::Collection collection_;
+  std::function<void()> on_change_;
+  Objects objects_;
+  bool has_listed_ = false;
+};
+
+}  // namespace hush::webhook
