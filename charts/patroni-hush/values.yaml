@@ -12,8 +12,9 @@ image:
   # Names of Secrets. They must exist in the release's namespace and in each database's.
   pullSecrets: []
 
-# The namespaces with databases, which must exist. Each pod there may then write the one Lease named
-# after it. This opts no pod in. Without it a cluster still goes quiet, but publishes no status.
+# Each pod in these namespaces may write the one Lease named after it, where its agent publishes its status.
+# A namespace with the label patroni-hush/inject needs no entry. An entry opts no pod in, and one for a
+# namespace that does not exist is passed over.
 namespaces: []
 
 # Flags of the agent, without their dashes, for pods created from now on. For example:
@@ -27,7 +28,7 @@ agent: {}
 #   secret/NAME  over loopback, with the user and password of that Secret in the pod's namespace
 postgres: socket
 
-# The agent's. It takes only as much of this as keeps the pod's QoS class.
+# The agent's. They are adjusted to keep the pod's QoS class, and to fit the namespace's LimitRanges.
 resources:
   requests: {cpu: 10m, memory: 32Mi}
   limits: {cpu: 250m, memory: 128Mi}
@@ -53,6 +54,11 @@ webhook:
   port: 8443
   # How long the creation of a pod may wait. After that it goes ahead without the agent.
   timeoutSeconds: 5
+  # Keep a RoleBinding in each namespace that has the label patroni-hush/inject, so that its agents may publish
+  # their status. If false, only those in `namespaces` may.
+  grantByLabel: true
+  # Watch LimitRanges. If false, the agent keeps to the limits and ratios that the pod's own containers have.
+  readLimitRanges: true
   logLevel: info
   logFormat: text
   resources:
@@ -73,7 +79,7 @@ webhook:
     secretName: ""
     caBundle: ""
 
-# For the Prometheus Operator.
+# For the Prometheus Operator: one PodMonitor for the agents and one for the webhook. The alerts need both.
 podMonitor:
   enabled: false
   # What your Prometheus selects by, such as `release: kube-prometheus-stack`.
@@ -101,9 +107,16 @@ dashboard:
     grafana_dashboard: "1"
 
 # Only for namespaces that already deny by default. A policy isolates the pods that it selects, so
-# anywhere else these would cut the databases off. They cover the release's namespace and `namespaces`.
+# anywhere else these would cut the databases off.
 networkPolicy:
   enabled: false
+  # List only the directions that are denied already.
+  directions: [Ingress, Egress]
+  # The database namespaces that get a policy; those of `namespaces` if empty. For example:
+  #   [db, {name: shop, directions: [Ingress]}]
+  namespaces: []
+  # Whether the webhook's own pods get one.
+  webhook: true
   # Who may read metrics, as the `from` of an ingress rule. Anybody if empty.
   metricsFrom: []
   # Where the webhook reaches the API server, once the Service's address has been translated.

@@ -32,6 +32,25 @@ labels:
 {{- end -}}
 {{- end -}}
 
+{{/* It takes the root and the name of a ClusterRole. */}}
+{{- define "patroni-hush.bindToWebhook" -}}
+{{- $root := first . -}}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: {{ last . }}
+  labels:
+    {{- include "patroni-hush.labels" $root | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ last . }}}
+subjects:
+  - {kind: ServiceAccount, namespace: {{ quote $root.Release.Namespace }}, name: {{ include "patroni-hush.fullname" $root }}}
+{{- end -}}
+
+{{/* The API server calls webhooks in the order of their configurations' names. */}}
+{{- define "patroni-hush.repairName" -}}
+zzzzzzzz-{{ include "patroni-hush.fullname" . }}
+{{- end -}}
+
 {{- define "patroni-hush.tlsSecret" -}}
 {{- $certificate := .Values.webhook.certificate -}}
 {{- if eq $certificate.source "secret" -}}

@@ -1,4 +1,4 @@
-{{- range .Values.namespaces }}
+{{- range include "patroni-hush.existing" (list . .Values.namespaces) | fromJsonArray }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -8,10 +8,7 @@ metadata:
   labels:
     {{- include "patroni-hush.labels" $ | nindent 4 }}
 rules:
-  # Never `update`: by that verb the admission policy knows those who have rights of their own.
-  - apiGroups: [coordination.k8s.io]
-    resources: [leases]
-    verbs: [create, patch]
+  {{- include "patroni-hush.leaseRule" $ | nindent 2 }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

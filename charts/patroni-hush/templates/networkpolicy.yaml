@@ -1,4 +1,7 @@
 {{- if .Values.networkPolicy.enabled }}
+{{- $policy := .Values.networkPolicy }}
+{{- $directions := $policy.directions | default (list "Ingress" "Egress") }}
+{{- if include "patroni-hush.isOn" $policy.webhook }}
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
@@ -7,20 +10,27 @@ spec:
   podSelector:
     matchLabels:
       {{- include "patroni-hush.selectorLabels" . | nindent 6 }}
-  policyTypes: [Ingress, Egress]
+  policyTypes: {{ toJson $directions }}
+  {{- if has "Ingress" $directions }}
   ingress:
     # No selector can name the API server.
     - ports: [{port: {{ .Values.webhook.port }}}]
     - ports: [{port: 9547}]
-      {{- with .Values.networkPolicy.metricsFrom }}
+      {{- with $policy.metricsFrom }}
       from: {{ toJson . }}
       {{- end }}
+  {{- end }}
+  {{- if has "Egress" $directions }}
   egress:
     - ports:
-        {{- range .Values.networkPolicy.apiServerPorts }}
+        {{- range $policy.apiServerPorts }}
         - port: {{ . }}
         {{- end }}
-{{- range .Values.namespaces }}
+  {{- end }}
+{{- end }}
+{{- $isolated := include "patroni-hush.isolated" . | fromJson }}
+{{- range include "patroni-hush.existing" (list . (keys $isolated | sortAlpha)) | fromJsonArray }}
+{{- $directions := get $isolated . }}
 ---
 # The agent reaches the API server by the rule that Patroni already has. Ports are numbers, because
 # not every network plugin finds the named ports of a native sidecar.
@@ -34,16 +44,20 @@ metadata:
 spec:
   podSelector:
     matchLabels: {patroni-hush/agent: "true"}
-  policyTypes: [Ingress, Egress]
+  policyTypes: {{ toJson $directions }}
+  {{- if has "Ingress" $directions }}
   ingress:
     - ports: [{port: 9548}]
       from: [{podSelector: {matchLabels: {patroni-hush/agent: "true"}}}]
     - ports: [{port: 9547}]
-      {{- with $.Values.networkPolicy.metricsFrom }}
+      {{- with $policy.metricsFrom }}
       from: {{ toJson . }}
       {{- end }}
+  {{- end }}
+  {{- if has "Egress" $directions }}
   egress:
     - ports: [{port: 9548}]
       to: [{podSelector: {matchLabels: {patroni-hush/agent: "true"}}}]
+  {{- end }}
 {{- end }}
 {{- end }}

@@ -38,18 +38,10 @@ metadata:
 rules:
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations]
-    resourceNames: [{{ $name }}]
+    resourceNames: [{{ $name }}, {{ include "patroni-hush.repairName" . }}]
     verbs: [get, patch]
 ---
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata:
-  name: {{ $name }}-webhook
-  labels:
-    {{- include "patroni-hush.labels" . | nindent 4 }}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $name }}-webhook}
-subjects:
-  - {kind: ServiceAccount, namespace: {{ quote .Release.Namespace }}, name: {{ $name }}}
+{{ include "patroni-hush.bindToWebhook" (list . (printf "%s-webhook" $name)) }}
 {{- else if eq $certificate.source "cert-manager" }}
 apiVersion: cert-manager.io/v1
 kind: Certificate

@@ -14,19 +14,7 @@ metadata:
 webhooks:
   {{- range $way := list "pod" "namespace" "annotated" }}
   - name: {{ $way }}.inject.patroni-hush.invalid
-    admissionReviewVersions: [v1]
-    sideEffects: None
-    failurePolicy: Ignore
-    # A later webhook may drop what it does not know, such as a native sidecar's restartPolicy.
-    reinvocationPolicy: IfNeeded
-    timeoutSeconds: {{ $.Values.webhook.timeoutSeconds }}
-    clientConfig:
-      service: {namespace: {{ quote $.Release.Namespace }}, name: {{ $name }}, path: /inject, port: 443}
-      {{- if eq $certificate.source "secret" }}
-      caBundle: {{ required "webhook.certificate.caBundle is required when the source is `secret`" $certificate.caBundle | b64enc }}
-      {{- end }}
-    rules:
-      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods], scope: Namespaced}
+    {{- include "patroni-hush.call" (list $ "/inject") | nindent 4 }}
     {{- if eq $way "pod" }}
     namespaceSelector:
       matchExpressions:
@@ -46,3 +34,38 @@ webhooks:
         expression: object.metadata.?annotations[?'patroni-hush/inject'].orValue('') == 'true'
     {{- end }}
   {{- end }}
+---
+# A webhook built for an older Kubernetes drops a native sidecar's restartPolicy, and the pod is then refused. If that
+# webhook asks to be called again too, only one that comes after it can put the field back. This does nothing else.
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: {{ include "patroni-hush.repairName" . }}
+  labels:
+    {{- include "patroni-hush.labels" . | fromYaml | merge (dict "app.kubernetes.io/name" "patroni-hush-repair") | toYaml | nindent 4 }}
+  {{- if eq $certificate.source "cert-manager" }}
+  annotations:
+    cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/{{ $name }}
+  {{- end }}
+webhooks:
+  - name: repair.patroni-hush.invalid
+    {{- include "patroni-hush.call" (list . "/repair") | nindent 4 }}
+    objectSelector:
+      matchLabels: {patroni-hush/agent: "true"}
+{{- define "patroni-hush.call" -}}
+{{- $root := first . -}}
+{{- $certificate := $root.Values.webhook.certificate -}}
+admissionReviewVersions: [v1]
+sideEffects: None
+failurePolicy: Ignore
+# A later webhook may drop what it does not know.
+reinvocationPolicy: IfNeeded
+timeoutSeconds: {{ $root.Values.webhook.timeoutSeconds }}
+clientConfig:
+  service: {namespace: {{ quote $root.Release.Namespace }}, name: {{ include "patroni-hush.fullname" $root }}, path: {{ last . }}, port: 443}
+  {{- if eq $certificate.source "secret" }}
+  caBundle: {{ required "webhook.certificate.caBundle is required when the source is `secret`" $certificate.caBundle | b64enc }}
+  {{- end }}
+rules:
+  - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods], scope: Namespaced}
+{{- end }}

@@ -1,6 +1,9 @@
 {{- $name := include "patroni-hush.fullname" . -}}
 {{- $webhook := .Values.webhook -}}
 {{- $selfSigned := eq $webhook.certificate.source "self" -}}
+{{- $grants := include "patroni-hush.isOn" $webhook.grantByLabel -}}
+{{- $limitRanges := include "patroni-hush.isOn" $webhook.readLimitRanges -}}
+{{- include "patroni-hush.checkValues" . -}}
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -35,7 +38,7 @@ spec:
         {{- end }}
     spec:
       serviceAccountName: {{ $name }}
-      automountServiceAccountToken: {{ $selfSigned }}
+      automountServiceAccountToken: {{ or $selfSigned $grants $limitRanges | empty | not }}
       enableServiceLinks: false
       securityContext:
         runAsNonRoot: true
@@ -79,6 +82,16 @@ spec:
             - --webhook-configuration={{ $name }}
             {{- else }}
             - --tls-dir=/etc/patroni-hush/tls
+            {{- end }}
+          # Not flags, which the image of 0.1.0 would refuse.
+          env:
+            - {name: HUSH_REPAIR_CONFIGURATION, value: {{ include "patroni-hush.repairName" . | quote }}}
+            - {name: HUSH_LIMIT_RANGES, value: {{ $limitRanges | default "false" | quote }}}
+            {{- if $grants }}
+            - {name: HUSH_GRANT_ROLE, value: "{{ $name }}-status"}
+            {{- with .Values.namespaces }}
+            - {name: HUSH_GRANT_NAMESPACES, value: {{ join "," . | quote }}}
+            {{- end }}
             {{- end }}
           ports:
             - {name: https, containerPort: {{ $webhook.port }}}

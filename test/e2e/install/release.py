@@ -5,7 +5,9 @@ import json
 import yaml
 
 from lab import REPOSITORY, Kubelet, eventually
+from lab.paths import installed
 from lab.pod import Pod
+from lab.process import run
 
 CHART = REPOSITORY / "charts/patroni-hush"
 NAME = "patroni-hush"
@@ -19,6 +21,17 @@ def pod_of(preset: str) -> dict:
 
 def has_agent(pod: dict) -> bool:
     return any(each["name"] == NAME for each in pod["spec"].get("initContainers", []))
+
+
+def template(*arguments, check=True, **values):
+    helm = installed("kubernetes") / "bin/helm"
+    words = ["template", NAME, CHART, "--namespace=ops", "--values=-", *arguments]
+    return run(helm, *words, input=json.dumps(values), check=check)
+
+
+def objects(kind: str, **values) -> list[dict]:
+    rendered = yaml.safe_load_all(template(**values).stdout)
+    return [each for each in rendered if each and each["kind"] == kind]
 
 
 class Release:

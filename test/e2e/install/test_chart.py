@@ -6,21 +6,9 @@ import re
 import pytest
 import yaml
 
-from e2e.install.release import CHART, NAME, pod_of
+from e2e.install.release import CHART, NAME, objects, pod_of, template
 from lab import BINARY
-from lab.paths import installed
 from lab.process import run
-
-
-def template(*arguments, check=True, **values):
-    helm = installed("kubernetes") / "bin/helm"
-    words = ["template", NAME, CHART, "--namespace=ops", "--values=-", *arguments]
-    return run(helm, *words, input=json.dumps(values), check=check)
-
-
-def objects(kind: str, **values) -> list[dict]:
-    rendered = yaml.safe_load_all(template(**values).stdout)
-    return [each for each in rendered if each and each["kind"] == kind]
 
 
 @pytest.mark.parametrize("source", ["self", "cert-manager"])
@@ -39,14 +27,21 @@ def test_cert_manager_fills_the_secret_that_is_mounted():
     values = {"webhook": {"certificate": {"source": "cert-manager"}}}
     [certificate], [issuer] = objects("Certificate", **values), objects("Issuer", **values)
     [deployment] = objects("Deployment", **values)
-    [configuration] = objects("MutatingWebhookConfiguration", **values)
+    configurations = objects("MutatingWebhookConfiguration", **values)
     volumes = deployment["spec"]["template"]["spec"]["volumes"]
     assert volumes[-1]["secret"]["secretName"] == certificate["spec"]["secretName"]
     assert certificate["spec"]["issuerRef"]["name"] == issuer["metadata"]["name"]
     assert certificate["spec"]["dnsNames"] == [f"{NAME}.ops.svc"]
-    source = configuration["metadata"]["annotations"]["cert-manager.io/inject-ca-from"]
-    assert source == f"ops/{certificate['metadata']['name']}"
-    assert objects("ClusterRole", **values) == []
+    source = {"cert-manager.io/inject-ca-from": f"ops/{certificate['metadata']['name']}"}
+    assert [each["metadata"]["annotations"] for each in configurations] == [source, source]
+
+
+def test_the_webhook_can_do_with_no_right_at_all():
+    webhook = {"grantByLabel": False, "readLimitRanges": False}
+    webhook["certificate"] = {"source": "cert-manager"}
+    [deployment] = objects("Deployment", webhook=webhook)
+    assert not deployment["spec"]["template"]["spec"]["automountServiceAccountToken"]
+    assert objects("ClusterRole", webhook=webhook) == []
 
 
 def test_values_reach_the_injected_pod(tmp_path):
@@ -82,6 +77,11 @@ def test_monitors_and_network_policies_are_off_until_asked_for():
         ("--set=namespace=db", "namespace"),
         ("--set=image.digest=abc", "digest"),
         ("--set=postgres=monitor", "postgres"),
+        ("--set=image.tag=a b", "tag"),
+        ("--set=apiServer.clusterIP=192.0.2.1:443", "clusterIP"),
+        ("--set=apiServer.clusterIP=192.0.2.300", "clusterIP"),
+        ("--set=webhook.port=9547", "port"),
+        ("--set=networkPolicy.directions={In}", "directions"),
         ("--set=webhook.certificate.source=secret", "is required when the source is `secret`"),
         ("--kube-version=1.29.0", ">=1.30"),
     ],
