@@ -29,7 +29,7 @@ Setter into_path(std::filesystem::path& target) {
   return into(target, [](std::string_view text) { return Result<std::filesystem::path>(text); });
 }
 
-std::vector<Flag> relay_flags(relay::Config& config) {
+std::vector<Flag> relay_flags(relay::RelayConfig& config) {
   std::vector<Flag> flags = {
       {"--listen", "ADDRESS", "the gate, where Patroni connects; loopback only",
        into(config.listen, parse_loopback), to_string(config.listen)},
@@ -50,7 +50,7 @@ void report_missing(std::vector<std::string>& errors, std::string_view flag, con
     errors.push_back(std::string(flag) + ": " + cause);
 }
 
-void complete_upstream(relay::Config& config, std::vector<std::string>& errors) {
+void complete_upstream(relay::RelayConfig& config, std::vector<std::string>& errors) {
   config.fallback = relay::find_fallback(os::read_file("/etc/hosts").value_or(""), config.listen.port);
   config.upstream_in_environment = kube::service_address_in_environment();
   if (!config.upstream) config.upstream = config.upstream_in_environment;

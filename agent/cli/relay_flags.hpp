@@ -9,12 +9,12 @@ namespace hush::cli {
 Setter into_path(std::filesystem::path& target);
 
 // With the log flags, but without --state-dir, which each describes in its own way.
-std::vector<Flag> relay_flags(relay::Config& config);
+std::vector<Flag> relay_flags(relay::RelayConfig& config);
 
 // A flag that was given badly is not also reported as missing.
 void report_missing(std::vector<std::string>& errors, std::string_view flag, const std::string& cause);
 
 // Fills in the API server's addresses that come from the pod.
-void complete_upstream(relay::Config& config, std::vector<std::string>& errors);
+void complete_upstream(relay::RelayConfig& config, std::vector<std::string>& errors);
 
 }  // namespace hush::cli

@@ -8,7 +8,7 @@
 namespace hush::cli {
 namespace {
 
-int run(relay::Config config, std::vector<std::string> errors) {
+int run(relay::RelayConfig config, std::vector<std::string> errors) {
   complete_upstream(config, errors);
   if (config.state_dir.empty()) report_missing(errors, "--state-dir", "it is not given; use the agent's");
   if (!errors.empty() && !config.fail_open) return report_usage_errors("spare", errors);
@@ -21,7 +21,7 @@ int run(relay::Config config, std::vector<std::string> errors) {
 }  // namespace
 
 Command spare_command() {
-  const auto config = std::make_shared<relay::Config>();
+  const auto config = std::make_shared<relay::RelayConfig>();
   auto flags = relay_flags(*config);
   flags.insert(flags.begin(),
                {"--state-dir", "DIR", "the agent's, where the two meet", into_path(config->state_dir)});

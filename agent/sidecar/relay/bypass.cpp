@@ -5,7 +5,7 @@
 
 namespace hush::relay {
 
-std::optional<net::TlsContext> identity_to_refuse_bypass(const Config& config) {
+std::optional<net::TlsContext> identity_to_refuse_bypass(const RelayConfig& config) {
   if (config.state_dir.empty() || !os::read_file(config.state_dir / "bypass-api-service"))
     return std::nullopt;
   const auto pem = os::read_file(gate_key_file(config.state_dir, config.listen.host)).value_or("");

@@ -8,7 +8,7 @@
 namespace hush::relay {
 
 // The gate's identity, if this pod's Patroni has ever asked the gate for those addresses.
-std::optional<net::TlsContext> identity_to_refuse_bypass(const Config& config);
+std::optional<net::TlsContext> identity_to_refuse_bypass(const RelayConfig& config);
 
 // Opens the connection, and refuses that request as the gate does. Any other gets no answer, so its caller
 // tries again.

@@ -10,7 +10,7 @@
 namespace hush::relay {
 
 // The flags that the agent and the spare have in common.
-struct Config {
+struct RelayConfig {
   net::Address listen{"127.0.0.1", 443};
   std::optional<net::Address> upstream;
   std::optional<net::Address> upstream_in_environment;  // where Patroni would go without the agent

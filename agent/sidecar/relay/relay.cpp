@@ -20,7 +20,7 @@ constexpr Duration kTimeToReconnect = 300ms;
 
 }  // namespace
 
-Relay::Relay(const Executor& executor, const Config& config) : executor_(executor), config_(config) {
+Relay::Relay(const Executor& executor, const RelayConfig& config) : executor_(executor), config_(config) {
   net::spawn(executor_, cut_connections());
 }
 

@@ -16,7 +16,7 @@ namespace hush::relay {
 // to end. It lasts as long as its event loop runs.
 class Relay {
  public:
-  Relay(const Executor& executor, const Config& config);
+  Relay(const Executor& executor, const RelayConfig& config);
 
   // Takes the place of the socket before, if any. Open connections go on.
   void use_socket(os::Descriptor listening);
@@ -55,7 +55,7 @@ class Relay {
   Task<> cut_connections();
 
   Executor executor_;
-  const Config& config_;
+  const RelayConfig& config_;
   std::list<std::shared_ptr<Connection>> connections_;
   bool accepting_ = false;
   std::optional<Instant> vacant_since_;  // Patroni is known to have had no connection since

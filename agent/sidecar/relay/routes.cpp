@@ -20,7 +20,7 @@ std::optional<net::Address> find_fallback(std::string_view hosts, std::uint16_t 
   return std::nullopt;
 }
 
-std::vector<net::Address> routes(const Config& config, bool upstream_proved) {
+std::vector<net::Address> routes(const RelayConfig& config, bool upstream_proved) {
   std::vector<net::Address> found;
   const auto proved = upstream_proved ? config.upstream : std::nullopt;
   for (const bool ips : {true, false}) {

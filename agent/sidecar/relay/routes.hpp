@@ -13,6 +13,6 @@ std::optional<net::Address> find_fallback(std::string_view hosts, std::uint16_t 
 // The API server's addresses, in the order in which the relay tries them. A wrong --upstream must not cut
 // Patroni off, so it comes late until a worker has proved it. Names come last: Patroni's handshake says
 // `kubernetes`, which a load balancer that routes by that name does not know.
-std::vector<net::Address> routes(const Config& config, bool upstream_proved);
+std::vector<net::Address> routes(const RelayConfig& config, bool upstream_proved);
 
 }  // namespace hush::relay

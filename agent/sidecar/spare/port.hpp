@@ -7,7 +7,7 @@ namespace hush::spare {
 // This process's copy of the socket that Patroni connects to. `relay` is kept on it.
 class Port {
  public:
-  Port(const relay::Config& config, relay::Relay& relay) : config_(config), relay_(relay) {}
+  Port(const relay::RelayConfig& config, relay::Relay& relay) : config_(config), relay_(relay) {}
 
   // Makes the socket, unless there is one. Fails if the other container has.
   Result<> open();
@@ -29,7 +29,7 @@ class Port {
  private:
   void use(os::Descriptor socket);
 
-  const relay::Config& config_;
+  const relay::RelayConfig& config_;
   relay::Relay& relay_;
   os::Descriptor socket_;
   std::uint64_t identity_ = 0;

@@ -13,7 +13,7 @@ Task<> leave_and_stop(Spare& spare, boost::asio::io_context& loop) {
   loop.stop();
 }
 
-Result<net::Channel> listen_for_agent(const Executor& executor, const relay::Config& config) {
+Result<net::Channel> listen_for_agent(const Executor& executor, const relay::RelayConfig& config) {
   if (config.state_dir.empty() || !config.upstream)
     return Error{"the spare needs --state-dir and --upstream"};
   std::error_code shows_below;
@@ -23,7 +23,7 @@ Result<net::Channel> listen_for_agent(const Executor& executor, const relay::Con
 
 }  // namespace
 
-Spare::Spare(const Executor& executor, const relay::Config& config, net::Channel meeting)
+Spare::Spare(const Executor& executor, const relay::RelayConfig& config, net::Channel meeting)
     : config_(config),
       relay_(executor, config),
       port_(config, relay_),
@@ -68,7 +68,7 @@ Task<> Spare::leave() {
   return agent_.leave(config_.shutdown_timeout, [this] { return !relay_.in_use(); });
 }
 
-Result<> run(const relay::Config& config) {
+Result<> run(const relay::RelayConfig& config) {
   prepare_process();
   boost::asio::io_context loop(1);
   const Executor executor = loop.get_executor();

@@ -8,7 +8,7 @@ namespace hush::spare {
 class Spare {
  public:
   // `meeting` listens at the meeting place.
-  Spare(const Executor& executor, const relay::Config& config, net::Channel meeting);
+  Spare(const Executor& executor, const relay::RelayConfig& config, net::Channel meeting);
 
   // After SIGTERM: ends when the process may.
   Task<> leave();
@@ -19,7 +19,7 @@ class Spare {
   Task<> meet_agents(net::Channel meeting);
   void review();
 
-  const relay::Config& config_;
+  const relay::RelayConfig& config_;
   relay::Relay relay_;
   Port port_;
   Partner agent_;
@@ -30,6 +30,6 @@ class Spare {
 
 // The whole process. It returns when it is told to stop, or, unless the configuration says to fail open, when
 // it cannot start.
-Result<> run(const relay::Config& config);
+Result<> run(const relay::RelayConfig& config);
 
 }  // namespace hush::spare

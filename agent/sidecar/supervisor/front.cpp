@@ -16,7 +16,7 @@ constexpr Duration kLongestWaitForMode = 30s;
 
 }  // namespace
 
-Front::Front(const Executor& executor, const relay::Config& config)
+Front::Front(const Executor& executor, const relay::RelayConfig& config)
     : executor_(executor),
       config_(config),
       relay_(executor, config),

@@ -17,7 +17,7 @@ class Front {
     std::function<void()> replace;
   };
 
-  Front(const Executor& executor, const relay::Config& config);
+  Front(const Executor& executor, const relay::RelayConfig& config);
 
   // Fails if the port cannot be had, and there is no spare that might pass it.
   Result<> open();
@@ -53,7 +53,7 @@ class Front {
   std::uint64_t socket_for_worker() const { return gate_trusted_ ? port_.identity() : 0; }
 
   Executor executor_;
-  const relay::Config& config_;
+  const relay::RelayConfig& config_;
   relay::Relay relay_;
   spare::Port port_;
   spare::Partner spare_;

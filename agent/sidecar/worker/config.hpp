@@ -14,7 +14,7 @@
 namespace hush::worker {
 
 // The agent's flags.
-struct AgentConfig : relay::Config {
+struct AgentConfig : relay::RelayConfig {
   std::string pod_name;
   std::string name_space;
   net::Address peer_listen{"", 9548};

@@ -50,7 +50,7 @@ TEST(Routes, AddressesComeBeforeNamesAndAnUnprovedUpstreamLate) {
   const net::Address cluster_ip{"192.0.2.1", 443};
   const net::Address other_ip{"192.0.2.2", 6443};
   const net::Address name{"api.example.invalid", 443};
-  Config config{.upstream = other_ip, .upstream_in_environment = cluster_ip, .fallback = cluster_ip};
+  RelayConfig config{.upstream = other_ip, .upstream_in_environment = cluster_ip, .fallback = cluster_ip};
   EXPECT_THAT(routes(config, false), ElementsAre(cluster_ip, other_ip));
   EXPECT_THAT(routes(config, true), ElementsAre(other_ip, cluster_ip));
   config.upstream = name;

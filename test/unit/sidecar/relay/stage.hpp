@@ -117,7 +117,7 @@ class Stage : public testing::Test {
 
   Folder state;
   os::Descriptor api = *net::listen_on({"127.0.0.1", 0});
-  relay::Config config;
+  relay::RelayConfig config;
 
  private:
   static sockaddr_in loopback(std::uint16_t port) { return {AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}}; }
