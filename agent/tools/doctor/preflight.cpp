@@ -71,6 +71,14 @@ Task<Issues> check_quotas(Session& session, const std::map<std::string, Usage>& 
   co_return issues;
 }
 
+// The webhook fits the sidecars to them.
+Task<inject::Config> with_limit_ranges(Session& session, inject::Config config, std::string name_space) {
+  const kube::Collection collection{kube::path("v1", name_space, "limitranges")};
+  const auto ranges = co_await attempt(session, session.list(collection));
+  if (ranges) config.limit_ranges.emplace(ranges->begin(), ranges->end());
+  co_return config;
+}
+
 // So that a webhook that is installed already does not add the agent after all.
 json::value with_opt_out(json::value pod) {
   set(ensure_object(pod, {"metadata", "annotations"}), kInjectKey, "false");
@@ -85,7 +93,9 @@ struct Findings {
 
 Task<> try_pod(Session& session, const PatroniPod& pod, const inject::Config& config, Findings& findings) {
   const json::value bare = as_new(pod.object);
-  const inject::Outcome outcome = inject::inject(bare, config, inject::Stage::admission);
+  Task<inject::Config> reading = with_limit_ranges(session, config, pod.view().namespace_name());
+  const inject::Config local = co_await std::move(reading);
+  const inject::Outcome outcome = inject::inject(bare, local, inject::Stage::admission);
   if (outcome.skipped) {
     Issue issue{Verdict::failure, pod.name, "Would not be injected (" + outcome.skipped->text() + ").",
                 fix_for_skip(outcome.skipped->label())};
