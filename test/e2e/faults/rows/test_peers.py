@@ -13,9 +13,8 @@ import trustme
 from lab import MIB, Cluster
 from lab.agent import PEER_PORT
 from lab.faults import harmless, recovering
-from lab.images import FIRST_RELEASE
 from lab.positions import advance, expect_lag, expect_true_positions
-from lab.spare import InjectedByFirstRelease
+from lab.spare import OfFirstRelease
 
 
 @pytest.mark.parametrize(
@@ -159,15 +158,12 @@ def test_a_rollout_from_no_agents_to_all_and_back(new_cluster):
     assert cluster.writer.lost_on(cluster.primary) == set()
 
 
-class Mixed(InjectedByFirstRelease):
+class Mixed(OfFirstRelease):
     """The second member runs the first release's agent, and the others this one."""
 
     def injected(self, manifest):
-        if manifest["metadata"]["name"] != self.member_name(1):
-            return Cluster.injected(self, manifest)
-        manifest = super().injected(manifest)
-        manifest["spec"]["initContainers"][-1]["image"] = FIRST_RELEASE
-        return manifest
+        old = manifest["metadata"]["name"] == self.member_name(1)
+        return (OfFirstRelease if old else Cluster).injected(self, manifest)
 
 
 @pytest.mark.slow
