@@ -2,6 +2,7 @@
 
 #include <array>
 #include <span>
+#include <utility>
 
 #include "injector/inject/container.hpp"
 
@@ -30,28 +31,48 @@ bool is_companion(std::string_view name) {
   return is_among(kCompanions, name) || is_among(kCompanions, name.substr(name.find_last_of("-_") + 1));
 }
 
-std::string_view program_of(JsonView container) {
+std::string_view first_word(JsonView container) {
   const auto words = container[container["command"].items().empty() ? "args" : "command"].items();
   return words.empty() ? "" : file_name(JsonView(words.front()).text());
 }
 
-// Through a wrapper such as `tini -- patroni`, or at the end of a script.
-bool starts_patroni(JsonView container) {
-  bool may_be_program = true;
+// The programs that its command starts, through wrappers such as `tini --` and in the lines of a script.
+std::vector<std::string_view> programs_of(JsonView container) {
+  constexpr auto kWrappers =
+      std::to_array<std::string_view>({"", "$@", "bash", "do", "done", "dumb-init", "else", "env", "exec",
+                                       "fi", "python", "python3", "sh", "then", "tini", "true", "while"});
+  constexpr auto kUserWrappers = std::to_array<std::string_view>({"gosu", "su-exec"});
+  std::vector<std::string_view> programs;
+  bool expects_program = !first_word(container).starts_with('-');
+  bool expects_user = false;
   for (const std::string_view list : {"command", "args"}) {
     for (const JsonView argument : container[list].items()) {
       for (std::string_view rest = argument.text(); !rest.empty();) {
-        const std::string_view word = rest.substr(0, rest.find_first_of(" \t\n;"));
+        const std::string_view word = rest.substr(0, rest.find_first_of(" \t\"'\n;&|"));
+        const bool ends_statement = rest.substr(word.size(), 1).find_first_of("\n;&|") == 0;
         rest.remove_prefix(std::min(rest.size(), word.size() + 1));
-        if (word.empty()) continue;
-        if (may_be_program && file_name(word) == "patroni") return true;
-        constexpr auto kBeforeProgram = std::to_array<std::string_view>(
-            {"exec", "--", "-c", "-ec", "-m", "&&", "python3", "tini", "dumb-init"});
-        may_be_program = is_among(kBeforeProgram, file_name(word));
+        const bool is_option = word.starts_with('-') || word.find('=') != std::string_view::npos;
+        if (expects_program && !is_option && !is_among(kWrappers, file_name(word)) &&
+            !std::exchange(expects_user, false)) {
+          expects_user = is_among(kUserWrappers, file_name(word));
+          expects_program = expects_user;
+          if (!expects_user) programs.push_back(file_name(word));
+        }
+        // An entry point commonly ends by running what follows `--`.
+        expects_program = expects_program || ends_statement || word == "--" || word == "exec";
       }
     }
   }
-  return false;
+  return programs;
+}
+
+bool starts_patroni(JsonView container) {
+  return is_among(programs_of(container), "patroni");
+}
+
+bool runs_only_companions(JsonView container) {
+  const auto programs = programs_of(container);
+  return !programs.empty() && std::ranges::all_of(programs, is_companion);
 }
 
 bool serves(JsonView container, std::int64_t port) {
@@ -81,22 +102,25 @@ bool labels_match(const Match& match, JsonView pod) {
 
 bool container_matches(const Match& match, JsonView container) {
   return (match.container.empty() || container["name"].text() == match.container) &&
-         (match.program.empty() || program_of(container) == match.program) &&
+         (match.program.empty() || first_word(container) == match.program ||
+          is_among(programs_of(container), match.program)) &&
          std::ranges::all_of(match.variables,
                              [&](const auto& name) { return has_variable(container, name); });
 }
 
-// Whether a container that has no more than Patroni's variables shows that it does something else.
-bool merely_shares_variables(JsonView pod, JsonView container) {
+// Whether a container shows that it does something else. A match by its name takes both signs to overturn.
+bool has_other_work(JsonView pod, JsonView container, bool matched_by_name) {
   if (starts_patroni(container) || serves(container, kRestPort)) return false;
   const std::string_view policy = pod["spec"]["restartPolicy"].text();
-  return policy == "Never" || policy == "OnFailure" || is_companion(program_of(container));
+  const bool ends = policy == "Never" || policy == "OnFailure";
+  return matched_by_name ? ends && runs_only_companions(container) : ends || runs_only_companions(container);
 }
 
 }  // namespace
 
 std::vector<JsonView> find_patroni(const Preset& preset, JsonView pod, std::string_view named) {
   std::vector<JsonView> best;
+  Signs best_signs{};
   bool all_companions = true;
   for (const JsonView container : pod["spec"]["containers"].items()) {
     const std::string_view name = container["name"].text();
@@ -108,11 +132,13 @@ std::vector<JsonView> find_patroni(const Preset& preset, JsonView pod, std::stri
       matched = true;
       certain = certain || !match.container.empty() || !match.program.empty();
     }
-    if (!matched || (!certain && merely_shares_variables(pod, container))) continue;
+    if (!matched || (named.empty() && has_other_work(pod, container, certain))) continue;
     all_companions = all_companions && !certain && is_companion(name) && !starts_patroni(container) &&
                      !serves(container, kRestPort);
-    if (!best.empty() && signs_of(container) > signs_of(best.front())) best.clear();
-    if (best.empty() || signs_of(container) == signs_of(best.front())) best.push_back(container);
+    const Signs signs = signs_of(container);
+    if (signs > best_signs) best.clear();
+    if (signs >= best_signs) best.push_back(container);
+    best_signs = std::max(best_signs, signs);
   }
   if (all_companions) best.clear();
   return best;

@@ -17,7 +17,7 @@ struct Match {
   std::map<std::string, std::string> labels;
   std::string container;
   std::vector<std::string> variables;
-  // The file name of the container's first word.
+  // The file name of a program that the container's command starts.
   std::string program;
 };
 

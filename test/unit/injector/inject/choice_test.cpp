@@ -45,6 +45,11 @@ TEST(Detect, TellsPatroniFromContainersThatShareItsVariables) {
       {"[{name: a, command: [patronictl, list]}]", "no_patroni"},
       {"[{name: a, command: [/scripts/backup.sh]}]", "no_patroni"},
       {"[{name: pgbouncer, ports: [{containerPort: 5432}]}, {name: db-exporter}]", "no_patroni"},
+      {R"([{name: a}, {name: b, command: [bash, -ec, "cp a b; A=1 patroni p.yml"]}])", "b"},
+      {"[{name: a}, {name: b, command: [gosu, postgres, python3, -m, patroni]}]", "b"},
+      {"[{name: a, command: [gosu, patroni, run]}, {name: b, ports: [{containerPort: 5432}]}]", "b"},
+      {"[{name: a, command: [sh, -c, '/entrypoint.sh & tail -f log']}]", "a"},
+      {"[{name: a, command: [sh, -c, 'while true; do patronictl list; sleep 9; done']}]", "no_patroni"},
       {"[{name: a}, {name: b}]", "ambiguous_container"},
       {"[{name: a, command: [patroni]}, {name: b, args: [patroni]}]", "ambiguous_container"},
   };
@@ -58,7 +63,16 @@ TEST(Detect, TellsPatroniFromContainersThatShareItsVariables) {
             "second");
 }
 
+TEST(Detect, FindsAPatroniWhoseVariablesAreHidden) {
+  EXPECT_EQ(choice(yaml("spec: {containers: [{name: a, " + kShared +
+                        "}, {name: b, command: [sh, -c, exec patroni p]}]}")),
+            "b");
+}
+
 TEST(Detect, LeavesWhatRunsToCompletionAlone) {
+  EXPECT_EQ(choice(pod("stackgres", "spec: {restartPolicy: Never}", "command: [patronictl, list]")),
+            "no_patroni");
+  EXPECT_EQ(choice(pod("stackgres", "{}", "command: [sleep, infinity]")), "patroni");
   const std::string job = "ownerReferences: [{kind: Job, name: nightly}]";
   EXPECT_EQ(choice(pod("spilo", "metadata: {" + job + "}")), "no_patroni");
   EXPECT_EQ(choice(pod("pgo", "metadata: {labels: {batch.kubernetes.io/job-name: j}}")), "no_patroni");
