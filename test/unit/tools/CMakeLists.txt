@@ -1,2 +1,3 @@
 hush_test(tools/churn USES hush_churn)
 hush_test(tools/commands USES hush_cli)
+hush_test(tools/rollout USES hush_rollout)

@@ -1,0 +1,115 @@
+#include "cli/rollout_command.hpp"
+
+#include <ctime>
+#include <iostream>
+#include <memory>
+
+#include <fmt/chrono.h>
+#include <unistd.h>
+
+#include "cli/tool_flags.hpp"
+#include "tools/rollout/fleet.hpp"
+
+namespace hush::cli {
+namespace {
+
+using terminal::Style;
+
+constexpr std::size_t kMostParallel = 100;
+
+struct Options {
+  ToolOptions tool;
+  std::string cluster;
+  rollout::Goal goal;
+  std::size_t parallel = 1;
+  bool dry_run = false;
+  bool yes = false;
+};
+
+Result<std::size_t> parse_parallel(std::string_view text) {
+  const auto number = parse_integer<std::size_t>(trim(text));
+  if (number && *number >= 1 && *number <= kMostParallel) return *number;
+  return Error{fmt::format("{} is not a number from 1 to {}", in_quotes(text), kMostParallel)};
+}
+
+void tell(const rollout::Identity& cluster, std::string_view text) {
+  const std::string about = cluster.name.empty() ? "" : cluster.qualified_name() + ": ";
+  std::cerr << fmt::format("{:%T} {}{}\n", fmt::localtime(std::time(nullptr)), printable(about),
+                           printable(text));
+}
+
+void ask_to_go_ahead() {
+  if (isatty(STDIN_FILENO) == 0)
+    throw advice("nothing was changed: there is no terminal to ask on; add --yes");
+  std::cerr << "\nGo ahead? [y/N] " << std::flush;
+  std::string answer;
+  std::getline(std::cin, answer);
+  const std::string_view word = trim(answer);
+  if (word != "y" && word != "Y" && word != "yes") throw advice("nothing was changed");
+}
+
+Task<int> run(cluster::Session& session, const Options& options) {
+  rollout::Context context{.session = session, .goal = options.goal, .tell = tell};
+  rollout::Summary summary = co_await rollout::survey(context, options.cluster);
+  const bool acts = summary.has_work() && !options.dry_run;
+  const bool as_data = options.tool.json;
+  if (summary.clusters.empty() && !summary.has_work()) {
+    std::cerr << "patroni-hush: no Patroni cluster " << printable(session.where()) << '\n';
+  } else if (!as_data) {
+    print(rollout::plan_text(summary, Style::of(STDOUT_FILENO)));
+  } else if (acts) {
+    std::cerr << rollout::plan_text(summary, Style::of(STDERR_FILENO));
+  }
+
+  if (acts) {
+    if (!options.yes) ask_to_go_ahead();
+    std::cerr << '\n';
+    co_await rollout::carry_out(context, summary, options.parallel, options.cluster);
+    if (!as_data) print('\n' + rollout::outcome_text(summary, Style::of(STDOUT_FILENO)));
+  }
+  if (as_data) print(pretty_json(rollout::to_json(summary)));
+  co_return rollout::exit_code(summary);
+}
+
+}  // namespace
+
+Command rollout_command() {
+  const auto options = std::make_shared<Options>();
+  rollout::Goal& goal = options->goal;
+  return {
+      .name = "rollout",
+      .summary = "Bring the agent into running clusters, upgrade it, or take it out",
+      .footer =
+          "It brings every opted-in cluster to what the installed webhook would inject now. A new image "
+          "goes\n"
+          "in place. For any other change it replaces the replicas one by one, switches over, and replaces\n"
+          "the old primary. It keeps no state: after an interruption, run it again.\n\n"
+          "Examples:\n"
+          "  patroni-hush rollout -A --dry-run\n"
+          "  patroni-hush rollout main -n db\n"
+          "  patroni-hush rollout -A --remove --parallel 4 --yes\n\n"
+          "Exit code: 0 if every cluster is done, 1 if one was skipped or failed, 130 after Ctrl-C.",
+      .flags = with_tool_flags(
+          {{"CLUSTER", "CLUSTER", "Only this Patroni cluster (its scope)", into(options->cluster)},
+           {"--dry-run", "", "Print the plan, and change nothing", into(options->dry_run)},
+           {"--yes", "", "Do not ask before acting", into(options->yes), "", 'y'},
+           {"--remove", "", "Take the agent and its Leases out of clusters that have opted out",
+            into(goal.remove)},
+           {"--parallel", "N", "How many clusters to work on at a time",
+            into(options->parallel, parse_parallel), "1"},
+           {"--allow-downtime", "", "Also replace a member that its cluster cannot do without",
+            into(goal.allow_downtime)},
+           {"--expect-image", "IMAGE", "Wait until the webhook injects this image, and accept no other",
+            into(goal.image)},
+           {"--max-lag", "SIZE", "How far behind a replica that has caught up may be",
+            into(goal.limits.max_lag, parse_size), "16MiB"},
+           {"--timeout", "DURATION", "How long to wait for each step", at_least(1s, goal.limits.timeout),
+            "10m"}},
+          options->tool),
+      .run = [options] {
+        return cluster::run(options->tool.scope,
+                            [&](cluster::Session& session) { return run(session, *options); });
+      }};
+}
+
+}  // namespace hush::cli

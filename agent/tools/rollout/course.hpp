@@ -1,0 +1,80 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tools/rollout/plan.hpp"
+
+namespace hush::rollout {
+
+// What the runner is to do next.
+struct Move {
+  enum class Kind : std::uint8_t {
+    wait,      // `text` says for what
+    dry_run,   // and decide again with the result
+    try_node,  // run a trial pod for `step`
+    act,       // carry out `step`
+    undo,      // `step` puts back an image that worked; then fail with `text`
+    withdraw,  // take back the request for a switchover; then fail with `text`
+    finish,
+    leave_alone,  // `text` says why
+    fail,
+  };
+  Kind kind = Kind::wait;
+  std::string text;
+  Step step;
+  // For a switchover.
+  std::string candidate;
+};
+
+// The course of one cluster's rollout: a state machine with no sockets and no clock of its own.
+//
+// It acts only on a cluster that has been healthy and unchanged from one renewal of the leader lock to the
+// next, which also shows that the leader's Patroni is alive.
+class Course {
+ public:
+  Course(Goal goal, std::vector<Step> agreed, Instant now);
+
+  // `admissions` is null unless a dry run was made just before this look at the cluster.
+  Move decide(Cluster cluster, const Admissions* admissions, Instant now, status::WallTime wall);
+
+  // The trial pod for this step has run.
+  void tried(const Step& step, Instant now);
+  // Call it before the request, whose outcome may never be known.
+  void acting(const Move& move, const Cluster& cluster);
+  // The API server has accepted that request.
+  void acted(Instant now);
+  // It has refused it, so nothing has changed.
+  void refused(std::string why);
+
+  [[nodiscard]] bool has_acted() const { return accepted_ > 0; }
+  [[nodiscard]] bool is_overdue(Instant now) const { return now > deadline_; }
+
+ private:
+  bool is_steady(const Cluster& cluster, bool healthy);
+  Move stop(std::string why) const;
+  Move wait(std::string what, const Cluster& cluster, Instant now) const;
+  Move take(const Step& step, const Cluster& cluster, Instant now, status::WallTime wall);
+
+  Goal goal_;
+  std::vector<Step> agreed_;
+  Instant deadline_;
+  unsigned accepted_ = 0;
+
+  // Since when nothing has changed: the cluster's fingerprint, and the lock's renewTime at that look.
+  std::string fingerprint_;
+  std::string renewal_;
+  // The pod and image for which a trial has run.
+  std::string tried_;
+  // The last step, until the cluster is steady again, and for an upgrade the image before it.
+  std::optional<Move> pending_;
+  std::string old_image_;
+  // Why the last request was refused, until one is accepted.
+  std::string refusal_;
+  unsigned refused_switchovers_ = 0;
+  bool switched_over_ = false;
+};
+
+}  // namespace hush::rollout

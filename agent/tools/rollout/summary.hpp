@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "tools/rollout/plan.hpp"
+#include "tools/terminal/style.hpp"
+
+// The plan and the outcome for a whole fleet, for people and for scripts.
+namespace hush::rollout {
+
+enum class State : std::uint8_t {
+  up_to_date,
+  not_opted_in,
+  planned,
+  done,
+  skipped,
+  failed,
+  interrupted,
+  not_started
+};
+
+struct Entry {
+  Identity identity;
+  State state = State::planned;
+  // Why it was skipped or failed; or for a planned one, what it waits for first.
+  std::string reason;
+  std::vector<Step> planned;
+  std::vector<Step> taken;
+};
+
+struct Summary {
+  std::vector<Entry> clusters;
+  // With --remove: Leases and ConfigMaps that no agent writes any more.
+  std::size_t leftovers = 0;
+  std::size_t leftovers_deleted = 0;
+
+  [[nodiscard]] std::size_t count(State state) const;
+  [[nodiscard]] bool has_work() const { return count(State::planned) + leftovers > 0; }
+};
+
+Entry make_entry(Identity identity, Plan plan);
+
+std::string plan_text(const Summary& summary, const terminal::Style& style);
+std::string outcome_text(const Summary& summary, const terminal::Style& style);
+boost::json::value to_json(const Summary& summary);
+
+// 0 if every cluster is, or would be, where it should; 130 after an interrupt; otherwise 1.
+int exit_code(const Summary& summary);
+
+}  // namespace hush::rollout

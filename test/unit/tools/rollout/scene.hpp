@@ -1,0 +1,95 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include <boost/json/serialize.hpp>
+#include <fmt/core.h>
+
+#include "base/documents/fields.hpp"
+#include "base/text.hpp"
+#include "tools/rollout/plan.hpp"
+
+// A healthy cluster, led by db-0, that tests then damage.
+namespace hush::rollout {
+
+inline const status::WallTime kNoon = wall_time(1'767'268'800);
+inline constexpr const char* kJustNow = "2026-01-01T11:59:50Z";
+
+// Sets what a path such as "/spec/volumes/0" names, and makes the way to it.
+inline void put(json::value& document, std::string_view pointer, const json::value& value) {
+  json::value* place = &document;
+  for (const std::string_view part : split(pointer.substr(1), '/')) {
+    if (const auto index = parse_integer<std::size_t>(part)) {
+      json::array& items = place->is_array() ? place->get_array() : place->emplace_array();
+      items.resize(std::max(items.size(), *index + 1));
+      place = &items[*index];
+    } else {
+      place = &(place->is_object() ? place->get_object() : place->emplace_object())[part];
+    }
+  }
+  *place = value;
+}
+
+inline json::value pod_with(std::string_view image, bool spare = true) {
+  json::value pod = parse_json(R"({
+    "metadata": {"creationTimestamp": "2025-01-01T00:00:00Z", "labels": {"controller-revision-hash": "r1"}},
+    "spec": {"nodeName": "node", "volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]},
+    "status": {"conditions": [{"type": "Ready", "status": "True"}]}})");
+  for (const std::string_view name : {"patroni-hush-spare", "patroni-hush"}) {
+    if (image.empty() || (!spare && name.ends_with("spare"))) continue;
+    ensure_list(pod.at("spec"), "initContainers").push_back({{"name", name}, {"image", image}});
+    ensure_list(pod.at("status"), "initContainerStatuses")
+        .push_back({{"name", name},
+                    {"ready", true},
+                    {"containerID", name},
+                    {"state", json::object{{"running", json::object{}}}}});
+  }
+  return pod;
+}
+
+struct Scene {
+  // An empty image means no agent.
+  Scene(std::string_view present, std::string_view wanted, int size = 3, bool spare = true) {
+    cluster.identity = {.name_space = "ns", .scope = "db", .name = "db", .store = "endpoints"};
+    cluster.lock = parse_json(R"({"metadata": {"annotations": {"leader": "db-0", "optime": "1000"}}})");
+    for (int i = 0; i < size; ++i) {
+      Member member{.name = fmt::format("db-{}", i), .pod = pod_with(present, spare)};
+      put(member.pod, "/metadata/uid", json::string(member.name));
+      member.stateful_set = parse_json(R"({"metadata": {"name": "db"}, "status": {"updateRevision": "r1"}})");
+      member.status = {{"state", "running"},    {"role", i == 0 ? "primary" : "replica"},
+                       {"timeline", 1},         {"version", "4.1.5"},
+                       {"xlog_location", 1000}, {"replication_state", "streaming"}};
+      admissions[member.name] = {.opted_in = !wanted.empty(), .pod = pod_with(wanted, spare)};
+      cluster.members.push_back(std::move(member));
+    }
+    goal.remove = wanted.empty();
+  }
+
+  Member& member(std::size_t number) { return cluster.members.at(number); }
+  void note_in_lock(std::string_view key, std::string_view value) {
+    put(cluster.lock, fmt::format("/metadata/annotations/{}", key), json::string(value));
+  }
+  void make_synchronous(std::string_view standbys) {
+    put(cluster.config, "/synchronous_mode", true);
+    put(cluster.sync, "/metadata/annotations", {{"leader", "db-0"}, {"sync_standby", standbys}});
+  }
+  // `container` is 0 for the spare, and 1 for the agent.
+  void make_stuck(std::size_t number, int container) {
+    put(member(number).pod, fmt::format("/status/initContainerStatuses/{}/state", container),
+        parse_json(R"({"waiting": {"reason": "CrashLoopBackOff"}})"));
+  }
+
+  [[nodiscard]] Plan plan() const { return make_plan(cluster, admissions, goal, kNoon); }
+  [[nodiscard]] std::vector<std::string> steps() const {
+    std::vector<std::string> lines;
+    for (const Step& step : plan().steps) lines.push_back(describe(step));
+    return lines;
+  }
+
+  Cluster cluster;
+  Admissions admissions;
+  Goal goal;
+};
+
+}  // namespace hush::rollout
