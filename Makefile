@@ -1,11 +1,15 @@
 # All but `unit` need root: they install what is missing, and the lab makes network namespaces.
-.PHONY: unit demo test test-sanitized test-installed test-faults test-node bench lint build build-sanitized packages lab
+.PHONY: unit demo playground test test-sanitized test-installed test-faults test-node bench lint build build-sanitized packages lab
 
 JOBS := $(shell nproc)
 
 demo: lab
 	$(MAKE) build TARGET=patroni-hush
 	test/demo
+
+playground: lab
+	$(MAKE) build TARGET=patroni-hush
+	test/playground
 
 unit:
 	test -f build/CMakeCache.txt || cmake -B build -G Ninja

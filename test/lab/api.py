@@ -88,14 +88,18 @@ class Api:
     def delete(self, path: str, **options) -> dict:
         return self.call("DELETE", path, options)
 
-    @contextmanager
-    def watch(self, collection: str):
-        """Yields a list that gathers the collection's events from now to the end of the block."""
-        version = self.get(collection)["metadata"]["resourceVersion"]
+    def open_watch(self, collection: str, version: str):
+        """Returns the connection, and the reply that has an event on each line."""
         url = f"{self.url}{collection}?watch=true&resourceVersion={version}"
         connection = self.host.send("GET", url, timeout=None, **self._options())
         stream = connection.getresponse()
         assert stream.status == 200, stream.read()
+        return connection, stream
+
+    @contextmanager
+    def watch(self, collection: str):
+        """Yields a list that gathers the collection's events from now to the end of the block."""
+        version = self.get(collection)["metadata"]["resourceVersion"]
         events = []
-        with following(connection, stream, events.append):
+        with following(*self.open_watch(collection, version), events.append):
             yield events

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import signal
+import ssl
 import subprocess
 from contextlib import suppress
 from pathlib import Path
@@ -17,11 +18,16 @@ from lab.waiting import eventually
 if TYPE_CHECKING:
     from lab.pod import Pod
 
+# A probe checks no certificate.
+_TRUSTING = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+_TRUSTING.check_hostname, _TRUSTING.verify_mode = False, ssl.CERT_NONE
+
 
 class Container:
     def __init__(self, pod: "Pod", spec: dict, image: Image):
         self.pod, self.spec, self._image = pod, spec, image
         self.name = spec["name"]
+        self.is_sidecar = spec.get("restartPolicy") == "Always"
         self._security = pod.spec.get("securityContext", {}) | spec.get("securityContext", {})
         self.uid = self._security.get("runAsUser", image.uid)
         self.env = self._environment()
@@ -63,7 +69,7 @@ class Container:
         # Like many images, these have no /etc/host.conf.
         etc = {"/etc/hosts": self.pod.hosts_file}
         etc |= {path: path for path in ("/etc/ld.so.cache", "/etc/alternatives")}
-        postgres = self.uid if self.uid and self._image.uid == POSTGRES_UID else POSTGRES_UID
+        postgres = self.uid if self.uid and "/opt/patroni" in self._image.files else POSTGRES_UID
         for name, text in {
             "passwd": f"root:x:0:0::/:/bin/sh\npostgres:x:{postgres}:{postgres}::/tmp:/bin/sh\n",
             "group": f"root:x:0:\npostgres:x:{postgres}:\n",
@@ -160,6 +166,18 @@ class Container:
             with suppress(ProcessLookupError):
                 os.kill(self.pid, number)
 
+    def terminate(self) -> None:
+        """Runs the preStop hook, whose failure changes nothing, and sends SIGTERM."""
+        hook = self.spec.get("lifecycle", {}).get("preStop", {})
+        if self.running and hook:
+            sleep = ["sleep", hook.get("sleep", {}).get("seconds", 0)]
+            self.exec(*hook.get("exec", {}).get("command", sleep), check=False)
+        self.signal(signal.SIGTERM)
+
+    def stop(self, grace: float) -> None:
+        self.terminate()
+        self.wait(grace)
+
     def wait(self, timeout: float) -> None:
         """Gives the container this long to end, then kills it."""
         with suppress(subprocess.TimeoutExpired):
@@ -185,9 +203,10 @@ class Container:
         if "exec" in probe:
             return self.exec(*probe["exec"]["command"], check=False).returncode == 0
         get = probe["httpGet"]
-        named = {port.get("name"): port["containerPort"] for port in self.spec.get("ports", [])}
-        url = self.pod.url(named.get(get["port"], get["port"]), get["path"])
-        return 200 <= self.pod.lab.http("GET", url, timeout=5).status < 400
+        url = self.pod.url(
+            self.pod.port(get["port"]), get["path"], get.get("scheme", "http").lower()
+        )
+        return 200 <= self.pod.lab.http("GET", url, timeout=5, tls=_TRUSTING).status < 400
 
     def status(self) -> dict:
         state = {"waiting": {"reason": "PodInitializing"}}

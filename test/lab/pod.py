@@ -1,7 +1,7 @@
 """A stand-in for the kubelet, which runs a pod from its spec.
 
-It restarts nothing by itself. It runs postStart hooks, and of the probes only a sidecar's startup
-probe.
+It runs lifecycle hooks, and of the probes only a sidecar's startup probe. It restarts nothing by
+itself: `lab.node` does.
 """
 
 import re
@@ -33,12 +33,17 @@ class Kubelet:
         """Starts a pod, after creating it unless it was read from the API server."""
         if "uid" not in manifest["metadata"]:
             manifest = self.lab.api.create(manifest)
+        pod = self.prepare(manifest)
+        pod.start()
+        return pod
+
+    def prepare(self, manifest: dict) -> "Pod":
+        """Gives a pod its network and volumes."""
         pod = Pod(self, manifest)
         with self._lock:
             self.pods.append(pod)
             for each in self.pods:
                 each.write_hosts_file()
-        pod.start()
         return pod
 
     def image(self, reference: str) -> Image:
@@ -58,6 +63,9 @@ class Kubelet:
                 )
             return self._images[reference]
 
+    def add_image(self, reference: str, image: Image) -> None:
+        self._images[reference] = image
+
     def _kill_all(self) -> None:
         for pod in list(self.pods):
             pod.kill()
@@ -72,9 +80,11 @@ class Pod:
         self.path = f"/api/v1/namespaces/{self.namespace}/pods/{self.name}"
         self.host = self.lab.network.add_host()
         self.ip = self.host.address
+        for sysctl in self.spec.get("securityContext", {}).get("sysctls", []):
+            run(*self.host.enter, "sysctl", "--write", f"{sysctl['name']}={sysctl['value']}")
         self.manifest = manifest | {"status": {"podIP": self.ip}}
         self.folder = self.lab.folder / "pods" / self.uid
-        self.folder.mkdir(parents=True)
+        self.folder.mkdir(parents=True, exist_ok=True)
         self.hosts_file = self.folder / "hosts"
         self.volumes = {
             spec["name"]: Volume(self.lab, self.manifest, spec, self.folder / "volumes")
@@ -92,13 +102,18 @@ class Pod:
     def url(self, port: int, path: str, scheme: str = "http") -> str:
         return f"{scheme}://{host_port(self.ip, port)}{path}"
 
+    def port(self, name_or_number: str | int) -> int:
+        ports = [port for each in self.containers.values() for port in each.spec.get("ports", [])]
+        named = {port.get("name"): port["containerPort"] for port in ports}
+        return named.get(name_or_number, name_or_number)
+
     def read(self) -> dict:
         return self.lab.api.get(self.path)
 
     def write_hosts_file(self) -> None:
         """Host aliases come last. The names of headless Services stand in for cluster DNS."""
         lines = ["127.0.0.1 localhost", "::1 localhost", f"{self.ip} {self.name}"]
-        for pod in self.kubelet.pods:
+        for pod in list(self.kubelet.pods):
             if "subdomain" in pod.spec and pod.namespace == self.namespace:
                 name = f"{pod.spec.get('hostname', pod.name)}.{pod.spec['subdomain']}"
                 service = f"{name}.{pod.namespace}.svc"
@@ -111,8 +126,6 @@ class Pod:
             self.hosts_file.chmod(0o644)
 
     def start(self) -> None:
-        for sysctl in self.spec.get("securityContext", {}).get("sysctls", []):
-            run(*self.host.enter, "sysctl", "--write", f"{sysctl['name']}={sysctl['value']}")
         for container in self._init:
             container.start()
             self._wait_for_init(container)
@@ -121,10 +134,8 @@ class Pod:
         self.report_status()
 
     def _wait_for_init(self, container: Container) -> None:
-        sidecar = container.spec.get("restartPolicy") == "Always"
-
         def done() -> bool:
-            if not sidecar and container.process.poll() in (None, 0):
+            if not container.is_sidecar and container.process.poll() in (None, 0):
                 return container.process.returncode == 0
             container.require_running()
             probe = container.spec.get("startupProbe")
@@ -133,7 +144,7 @@ class Pod:
         eventually(done, f"{self}'s {container.name} to start", every=0.1)
 
     def report_status(self) -> None:
-        lasting = self._main + [c for c in self._init if c.spec.get("restartPolicy") == "Always"]
+        lasting = self._main + [container for container in self._init if container.is_sidecar]
         ready = str(all(container.running for container in lasting))
         status = {
             "phase": "Running",
@@ -159,8 +170,7 @@ class Pod:
         index = self.spec[key].index(container.spec)
         change = [{"op": "replace", "path": f"/spec/{key}/{index}/image", "value": reference}]
         self.lab.api.call("PATCH", self.path, change, "application/json-patch+json")
-        container.signal(signal.SIGTERM)
-        container.wait(self.spec["terminationGracePeriodSeconds"])
+        container.stop(self.spec["terminationGracePeriodSeconds"])
         container.use(reference, image)
         self.restart(container)
 
@@ -175,12 +185,13 @@ class Pod:
         for container in self.containers.values():
             container.kill()
 
-    def stop(self) -> None:
+    def stop(self, grace: float | None = None) -> None:
         """Stops the main containers together, then the sidecars, last first."""
-        deadline = time.monotonic() + self.spec["terminationGracePeriodSeconds"]
+        grace = self.spec["terminationGracePeriodSeconds"] if grace is None else grace
+        deadline = time.monotonic() + grace
         for group in [self._main, *([sidecar] for sidecar in reversed(self._init))]:
             for container in group:
-                container.signal(signal.SIGTERM)
+                container.terminate()
             for container in group:
                 container.wait(deadline - time.monotonic())
 
@@ -190,5 +201,8 @@ class Pod:
         self.stop()
         now = {"gracePeriodSeconds": 0, "preconditions": {"uid": self.uid}}
         self.lab.api.request("DELETE", self.path, now)
+        self.remove()
+
+    def remove(self) -> None:
         self.kubelet.pods.remove(self)
         self.host.configure("link delete eth0")

@@ -1,6 +1,7 @@
 """A pod's volumes, as folders laid out the way the kubelet lays them out."""
 
 import base64
+import json
 import os
 import re
 import shutil
@@ -17,6 +18,8 @@ def field_of(pod: dict, path: str) -> str:
     if keyed := re.fullmatch(r"metadata\.(labels|annotations)\['(.*)'\]", path):
         return pod["metadata"].get(keyed[1], {}).get(keyed[2], "")
     section, field = path.split(".")
+    if field in ("labels", "annotations"):
+        return "\n".join(f"{k}={json.dumps(v)}" for k, v in pod[section].get(field, {}).items())
     return pod[section][field]
 
 
@@ -91,9 +94,11 @@ class Volume:
             token = file.read_bytes() if self._keep_token else self._token().encode()
             return {source["path"]: (token, 0o600 if self._group else mode)}
         if kind == "downwardAPI":
+            # The lab enforces no resources, and leaves out the files that would state them.
             return {
                 item["path"]: (field_of(self._pod, item["fieldRef"]["fieldPath"]).encode(), mode)
                 for item in source["items"]
+                if "fieldRef" in item
             }
         if kind not in ("configMap", "secret"):
             raise NotImplementedError(f"the lab has no {kind} volumes")

@@ -1,0 +1,21 @@
+import pytest
+
+from e2e.rollout.command import Rollout
+from lab.node import Node
+from lab.stateful import Chart
+
+
+@pytest.fixture(scope="module")
+def node(lab):
+    return Node(lab)
+
+
+@pytest.fixture(scope="module")
+def chart(node):
+    """Not yet installed."""
+    return Chart(node.lab)
+
+
+@pytest.fixture(scope="module")
+def rollout(lab):
+    return Rollout(lab)

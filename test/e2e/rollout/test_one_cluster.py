@@ -1,0 +1,80 @@
+"""One cluster goes in, up and out. Each test starts where the one before has ended."""
+
+import os
+import pty
+
+import pytest
+
+from e2e.rollout.command import costs, leases, opt_in
+from lab import REPOSITORY, eventually
+from lab.stateful import CHART, RELEASE, StatefulCluster
+
+
+@pytest.fixture(scope="module")
+def cluster(node, chart):
+    node.lab.create_namespace("db")
+    chart.install("0.2.0", namespaces=["db"])
+    return StatefulCluster(node, "db", "main").start()
+
+
+def test_nothing_changes_without_consent(lab, cluster, rollout):
+    assert rollout.results("-A") == {"main": "not_opted_in"}
+    opt_in(lab, "db")
+    mark = lab.audit.mark()
+
+    planned = rollout("-n", "db", "--dry-run")
+    assert planned.returncode == 0
+    assert f"switch over from {cluster.primary.name}" in planned.stdout
+    assert "add --yes" in rollout("-n", "db").stderr
+    keyboard, terminal = pty.openpty()
+    os.write(keyboard, b"n\n")
+    declined = rollout("-n", "db", stdin=terminal)
+    os.close(keyboard)
+    os.close(terminal)
+    assert (declined.returncode, "Go ahead?" in declined.stderr) == (1, True)
+    assert (
+        'no Patroni cluster "mian" in namespace db; found main'
+        in rollout("mian", "-n", "db").stderr
+    )
+
+    assert not [
+        w
+        for w in lab.audit.writes(mark)
+        if w.user_agent.startswith("patroni-hush/") and w.user == "admin"
+    ]
+
+
+def test_the_documented_job_takes_it_in(lab, cluster):
+    with costs([cluster], switchovers=1):
+        lab.kubectl("-n", "db", "apply", "-f", REPOSITORY / "docs/rollout-job.yaml")
+        job = "/apis/batch/v1/namespaces/db/jobs/patroni-hush-rollout"
+        eventually(lambda: lab.api.get(job)["status"]["conditions"], "the Job to end", timeout=180)
+    log = lab.kubectl("-n", "db", "logs", "job/patroni-hush-rollout")
+    assert "1 cluster: 1 done." in log, log
+    cluster.wait_until_hushed()
+
+
+def test_an_upgrade_leaves_postgres_running_and_admits_no_second_run(cluster, chart, rollout):
+    # This returns while the old webhook still answers.
+    chart.helm("upgrade", RELEASE, CHART, "--reuse-values", "--set-string=image.tag=2", "--wait")
+    with costs([cluster], switchovers=0):
+        first = rollout.start("-n", "db")
+        assert "another run is working on it" in rollout.results("-n", "db", code=1)["main"]
+        assert rollout.finish(first) == 0
+    assert cluster.agent_images() == {"patroni-hush:2"}
+    cluster.wait_until_hushed()
+    assert rollout.results("-n", "db") == {"main": "up_to_date"}
+
+
+@pytest.mark.slow
+def test_removal_leaves_nothing_behind(lab, cluster, rollout):
+    assert "still opted in" in rollout.results("-n", "db", "--remove", code=1)["main"]
+    opt_in(lab, "db", None)
+    orphan = {"name": "old-0-hush", "labels": {"app.kubernetes.io/managed-by": "patroni-hush"}}
+    lab.api.create(
+        {"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": orphan}, "db"
+    )
+    with costs([cluster], switchovers=1):
+        assert rollout.results("-n", "db", "--remove") == {"main": "done"}
+    assert not cluster.agent_images()
+    assert not leases(lab, "db")

@@ -1,0 +1,147 @@
+"""A node that runs whatever pods appear: the scheduler, the kubelet and kube-proxy in small."""
+
+import json
+import threading
+import traceback
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from http.client import HTTPException
+
+from lab.images import Image
+from lab.lab import Lab
+from lab.node_server import NodeServer
+from lab.pod import Kubelet, Pod
+from lab.pod_worker import PodWorker
+
+NAME = "lab"
+CONTROLLERS = (
+    *("statefulset", "deployment", "replicaset", "job", "disruption", "garbagecollector"),
+    *("endpointslice", "pvc-protection", "namespace", "serviceaccount", "root-ca-cert-publisher"),
+)
+# What can be wrong with an image: it cannot be pulled, or one of these scripts runs in its place.
+MISSING, BROKEN, CRASHING = "", "exit 1", '[ "$1" = --version ]'
+
+
+class Node(Kubelet):
+    """Starts kube-controller-manager too. `kubectl cordon`, `exec` and `logs` work with it."""
+
+    def __init__(self, lab: Lab):
+        super().__init__(lab)
+        self.stopped = threading.Event()
+        self._workers: dict[str, PodWorker] = {}
+        self._routes: dict[tuple[str, int], tuple[str, int]] = {}
+        self._unscheduled: dict[str, dict] = {}
+        self._faults: dict[str, str] = {}
+        lab.cleanup.callback(self.stopped.set)
+        lab.control_plane.start_controller_manager(*CONTROLLERS)
+        server = lab.cleanup.enter_context(NodeServer(self))
+        status = {
+            "addresses": [{"type": "InternalIP", "address": lab.network.hub.address}],
+            "daemonEndpoints": {"kubeletEndpoint": {"Port": server.port}},
+            "conditions": [{"type": "Ready", "status": "True"}],
+        }
+        node = {"apiVersion": "v1", "kind": "Node", "metadata": {"name": NAME}, "status": status}
+        lab.api.create(node)
+        self.repeat(self._follow_pods)
+        self.repeat(self._route_services)
+        self.repeat(self._retry_scheduling)
+
+    def repeat(self, work, every: float = 0.5) -> None:
+        """Runs `work` until it returns something true. Its errors go to node.log."""
+
+        def loop() -> None:
+            while not self.stopped.is_set():
+                try:
+                    if work():
+                        return
+                except Exception:
+                    with suppress(OSError), (self.lab.logs / "node.log").open("a") as log:
+                        traceback.print_exc(file=log)
+                    self.stopped.wait(1)
+                self.stopped.wait(every)
+
+        threading.Thread(target=loop, daemon=True).start()
+
+    @contextmanager
+    def bad_image(self, reference: str, fault: str):
+        """It affects the containers that start during the block."""
+        self._faults[reference] = fault
+        try:
+            yield
+        finally:
+            del self._faults[reference]
+
+    def image(self, reference: str) -> Image:
+        image = super().image(reference)
+        script = self._faults.get(reference)
+        return replace(image, entrypoint=["/bin/sh", "-c", script, "sh"]) if script else image
+
+    def can_pull(self, reference: str) -> bool:
+        return self._faults.get(reference) != MISSING
+
+    def find(self, namespace: str, name: str) -> Pod:
+        """Raises LookupError if no such pod runs here."""
+        return {(pod.namespace, pod.name): pod for pod in list(self.pods)}[namespace, name]
+
+    def _follow_pods(self) -> None:
+        api = self.lab.api
+        listed = api.get("/api/v1/pods")
+        for uid in self._workers.keys() - {pod["metadata"]["uid"] for pod in listed["items"]}:
+            self._workers.pop(uid).update(None)
+        for pod in listed["items"]:
+            self._take(pod)
+        connection, stream = api.open_watch("/api/v1/pods", listed["metadata"]["resourceVersion"])
+        with suppress(HTTPException), stream:
+            for event in map(json.loads, stream):
+                if event["type"] == "ERROR":
+                    break
+                self._take(event["object"], deleted=event["type"] == "DELETED")
+        connection.close()
+
+    def _take(self, pod: dict, deleted: bool = False) -> None:
+        uid = pod["metadata"]["uid"]
+        self._unscheduled.pop(uid, None)
+        if deleted:
+            if worker := self._workers.pop(uid, None):
+                worker.update(None)
+        elif "nodeName" not in pod["spec"]:
+            self._unscheduled[uid] = pod
+            self._schedule(pod)
+        elif uid in self._workers:
+            self._workers[uid].update(pod)
+        else:
+            self._workers[uid] = PodWorker(self, pod)
+            self.repeat(self._workers[uid].sync, every=0.2)
+
+    def _schedule(self, pod: dict) -> None:
+        api, metadata = self.lab.api, pod["metadata"]
+        path = f"/api/v1/namespaces/{metadata['namespace']}/pods/{metadata['name']}"
+        if not api.get(f"/api/v1/nodes/{NAME}")["spec"].get("unschedulable"):
+            identity = {key: metadata[key] for key in ("name", "uid")}
+            binding = {"kind": "Binding", "metadata": identity, "target": {"name": NAME}}
+            api.request("POST", f"{path}/binding", binding)
+        elif not pod["status"].get("conditions"):
+            condition = {
+                "type": "PodScheduled",
+                "status": "False",
+                "reason": "Unschedulable",
+                "message": "the only node is cordoned",
+            }
+            api.patch(f"{path}/status", {"status": {"conditions": [condition]}})
+
+    def _retry_scheduling(self) -> None:
+        for pod in list(self._unscheduled.values()):
+            self._schedule(pod)
+
+    def _route_services(self) -> None:
+        """Leads each Service with a selector to one ready pod, for the control plane's calls."""
+        ready = [worker for worker in list(self._workers.values()) if worker.ready]
+        for service in self.lab.api.get("/api/v1/services")["items"]:
+            spec = service["spec"]
+            pods = [worker.pod for worker in ready if worker.is_selected_by(service)]
+            for port in spec.get("ports", []) if pods and spec["clusterIP"] != "None" else []:
+                source = spec["clusterIP"], port["port"]
+                target = pods[-1].ip, pods[-1].port(port["targetPort"])
+                if self._routes.get(source) != target:
+                    self.lab.network.route_service(*source, *target)
+                    self._routes[source] = target
