@@ -3,7 +3,7 @@
 #include <boost/json/value_from.hpp>
 #include <fmt/chrono.h>
 
-#include "base/documents/fields.hpp"
+#include "base/json_edit.hpp"
 #include "base/names.hpp"
 #include "tools/rollout/injection.hpp"
 

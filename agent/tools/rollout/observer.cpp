@@ -45,7 +45,9 @@ Task<json::array> Observer::list_metadata(std::string path) {
   net::Request request{.target = std::move(path)};
   request.headers.emplace_back("Accept", kMetadataOnly);
   const std::string body = co_await session_.client().call(std::move(request));
-  co_return list_at(parse_json(body), "items");
+  const json::value list = parse_json(body);
+  const auto items = JsonView(list)["items"].items();
+  co_return json::array(items.begin(), items.end());
 }
 
 Task<bool> Observer::is_webhook_changing() {

@@ -6,7 +6,7 @@
 #include <boost/json/serialize.hpp>
 #include <fmt/core.h>
 
-#include "base/documents/fields.hpp"
+#include "base/json_edit.hpp"
 #include "base/text.hpp"
 #include "tools/rollout/plan.hpp"
 
