@@ -1,5 +1,6 @@
 #include "cli/churn_command.hpp"
 
+#include <iostream>
 #include <memory>
 
 #include <unistd.h>
@@ -13,17 +14,19 @@ namespace {
 struct Options {
   ToolOptions tool;
   churn::Options churn;
+  std::vector<std::string> words;
   std::size_t top = 20;
 };
 
-Setter into_target(churn::Options& options) {
-  return [&options](std::string_view text) -> Result<> {
-    const auto parts = split(text, '/');
-    if (text.empty() || parts.size() > 2 || parts.front().empty() || parts.back().empty()) {
-      return Error{in_quotes(text) + " is not a resource; write it like pods or statefulset/db"};
+Setter into_targets(Options& options) {
+  return [&options](std::string_view word) -> Result<> {
+    options.words.emplace_back(word);
+    auto targets = churn::parse_targets(options.words);
+    if (!targets) {
+      options.words.pop_back();
+      return targets.error();
     }
-    options.resource = parts.front();
-    if (parts.size() == 2) options.name = parts.back();
+    options.churn.targets = std::move(*targets);
     return {};
   };
 }
@@ -36,10 +39,14 @@ Result<std::size_t> parse_count(std::string_view text) {
 
 Task<int> run(cluster::Session& session, const Options& options) {
   const churn::Outcome outcome = co_await churn::watch(session, options.churn);
-  if (!outcome.problem.empty() && outcome.report.writes == 0) throw advice(outcome.problem);
-  print(options.tool.json ? pretty_json(churn::to_json(outcome.report))
-                          : churn::to_text(outcome.report, options.top, terminal::Style::of(STDOUT_FILENO)));
+  const churn::Detail detail{.top = options.top, .every_field = options.tool.wide};
+  print(options.tool.json ? as_data(churn::to_json(outcome.report), options.tool)
+                          : churn::to_text(outcome.report, detail, terminal::Style::of(STDOUT_FILENO)));
   if (!outcome.problem.empty()) throw advice("the report is incomplete: " + outcome.problem);
+  if (!outcome.interruption.empty()) {
+    std::cerr << "patroni-hush: the watch was interrupted, and has caught up. The cause: "
+              << printable(outcome.interruption) << '\n';
+  }
   co_return 0;
 }
 
@@ -56,13 +63,15 @@ Command churn_command() {
               "  patroni-hush churn statefulset/main -n db --for 2h\n"
               "  patroni-hush churn postgresclusters -A -o json",
           .flags = with_tool_flags(
-              {{"RESOURCE", "RESOURCE", "RESOURCE or RESOURCE/NAME, as for kubectl",
-                into_target(options->churn), "pods"},
+              {{"RESOURCE", "RESOURCE",
+                "What to watch, as for `kubectl get`: pods,endpoints or pod web or sts/db or all",
+                into_targets(*options), "pods", 0, true},
                {"--for", "DURATION", "How long to watch", at_least(1s, options->churn.length), "60s"},
                {"--window", "DURATION",
                 "The time between a client's read and its write, for the chance of a conflict",
                 at_least(1ms, options->churn.window), "1s"},
-               {"--top", "N", "How many objects the table shows", into(options->top, parse_count), "20"}},
+               {"--top", "N", "How many objects the table shows", into(options->top, parse_count), "20"},
+               field_selector_flag(options->tool)},
               options->tool),
           .run = [options] {
             return cluster::run(options->tool.scope,

@@ -9,6 +9,7 @@
 
 #include "base/version.hpp"
 #include "sidecar/rules/settings.hpp"
+#include "tools/terminal/style.hpp"
 
 namespace hush::cli {
 namespace {
@@ -19,21 +20,9 @@ bool is_positional(const Flag& flag) {
   return !flag.name.starts_with('-');
 }
 
-// Wraps help text under its flag; CLI11 indents the lines but does not break them.
+// CLI11 indents the lines of a flag's help, but does not break them.
 std::string wrap(std::string_view text) {
-  constexpr std::size_t kWidth = 68;
-  std::string wrapped;
-  std::size_t column = 0;
-  for (const auto word : split(text, ' ')) {
-    if (column > 0) {
-      const bool fits = column + 1 + word.size() <= kWidth;
-      wrapped += fits ? ' ' : '\n';
-      column = fits ? column + 1 : 0;
-    }
-    wrapped += word;
-    column += word.size();
-  }
-  return wrapped;
+  return std::string(trim(terminal::Style{.columns = 68}.paragraph("", text)));
 }
 
 const CLI::Option* declare(CLI::App& app, const Flag& flag) {
@@ -70,6 +59,38 @@ void apply(const Command& command, const Flag& flag, const CLI::Option& option,
 
 }  // namespace
 
+const Flag* find_flag(const Command& command, std::string_view word) {
+  const auto found = std::ranges::find_if(command.flags, [word](const Flag& flag) {
+    return word.starts_with('-') && (word == flag.name || (word.size() == 2 && word[1] == flag.letter));
+  });
+  return found == command.flags.end() ? nullptr : &*found;
+}
+
+std::vector<std::string> with_command_first(const std::vector<Command>& commands,
+                                            std::vector<std::string> words) {
+  // In "-An db" it is the last letter that takes the value, and in "-ndb" none does.
+  const auto takes_value = [&](const std::string& word) {
+    return std::ranges::any_of(commands, [&](const Command& command) {
+      if (word.starts_with("--")) {
+        const Flag* flag = find_flag(command, word);
+        return flag != nullptr && !flag->value_name.empty();
+      }
+      for (std::size_t i = 1; i < word.size(); ++i) {
+        const Flag* flag = find_flag(command, std::string{'-', word[i]});
+        if (flag == nullptr || !flag->value_name.empty()) return flag != nullptr && i + 1 == word.size();
+      }
+      return false;
+    });
+  };
+  std::size_t at = 0;
+  while (at < words.size() && words[at].starts_with('-')) at += takes_value(words[at]) ? 2 : 1;
+  if (at < words.size() && std::ranges::find(commands, words[at], &Command::name) != commands.end()) {
+    const auto name = words.begin() + static_cast<std::ptrdiff_t>(at);
+    std::rotate(words.begin(), name, name + 1);
+  }
+  return words;
+}
+
 int report_usage_errors(std::string_view command, const std::vector<std::string>& errors) {
   const auto prefix = std::string(kProgram).append(command.empty() ? "" : " ").append(command);
   for (const auto& error : errors) std::cerr << prefix << ": " << printable(error) << '\n';
@@ -89,9 +110,12 @@ int dispatch(const std::vector<Command>& commands, const std::vector<std::string
     for (const auto& flag : command.flags) declared.push_back(declare(*subcommand, flag));
   }
 
+  std::vector<std::string> words = arguments;
+  if (!words.empty() && words.front() == "help") words.front() = "--help";
+  words = with_command_first(commands, std::move(words));
   std::vector<std::string> errors;
   try {
-    app->parse(std::vector<std::string>(arguments.rbegin(), arguments.rend()));
+    app->parse(std::vector<std::string>(words.rbegin(), words.rend()));
   } catch (const CLI::Success& help_or_version) {
     return app->exit(help_or_version);
   } catch (const CLI::ParseError& error) {

@@ -44,6 +44,13 @@ struct Command {
 // Parses `arguments` (without the program's name), reports all bad values at once, and runs the command.
 int dispatch(const std::vector<Command>& commands, const std::vector<std::string>& arguments);
 
+// By "--namespace" or "-n". Null if the command has no such flag.
+const Flag* find_flag(const Command& command, std::string_view word);
+
+// kubectl takes flags before the command's name too: "-n db status" becomes "status -n db".
+std::vector<std::string> with_command_first(const std::vector<Command>& commands,
+                                            std::vector<std::string> words);
+
 // Prints each complaint to standard error and returns kUsageError.
 int report_usage_errors(std::string_view command, const std::vector<std::string>& errors);
 

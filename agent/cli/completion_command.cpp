@@ -54,15 +54,8 @@ end
 complete -c patroni-hush -c kubectl-hush -f -a '(__patroni_hush)'
 )sh";
 
-const Flag* find_flag(const Command& command, std::string_view word) {
-  const auto found = std::ranges::find_if(command.flags, [word](const Flag& flag) {
-    return word.starts_with('-') && (word == flag.name || (word.size() == 2 && word[1] == flag.letter));
-  });
-  return found == command.flags.end() ? nullptr : &*found;
-}
-
 // From the kubeconfig alone: a key press should neither wait for a cluster nor start a login.
-Words from_kubeconfig(std::span<const std::string> words, bool namespaces) {
+Words from_kubeconfig(std::span<const std::string> words, std::string_view flag) {
   kubeconfig::Choice choice;
   for (std::size_t i = 0; i + 1 < words.size(); ++i) {
     if (words[i] == "--kubeconfig") choice.kubeconfig = words[i + 1];
@@ -71,19 +64,22 @@ Words from_kubeconfig(std::span<const std::string> words, bool namespaces) {
   Words names;
   const auto merged = kubeconfig::read_files(choice, kubeconfig::process_environment());
   if (!merged) return names;
-  for (const auto& [name, entry] : merged->contexts) {
-    names.push_back(namespaces ? JsonView(entry.fields)["namespace"].str() : name);
+  const auto& entries =
+      flag == "--user" ? merged->users : (flag == "--cluster" ? merged->clusters : merged->contexts);
+  for (const auto& [name, entry] : entries) {
+    names.push_back(flag == "--namespace" ? JsonView(entry.fields)["namespace"].str() : name);
   }
   return names;
 }
 
 std::optional<Words> values_of(const Flag& flag, std::span<const std::string> words) {
   if (flag.value_name == "FILE" || flag.value_name == "DIR") return std::nullopt;
-  if (flag.name == "--context" || flag.name == "--namespace")
-    return from_kubeconfig(words, flag.name == "--namespace");
+  if (flag.name == "--context" || flag.name == "--namespace" || flag.name == "--cluster" ||
+      flag.name == "--user")
+    return from_kubeconfig(words, flag.name);
   if (flag.name == "RESOURCE") {
-    return Words{"configmaps", "deployments", "endpoints", "leases",
-                 "pods",       "secrets",     "services",  "statefulsets"};
+    return Words{"all",  "configmaps", "deployments", "endpoints",   "leases",
+                 "pods", "secrets",    "services",    "statefulsets"};
   }
   if (flag.value_name.find('|') == std::string::npos) return Words();
   const auto choices = split(flag.value_name, '|');
@@ -116,15 +112,19 @@ std::optional<Words> candidates(const Command& command, std::span<const std::str
 
 }  // namespace
 
-std::optional<Words> complete(const std::vector<Command>& commands, std::span<const std::string> words) {
+std::optional<Words> complete(const std::vector<Command>& commands, std::span<const std::string> typed) {
   std::optional<Words> found = Words();
-  if (words.empty()) return found;
-  if (words.size() == 1) {
-    for (const Command& command : commands) found->push_back(command.name);
-    if (words[0].starts_with('-')) found = Words{"--help", "--version"};
-  } else if (const auto command = std::ranges::find(commands, words[0], &Command::name);
-             command != commands.end()) {
+  if (typed.empty()) return found;
+  Words words = with_command_first(commands, Words(typed.begin(), typed.end() - 1));
+  const bool begun = !words.empty();
+  words.push_back(typed.back());
+  const auto command = std::ranges::find(commands, words[0], &Command::name);
+  if (begun && command != commands.end()) {
     found = candidates(*command, words);
+  } else if (words.back().starts_with('-')) {
+    found = Words{"--help", "--version"};
+  } else if (!begun || words[0].starts_with('-')) {
+    for (const Command& each : commands) found->push_back(each.name);
   }
   if (!found) return found;
   std::erase_if(*found,

@@ -12,9 +12,9 @@ namespace hush::cli {
 // Prints the script for a shell. The scripts ask `patroni-hush __complete WORD...` for candidates.
 Command completion_command();
 
-// The candidates for the last of `words`, which may be empty. Nothing where a file's name belongs.
+// The candidates for the last of `typed`, which may be empty. Nothing where a file's name belongs.
 std::optional<std::vector<std::string>> complete(const std::vector<Command>& commands,
-                                                 std::span<const std::string> words);
+                                                 std::span<const std::string> typed);
 
 // If the program was called by one of those scripts, or by kubectl as kubectl_complete-hush, answers and
 // returns true. `arguments` begin with the program's name.

@@ -44,11 +44,12 @@ Task<int> run(cluster::Session& session, const Options& options) {
   if (options.preflight) {
     checks = co_await doctor::preflight(session, *config);
   } else {
-    const doctor::Facts facts = co_await doctor::gather(session, *config, options.watch_length);
+    doctor::Facts facts = co_await doctor::gather(session, *config, options.watch_length);
+    if (!options.injector.image.empty()) facts.image = options.injector.image;
     checks = doctor::check_installation(facts);
     std::ranges::move(doctor::check_agents(facts), std::back_inserter(checks));
   }
-  print(options.tool.json ? pretty_json(doctor::to_json(checks))
+  print(options.tool.json ? as_data(doctor::to_json(checks), options.tool)
                           : doctor::to_text(checks, terminal::Style::of(STDOUT_FILENO)));
   co_return doctor::exit_code(checks);
 }
@@ -61,7 +62,8 @@ Command doctor_command() {
       {"--preflight", "", "Before installing: check that each Patroni pod would be admitted with an agent",
        into(options->preflight)},
       {"--for", "DURATION", "How long to watch the pods for writes", at_least(1s, options->watch_length),
-       "21s"}};
+       "21s"},
+      field_selector_flag(options->tool)};
   std::ranges::move(injector_flags(options->injector), std::back_inserter(flags));
   return {
       .name = "doctor",

@@ -10,6 +10,7 @@
 #include "cli/rollout_command.hpp"
 #include "cli/spare_command.hpp"
 #include "cli/status_command.hpp"
+#include "cli/version_command.hpp"
 #include "cli/wait_command.hpp"
 #include "cli/webhook_command.hpp"
 
@@ -25,6 +26,7 @@ int main(int argc, char** argv) try {
   commands.push_back(status_command());
   commands.push_back(doctor_command());
   commands.push_back(rollout_command());
+  commands.push_back(version_command());
   commands.push_back(completion_command());
   if (answer_completion(commands, {argv, argv + argc})) return 0;
   return dispatch(commands, {argv + 1, argv + argc});

@@ -20,10 +20,11 @@ struct Options {
   ToolOptions tool;
   std::string cluster;
   bool watch = false;
+  status::Layout layout;
 };
 
 std::vector<Member> selected(const status::Fleet& fleet, const Options& options) {
-  std::vector<Member> members = fleet.members();
+  std::vector<Member> members = fleet.members(std::chrono::system_clock::now());
   if (!options.cluster.empty()) {
     std::erase_if(members, [&](const Member& member) { return member.cluster != options.cluster; });
   }
@@ -33,11 +34,14 @@ std::vector<Member> selected(const status::Fleet& fleet, const Options& options)
 std::string render(const std::vector<Member>& members, const cluster::Session& session,
                    const Options& options) {
   const auto now = std::chrono::system_clock::now();
-  if (options.tool.json) return pretty_json(status::to_json(members, now));
-  if (members.empty()) {
+  status::Layout layout = options.layout;
+  layout.with_namespace = options.tool.scope.all_namespaces;
+  layout.wide = options.tool.wide;
+  if (options.tool.json) return as_data(status::to_json(members, now, layout), options.tool);
+  if (members.empty() && !layout.only_rows) {
     return "No agent reports " + printable(session.where()) + ". Try -A, or `patroni-hush doctor`.\n";
   }
-  return status::to_text(members, now, options.tool.scope.all_namespaces, terminal::Style::of(STDOUT_FILENO));
+  return status::to_text(members, now, layout, terminal::Style::of(STDOUT_FILENO));
 }
 
 // A terminal is redrawn in place. Anything else gets a new table when more than the ages have changed.
@@ -59,7 +63,8 @@ Task<> keep_showing(status::Fleet& fleet, const cluster::Session& session, const
       print(terminal::whole_screen(render(members, session, options) +
                                    (fleet.reconnecting() ? "\nReconnecting.\n" : "")));
     } else if (state != shown) {
-      print((shown && !options.tool.json ? "\n" : "") + render(members, session, options));
+      const std::string between = options.tool.yaml ? "---\n" : (options.tool.json ? "" : "\n");
+      print((shown ? between : "") + render(members, session, options));
     }
     shown = std::move(state);
     going = co_await interrupt.sleep_until(Clock::now() + kRedraw);
@@ -70,7 +75,7 @@ Task<int> run(cluster::Session& session, const Options& options) {
   status::Fleet fleet(session);
   co_await fleet.load();
   if (!fleet.warning().empty()) {
-    std::cerr << "patroni-hush: members may be missing: " << printable(fleet.warning()) << '\n';
+    std::cerr << "patroni-hush: the list may be incomplete: " << printable(fleet.warning()) << '\n';
   }
   if (options.watch) {
     co_await keep_showing(fleet, session, options);
@@ -78,7 +83,7 @@ Task<int> run(cluster::Session& session, const Options& options) {
   }
   const std::vector<Member> members = selected(fleet, options);
   if (members.empty() && !options.cluster.empty()) {
-    throw advice("no member of " + in_quotes(options.cluster) + " reports " + session.where() +
+    throw advice("no member of " + in_quotes(options.cluster) + " was found " + session.where() +
                  "; `patroni-hush status -A` lists the clusters");
   }
   print(render(members, session, options));
@@ -89,21 +94,25 @@ Task<int> run(cluster::Session& session, const Options& options) {
 
 Command status_command() {
   const auto options = std::make_shared<Options>();
-  return {.name = "status",
-          .summary = "List members with their role and lag, and whether they are hushed",
-          .footer =
-              "It reads the agents' Leases or ConfigMaps. -l selects members by their pods' labels.\n\n"
-              "Examples:\n"
-              "  patroni-hush status -A\n"
-              "  patroni-hush status main -n db --watch",
-          .flags = with_tool_flags(
-              {{"CLUSTER", "CLUSTER", "Only this Patroni cluster (its scope)", into(options->cluster)},
-               {"--watch", "", "Keep the list up to date until Ctrl-C", into(options->watch), "", 'w'}},
-              options->tool),
-          .run = [options] {
-            return cluster::run(options->tool.scope,
-                                [&](cluster::Session& session) { return run(session, *options); });
-          }};
+  return {
+      .name = "status",
+      .summary = "List members with their role and lag, and whether they are hushed",
+      .footer =
+          "It reads the agents' Leases or ConfigMaps, and the pods. -l and --field-selector select pods.\n\n"
+          "Examples:\n"
+          "  patroni-hush status -A --problems\n"
+          "  patroni-hush status main -n db --watch",
+      .flags = with_tool_flags(
+          {{"CLUSTER", "CLUSTER", "Only this Patroni cluster (its scope)", into(options->cluster)},
+           {"--watch", "", "Keep the list up to date until Ctrl-C", into(options->watch), "", 'w'},
+           {"--problems", "", "List only the members with a problem", into(options->layout.only_problems)},
+           {"--no-headers", "", "Print only the table's rows", into(options->layout.only_rows)},
+           field_selector_flag(options->tool)},
+          options->tool),
+      .run = [options] {
+        return cluster::run(options->tool.scope,
+                            [&](cluster::Session& session) { return run(session, *options); });
+      }};
 }
 
 }  // namespace hush::cli

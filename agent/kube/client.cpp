@@ -52,6 +52,7 @@ net::Request Client::prepare(net::Request request) const {
     request.headers.emplace_back("Authorization", std::move(authorization));
   }
   if (net::header(request.headers, "Accept").empty()) request.headers.emplace_back("Accept", kJson);
+  request.headers.insert(request.headers.end(), extras_.headers.begin(), extras_.headers.end());
   return request;
 }
 
@@ -65,21 +66,31 @@ Task<std::string> Client::send(std::string method, std::string target, std::stri
       {std::move(method), std::move(target), {{"Content-Type", std::string(content_type)}}, std::move(body)});
 }
 
+Task<> Client::pause_or_throw(const net::Request& request, const net::Response& refused, int attempts) const {
+  std::optional<Duration> pause;
+  if (extras_.retry) pause = extras_.retry(request, refused.status, refused.headers, attempts);
+  if (!pause) throw refusal(refused.status, refused.body);
+  co_await net::sleep(*pause);
+}
+
 Task<std::string> Client::call(net::Request request) {
-  request = prepare(std::move(request));
-  auto response = co_await http_.fetch(std::move(request), timeout_, kLargestReply);
-  if (!response.ok()) throw refusal(response.status, response.body);
-  co_return std::move(response.body);
+  for (int attempts = 1;; ++attempts) {
+    auto prepared = prepare(request);
+    auto response = co_await http_.fetch(std::move(prepared), timeout_, kLargestReply);
+    if (response.ok()) co_return std::move(response.body);
+    co_await pause_or_throw(request, response, attempts);
+  }
 }
 
 Task<net::Reply> Client::open(net::Request request) {
-  request = prepare(std::move(request));
-  auto reply = co_await http_.open(std::move(request), timeout_);
-  if (reply.head.status / 100 != 2) {
-    const auto body = co_await reply.reader.read_body(kLargestRefusal);
-    throw refusal(reply.head.status, body);
+  for (int attempts = 1;; ++attempts) {
+    auto prepared = prepare(request);
+    auto reply = co_await http_.open(std::move(prepared), timeout_);
+    if (reply.head.status / 100 == 2) co_return reply;
+    net::Response response{reply.head.status, std::move(reply.head.headers)};
+    response.body = co_await reply.reader.read_body(kLargestRefusal);
+    co_await pause_or_throw(request, response, attempts);
   }
-  co_return reply;
 }
 
 }  // namespace hush::kube

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string>
 
 #include "net/http_client.hpp"
@@ -29,6 +30,16 @@ class Client {
   // `prefix` goes before every path, for servers behind a gateway.
   Client(net::HttpClient http, Credentials credentials, std::string prefix = {}, Duration timeout = 30s);
 
+  // What only the command-line tools use. The sidecar never sends a request twice.
+  struct Extras {
+    net::Headers headers;
+    // Asked after each answer that is not a 2xx: how long to wait before the next attempt, or nothing.
+    std::function<std::optional<Duration>(const net::Request&, unsigned status, const net::Headers&,
+                                          int attempts)>
+        retry;
+  };
+  void set_extras(Extras extras) { extras_ = std::move(extras); }
+
   Task<std::string> get(std::string target);
   Task<std::string> send(std::string method, std::string target, std::string_view content_type,
                          std::string body);
@@ -37,11 +48,13 @@ class Client {
 
  private:
   net::Request prepare(net::Request request) const;
+  Task<> pause_or_throw(const net::Request& request, const net::Response& refused, int attempts) const;
 
   net::HttpClient http_;
   Credentials credentials_;
   std::string prefix_;
   Duration timeout_;
+  Extras extras_;
 };
 
 }  // namespace hush::kube

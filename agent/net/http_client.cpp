@@ -1,7 +1,6 @@
 #include "net/http_client.hpp"
 
 #include "base/version.hpp"
-#include "net/certificates.hpp"
 #include "net/connect.hpp"
 
 namespace hush::net {
@@ -10,28 +9,9 @@ namespace {
 // Servers close idle connections (the API server after 90 s), and a request that meets that close is lost.
 constexpr Duration kLongestIdle = 30s;
 
-Task<> open_tunnel(Stream& stream, const Route& route) {
-  Request request{.method = "CONNECT", .target = to_string(route.server)};
-  request.headers.emplace_back("Host", request.target);
-  if (!route.proxy->user.empty()) {
-    request.headers.emplace_back("Proxy-Authorization", "Basic " + to_base64(route.proxy->user));
-  }
-  const auto wire = to_wire(request);
-  co_await stream.write(wire);
-  MessageReader reader(stream, MessageReader::Kind::responses);
-  const auto head = co_await reader.read_head(true);
-  if (head.status / 100 != 2) {
-    throw Failure("the proxy at " + to_string(route.proxy->address) + " answered " +
-                  std::to_string(head.status));
-  }
-}
-
 Task<Stream> follow(Route route) {
-  if (route.proxy && route.proxy->tls) throw Failure("an https proxy is not supported; use an http one");
-  const auto first_hop = route.proxy ? route.proxy->address : route.server;
-  auto stream = co_await connect(first_hop, route.connect_timeout);
+  auto stream = co_await connect(route.server, route.connect_timeout);
   stream.keep_alive({});
-  if (route.proxy) co_await open_tunnel(stream, route);
   if (route.server_name.empty()) route.server_name = route.server.host;
   if (route.tls) co_await stream.handshake_as_client(*route.tls, route.server_name);
   co_return stream;

@@ -16,8 +16,7 @@ using Dial = std::function<Task<Stream>()>;
 struct Route {
   Address server;
   std::optional<TlsContext> tls;
-  std::string server_name;   // to check in the certificate, if it is not the server's host
-  std::optional<Url> proxy;  // an HTTP proxy, asked with CONNECT
+  std::string server_name;  // to check in the certificate, if it is not the server's host
   Duration connect_timeout = 10s;
 };
 Dial dial_by(Route route);

@@ -36,12 +36,15 @@ Result<> present(SSL_CTX* context, const Identity& identity) {
   const openssl::Key key(PEM_read_bio_PrivateKey(input.get(), nullptr, no_password, nullptr));
   if (!key) return Error{"no unencrypted PEM private key was found (" + openssl::take_error() + ")"};
 
+  if (EVP_PKEY_is_a(key.get(), "RSA") == 1 && SSL_CTX_get_security_level(context) > 1) {
+    if (const int bits = EVP_PKEY_get_bits(key.get()); bits < 2048)
+      return Error{"the key has only " + std::to_string(bits) + " bits, and OpenSSL demands at least 2048"};
+  }
   bool good = SSL_CTX_use_certificate(context, chain->front().get()) == 1;
   for (std::size_t i = 1; i < chain->size(); ++i)
     good = good && SSL_CTX_add1_chain_cert(context, (*chain)[i].get()) == 1;
   good = good && SSL_CTX_use_PrivateKey(context, key.get()) == 1 && SSL_CTX_check_private_key(context) == 1;
-  if (!good)
-    return Error{"the certificate and the key cannot be used together (" + openssl::take_error() + ")"};
+  if (!good) return Error{"the certificate or its key cannot be used (" + openssl::take_error() + ")"};
   return {};
 }
 

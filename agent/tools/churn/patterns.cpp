@@ -74,23 +74,32 @@ Findings patterns_of(const History& history, bool has_agent) {
 
 }  // namespace
 
+void add_finding(std::vector<Finding>& findings, const Finding& part) {
+  const auto key = [](const Finding& finding) { return std::tie(finding.pattern, finding.managers); };
+  const auto place = std::ranges::lower_bound(findings, key(part), {}, key);
+  if (place == findings.end() || key(*place) != key(part)) {
+    findings.insert(place, part);
+    return;
+  }
+  place->objects.insert(place->objects.end(), part.objects.begin(), part.objects.end());
+  place->writes += part.writes;
+  place->all_writes += part.all_writes;
+  for (const std::string& field : part.fields) {
+    if (std::ranges::find(place->fields, field) == place->fields.end()) place->fields.push_back(field);
+  }
+}
+
 std::vector<Finding> find_patterns(const Tracker& tracker) {
-  Findings merged;
+  std::vector<Finding> findings;
   for (const auto& [name, tracked] : tracker.objects()) {
     if (!tracked.history) continue;
-    for (const auto& [key, part] : patterns_of(*tracked.history, tracked.has_agent)) {
-      Finding& finding = merged[key];
-      std::tie(finding.pattern, finding.managers) = key;
-      finding.objects.push_back(name);
-      finding.writes += part.writes;
-      finding.all_writes += tracked.history->writes();
-      for (const std::string& field : part.fields) {
-        if (std::ranges::find(finding.fields, field) == finding.fields.end()) finding.fields.push_back(field);
-      }
+    for (auto& [key, part] : patterns_of(*tracked.history, tracked.has_agent)) {
+      std::tie(part.pattern, part.managers) = key;
+      part.objects = {name};
+      part.all_writes = tracked.history->writes();
+      add_finding(findings, part);
     }
   }
-  std::vector<Finding> findings;
-  for (auto& [key, finding] : merged) findings.push_back(std::move(finding));
   return findings;
 }
 

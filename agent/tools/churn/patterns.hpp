@@ -42,6 +42,9 @@ struct Explanation {
   bool expected = false;  // nothing is wrong
 };
 
+// Keeps them in the order of the report, and joins those with the same pattern and managers.
+void add_finding(std::vector<Finding>& findings, const Finding& part);
+
 std::vector<Finding> find_patterns(const Tracker& tracker);
 
 Explanation explain(const Finding& finding);

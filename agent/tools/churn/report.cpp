@@ -34,32 +34,37 @@ std::vector<Tally> busiest_first(const Map& histories) {
 }
 
 // The `line`th of a column that lists tallies one below the other.
-std::string tally_line(const std::vector<Tally>& tallies, std::size_t line, std::size_t writes) {
+std::string tally_line(const std::vector<Tally>& tallies, std::size_t line, std::size_t lines,
+                       std::size_t writes) {
   if (line >= tallies.size()) return "";
-  if (line + 1 == kLinesPerObject && tallies.size() > kLinesPerObject) return "and more";
+  if (line + 1 == lines && tallies.size() > lines) return "and more";
   const Tally& tally = tallies[line];
   return tally.writes == writes ? tally.name : fmt::format("{} ({})", tally.name, tally.writes);
 }
 
-void add_rows(std::vector<terminal::Row>& rows, const ObjectReport& object) {
-  const std::size_t lines = std::min(std::max(object.managers.size(), object.fields.size()), kLinesPerObject);
+void add_rows(std::vector<terminal::Row>& rows, const ObjectReport& object, bool with_resource,
+              Detail detail) {
+  const std::size_t lines = std::min(std::max(object.managers.size(), object.fields.size()),
+                                     detail.every_field ? SIZE_MAX : kLinesPerObject);
   for (std::size_t line = 0; line < lines; ++line) {
     terminal::Row& row = rows.emplace_back(5);
     if (line == 0) {
-      row[0].text = object.name + (object.deleted ? " (deleted)" : "");
+      row[0].text =
+          (with_resource ? object.resource + "/" : "") + object.name + (object.deleted ? " (deleted)" : "");
       row[1].text = terminal::rate(object.writes_per_minute);
       row[2] = {.text = terminal::percent(object.conflict_chance),
                 .tone = object.conflict_chance >= 0.05 ? terminal::Tone::warning : terminal::Tone::plain};
     }
-    row[3].text = tally_line(object.managers, line, object.writes);
-    row[4].text = tally_line(object.fields, line, object.writes);
+    row[3].text = tally_line(object.managers, line, lines, object.writes);
+    row[4].text = tally_line(object.fields, line, lines, object.writes);
   }
 }
 
-std::string objects_table(const Report& report, std::size_t top, const terminal::Style& style) {
+std::string objects_table(const Report& report, Detail detail, const terminal::Style& style) {
   std::vector<terminal::Row> rows;
-  const std::size_t shown = std::min(top, report.objects.size());
-  for (std::size_t i = 0; i < shown; ++i) add_rows(rows, report.objects[i]);
+  const std::size_t shown = std::min(detail.top, report.objects.size());
+  for (std::size_t i = 0; i < shown; ++i)
+    add_rows(rows, report.objects[i], report.objects[i].resource != report.resource, detail);
   std::string out = terminal::table({{.title = "OBJECT"},
                                      {.title = "WRITES/MIN", .align = terminal::Align::right},
                                      {.title = "CONFLICT", .align = terminal::Align::right},
@@ -113,6 +118,7 @@ Report make_report(const Tracker& tracker, std::string resource, Seconds now) {
     const History& history = *tracked.history;
     const Seconds life = std::max(tracked.deleted.value_or(now) - tracked.first_seen, shortest);
     report.objects.push_back({.name = name,
+                              .resource = report.resource,
                               .deleted = tracked.deleted.has_value(),
                               .writes = history.writes(),
                               .position_writes = history.writes(Nature::position),
@@ -125,7 +131,28 @@ Report make_report(const Tracker& tracker, std::string resource, Seconds now) {
   return report;
 }
 
-std::string to_text(const Report& report, std::size_t top, const terminal::Style& style) {
+Report combine(std::vector<Report> reports) {
+  Report all{.resource = reports.at(0).resource, .window = reports.at(0).window};
+  const bool mixed =
+      std::ranges::any_of(reports, [&](const Report& part) { return part.resource != all.resource; });
+  for (Report& part : reports) {
+    if (("," + all.resource + ",").find("," + part.resource + ",") == std::string::npos)
+      all.resource += "," + part.resource;
+    all.watched = std::max(all.watched, part.watched);
+    all.objects_seen += part.objects_seen;
+    all.writes += part.writes;
+    all.gaps = std::max(all.gaps, part.gaps);
+    std::ranges::move(part.objects, std::back_inserter(all.objects));
+    for (Finding& finding : part.findings) {
+      for (std::string& name : finding.objects) name.insert(0, mixed ? part.resource + "/" : "");
+      add_finding(all.findings, finding);
+    }
+  }
+  std::ranges::stable_sort(all.objects, busier<ObjectReport>);
+  return all;
+}
+
+std::string to_text(const Report& report, Detail detail, const terminal::Style& style) {
   std::string out = fmt::format("Watched {} for {}: ", printable(report.resource),
                                 terminal::duration(std::chrono::round<std::chrono::seconds>(report.watched)));
   if (report.objects_seen == 0 && report.writes == 0) {
@@ -135,7 +162,7 @@ std::string to_text(const Report& report, std::size_t top, const terminal::Style
   } else {
     out += fmt::format("{} to {} of {}.\n\n", terminal::count(report.writes, "write"), report.objects.size(),
                        terminal::count(report.objects_seen, "object"));
-    out += objects_table(report, top, style);
+    out += objects_table(report, detail, style);
   }
   for (const Finding& finding : report.findings) out += "\n" + finding_text(finding, style);
   if (report.gaps > 0) {
@@ -151,6 +178,7 @@ json::value to_json(const Report& report) {
   json::array objects;
   for (const ObjectReport& object : report.objects) {
     objects.push_back(json::object{{"name", object.name},
+                                   {"resource", object.resource},
                                    {"deleted", object.deleted},
                                    {"writes", object.writes},
                                    {"positionWrites", object.position_writes},
@@ -176,7 +204,8 @@ json::value to_json(const Report& report) {
                    {"windowSeconds", report.window.count()},
                    {"objectsSeen", report.objects_seen},
                    {"writes", report.writes},
-                   {"gaps", report.gaps}};
+                   {"gaps", report.gaps},
+                   {"complete", report.complete}};
   out["objects"] = std::move(objects);
   out["findings"] = std::move(findings);
   return out;

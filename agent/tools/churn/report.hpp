@@ -19,6 +19,7 @@ struct Tally {
 
 struct ObjectReport {
   std::string name;  // qualified
+  std::string resource;
   bool deleted = false;
   std::size_t writes = 0;
   std::size_t position_writes = 0;
@@ -30,7 +31,8 @@ struct ObjectReport {
 };
 
 struct Report {
-  std::string resource;  // "pods"
+  std::string resource;  // "pods", or "pods,services"
+  bool complete = true;
   Seconds watched{};
   Seconds window{};
   std::size_t objects_seen = 0;
@@ -42,8 +44,15 @@ struct Report {
 
 Report make_report(const Tracker& tracker, std::string resource, Seconds now);
 
-// With at most `top` objects.
-std::string to_text(const Report& report, std::size_t top, const terminal::Style& style);
+// Several as one. Where the resources differ, findings name an object as in "pods/db/web".
+Report combine(std::vector<Report> reports);
+
+struct Detail {
+  std::size_t top = 20;      // objects
+  bool every_field = false;  // and every manager, and not only an object's busiest
+};
+
+std::string to_text(const Report& report, Detail detail, const terminal::Style& style);
 boost::json::value to_json(const Report& report);
 
 }  // namespace hush::churn

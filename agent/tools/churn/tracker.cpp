@@ -48,6 +48,7 @@ void Tracker::remove(const std::string& qualified_name, Seconds now) {
 }
 
 void Tracker::end_list(Seconds now) {
+  if (writes_ > writes_before_list_) ++gaps_;
   std::vector<std::string> missing;
   for (const auto& [name, tracked] : objects_) {
     if (tracked.listing != listing_) missing.push_back(name);

@@ -34,7 +34,10 @@ class Tracker {
 
   // A list comes first, and again whenever the watch has expired. It then shows the writes that were
   // missed as one for each object, and an object that it lacks has been deleted.
-  void begin_list() { ++listing_; }
+  void begin_list() {
+    ++listing_;
+    writes_before_list_ = writes_;
+  }
   void end_list(Seconds now);
   void observe(boost::json::value object, Seconds now);
   void remove(const std::string& qualified_name, Seconds now);
@@ -42,7 +45,8 @@ class Tracker {
   [[nodiscard]] Seconds window() const { return window_; }
   [[nodiscard]] std::size_t writes() const { return writes_; }
   [[nodiscard]] std::size_t live_objects() const { return objects_.size() - deleted_; }
-  [[nodiscard]] std::size_t gaps() const { return listing_ > 0 ? listing_ - 1 : 0; }
+  // The lists that showed writes which the watch had missed.
+  [[nodiscard]] std::size_t gaps() const { return gaps_; }
   // By qualified name. An object that is re-created carries on its predecessor's history.
   [[nodiscard]] const std::map<std::string, Tracked>& objects() const { return objects_; }
 
@@ -53,6 +57,8 @@ class Tracker {
   bool secrets_;
   std::size_t listing_ = 0;
   std::size_t writes_ = 0;
+  std::size_t writes_before_list_ = 0;
+  std::size_t gaps_ = 0;
   std::size_t deleted_ = 0;
   std::map<std::string, Tracked> objects_;
 };

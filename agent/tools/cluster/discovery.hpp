@@ -1,10 +1,9 @@
 #pragma once
 
-#include <optional>
+#include <map>
 #include <string>
-#include <string_view>
+#include <vector>
 
-#include "base/json.hpp"
 #include "tools/cluster/session.hpp"
 
 namespace hush::cluster {
@@ -14,13 +13,24 @@ struct Resource {
   std::string plural;
   bool namespaced = true;
   bool watchable = true;
+
+  bool operator==(const Resource&) const = default;
 };
 
-// The resource in an APIResourceList that has `name` as its plural, singular, kind or short name.
-std::optional<Resource> match_resource(JsonView list, std::string_view name);
+// The cluster's resources. It reads each discovery document only when it has to, and only once.
+class Discovery {
+ public:
+  explicit Discovery(Session& session) : session_(session) {}
 
-// Takes what kubectl takes: "pods", "sts", "Lease", "postgresqls.acid.zalan.do", "deployments.v1.apps".
-// Throws advice if the cluster has no such resource.
-Task<Resource> discover(Session& session, std::string wanted);
+  // Takes what kubectl takes: "pods", "sts", "Lease", "postgresqls.acid.zalan.do", "deployments.v1.apps", or
+  // a category such as "all". Throws advice if the cluster has no such thing.
+  Task<std::vector<Resource>> find(std::string wanted);
+
+ private:
+  Task<const boost::json::value*> document(std::string path);
+
+  Session& session_;
+  std::map<std::string, boost::json::value> documents_;
+};
 
 }  // namespace hush::cluster

@@ -1,5 +1,6 @@
 #include "tools/cluster/follower.hpp"
 
+#include <algorithm>
 #include <optional>
 
 #include <boost/asio/this_coro.hpp>
@@ -12,6 +13,10 @@ namespace {
 // An API server that is starting refuses everybody for a moment, so one refusal proves nothing.
 constexpr int kRefusalsInARow = 4;
 constexpr Duration kPause = 1s;
+// For catching up at the end.
+constexpr Duration kTimeToReconnect = 4s;
+constexpr Duration kTimeToList = 1min;
+constexpr Duration kGlance = 50ms;
 
 }  // namespace
 
@@ -22,7 +27,9 @@ struct Follower::State {
   Handlers handlers;
   std::optional<kube::Watch> watch;
   bool stopped = false;
+  bool list_wanted = false;
   std::string last_failure;
+  std::string interruption;
   Instant refused_at;
   int refusals = 0;
   std::string problem;
@@ -31,23 +38,24 @@ struct Follower::State {
     watch.reset();
     handlers.begin_list();
     const std::function<void(std::string_view)> each = [this](std::string_view item) {
-      if (!stopped) handlers.update(parse_json(item));
+      if (!stopped) handlers.update(parse_object(item));
     };
     std::string version = co_await kube::list(session.client(), collection, each);
     if (stopped) co_return;
     handlers.end_list();
+    list_wanted = false;
     watch.emplace(session.client(), collection, std::move(version));
   }
 
   Task<> step() {
-    if (!watch) co_return co_await list();
+    if (!watch || list_wanted) co_return co_await list();
     const auto event = co_await watch->next();
     if (stopped) co_return;
     if (!event) {
       watch.reset();
       co_return;
     }
-    boost::json::value object = parse_json(event->object);
+    boost::json::value object = parse_object(event->object);
     if (event->type == kube::Event::Type::deleted) {
       handlers.remove(JsonView(object).qualified_name());
     } else {
@@ -57,7 +65,8 @@ struct Follower::State {
 
   // A watch on a quiet collection gives no sign that it works again, so a short list has to.
   Task<> wait_for_recovery() {
-    co_await net::sleep(kPause);
+    const Duration pause = std::max(kPause, std::chrono::ceil<Duration>(session.next_watch() - Clock::now()));
+    co_await net::sleep(pause);
     if (stopped) co_return;
     const std::string target =
         collection.path + "?limit=1&fieldSelector=" + net::percent_encode(collection.field_selector);
@@ -66,7 +75,7 @@ struct Follower::State {
   }
 
   void note(const Failure& failure) {
-    last_failure = session.explain(failure);
+    interruption = last_failure = session.explain(failure);
     const unsigned status = status_of(failure);
     if (status == 401) session.forget_login();
     if (status < 400 || status == 410 || status == 429 || status >= 500) return;
@@ -109,6 +118,26 @@ Task<> Follower::keep_up(std::shared_ptr<State> state) {
       }
     }
   }
+}
+
+Task<std::string> Follower::catch_up(Instant since) {
+  State& state = *state_;
+  if (state.interruption.empty()) co_return state.problem;
+  const auto waiting = [&](Duration limit) { return state.problem.empty() && Clock::now() < since + limit; };
+  // A watch that resumes brings each write that was missed, where a list shows only their sum.
+  while (reconnecting() && waiting(kTimeToReconnect)) co_await net::sleep(kGlance);
+  if (waiting(kTimeToReconnect)) co_await net::sleep(kPause / 2);
+
+  state.list_wanted = true;
+  if (state.watch) state.watch->stop();
+  while (state.list_wanted && waiting(reconnecting() ? kTimeToReconnect + 2 * kPause : kTimeToList))
+    co_await net::sleep(kGlance);
+  if (!state.problem.empty()) co_return state.problem;
+  co_return state.list_wanted ? state.interruption : std::string();
+}
+
+const std::string& Follower::interruption() const {
+  return state_->interruption;
 }
 
 const std::string& Follower::last_failure() const {

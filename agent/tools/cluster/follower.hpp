@@ -30,6 +30,12 @@ class Follower {
   // Returns at once. The watch goes on from that list, beside the caller.
   Task<> watch();
 
+  // If the watch was ever broken, it may still be behind. This gives it a few seconds from `since` to
+  // reconnect, and then lists once more. Returns why the handlers are not up to date, or "".
+  Task<std::string> catch_up(Instant since);
+  // What last broke the watch, even if it has recovered, or "".
+  const std::string& interruption() const;
+
   // Why it is trying to reconnect, or "".
   const std::string& last_failure() const;
   bool reconnecting() const { return !last_failure().empty(); }

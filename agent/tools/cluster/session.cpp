@@ -1,11 +1,16 @@
 #include "tools/cluster/session.hpp"
 
+#include <algorithm>
+
 #include <boost/json/serialize.hpp>
 #include <fmt/core.h>
 
 #include "base/files.hpp"
 #include "base/json.hpp"
 #include "base/text.hpp"
+#include "net/certificates.hpp"
+#include "net/connect.hpp"
+#include "tools/cluster/tunnel.hpp"
 
 namespace hush::cluster {
 namespace {
@@ -14,6 +19,16 @@ namespace json = boost::json;
 
 // A credential must still be good when the request arrives.
 constexpr auto kExpiryMargin = 10s;
+
+constexpr Duration kConnectTimeout = 10s;
+// As in kubectl.
+constexpr int kMostRetries = 10;
+
+json::value parse_reply(std::string_view text) {
+  json::value reply = parse_json(text);
+  if (!reply.is_object()) throw net::bad_message(502, "it is not a JSON object");
+  return reply;
+}
 
 template <class T>
 T or_problem(Result<T> result) {
@@ -38,7 +53,8 @@ Session::Session(Scope scope, kubeconfig::Environment environment)
       access_(or_problem(kubeconfig::find_access(scope_.choice, environment_))),
       client_(
           net::HttpClient([this] { return dial(); }, net::to_string(access_.server.address)),
-          [this] { return authorization(); }, access_.server.path) {
+          [this] { return authorization(); }, access_.server.path, scope_.request_timeout) {
+  client_.set_extras({access_.impersonation, std::bind_front(&Session::retry, this)});
   // Now, so that a login prompt neither meets a progress line nor eats into a timeout.
   log_in();
 }
@@ -46,6 +62,10 @@ Session::Session(Scope scope, kubeconfig::Environment environment)
 std::string Session::name_space() const {
   if (scope_.all_namespaces) return "";
   return scope_.name_space.empty() ? access_.default_namespace : scope_.name_space;
+}
+
+kube::Collection Session::pods() const {
+  return {kube::path("v1", name_space(), "pods"), scope_.selector, scope_.field_selector};
 }
 
 std::string Session::where() const {
@@ -73,23 +93,57 @@ std::string Session::authorization() {
       throw advice(token.error().message + "; check tokenFile in the kubeconfig");
     }
   }
-  return access_.token.empty() ? "" : "Bearer " + access_.token;
+  if (!access_.token.empty()) return "Bearer " + access_.token;
+  return access_.password_login.empty() ? "" : "Basic " + net::to_base64(access_.password_login);
+}
+
+// A 429 says that the request was not carried out, so any may be repeated. But to an eviction it is a
+// PodDisruptionBudget's answer, which the caller must see. And whoever watches must know that it sees
+// nothing.
+std::optional<Duration> Session::retry(const net::Request& request, unsigned status,
+                                       const net::Headers& headers, int attempts) {
+  const auto asked = parse_integer<unsigned>(net::header(headers, "Retry-After"));
+  const bool shed = status == 429 || (status >= 500 && asked && request.method == "GET");
+  const bool eviction = request.method == "POST" && net::path_of(request.target).ends_with("/eviction");
+  if (!shed || eviction || attempts > kMostRetries) return std::nullopt;
+  const auto pause =
+      std::clamp<Duration>(std::chrono::seconds(asked.value_or(attempts > 3 ? 2 : 1)), 100ms, 1min);
+  if (request.target.find("watch=true") == std::string::npos) return pause;
+  next_watch_ = Clock::now() + pause;
+  return std::nullopt;
+}
+
+std::string_view Session::lack_of_login() const {
+  if (!access_.server.tls) return "none are sent over http, so write https:// before the server";
+  if (!access_.token.empty() || access_.trust.identity) return "";
+  if (access_.password_login.empty())
+    return "the kubeconfig's user has no credentials, so choose another with --user or --context";
+  return "Kubernetes has taken no username and password since 1.19, so use a token, a certificate or an exec "
+         "plugin";
 }
 
 Task<net::Stream> Session::dial() {
-  net::Route route{
-      .server = access_.server.address, .server_name = access_.server_name, .proxy = access_.proxy};
+  const net::Address server = access_.server.address;
+  net::Route route{.server = server,
+                   .server_name = access_.server_name.empty() ? server.host : access_.server_name};
   if (access_.server.tls) {
     const auto tls = net::TlsContext::client(access_.trust);
     if (!tls) throw advice(tls.error().message + "; check the certificates in the kubeconfig");
     route.tls = *tls;
   }
-  return net::dial_by(std::move(route))();
+  if (!access_.proxy) {
+    const net::Dial direct = net::dial_by(route);
+    co_return co_await direct();
+  }
+  const net::Trust for_proxy{.ca = access_.trust.ca, .verify = access_.trust.verify};
+  auto stream = co_await tunnel(*access_.proxy, server, for_proxy, kConnectTimeout);
+  if (route.tls) co_await stream.handshake_as_client(*route.tls, route.server_name);
+  co_return stream;
 }
 
 Task<json::value> Session::get(std::string path) {
   const std::string body = co_await client_.get(std::move(path));
-  co_return parse_json(body);
+  co_return parse_reply(body);
 }
 
 Task<json::value> Session::post(std::string path, const json::value& body) {
@@ -97,13 +151,13 @@ Task<json::value> Session::post(std::string path, const json::value& body) {
   std::string text = json::serialize(body);
   const std::string reply =
       co_await client_.send(std::move(method), std::move(path), kube::kJson, std::move(text));
-  co_return parse_json(reply);
+  co_return parse_reply(reply);
 }
 
 Task<json::array> Session::list(kube::Collection collection) {
   json::array items;
   const std::function<void(std::string_view)> keep = [&items](std::string_view item) {
-    items.push_back(parse_json(item));
+    items.push_back(parse_object(item));
   };
   co_await kube::list(client_, collection, keep);
   co_return items;
@@ -114,17 +168,38 @@ std::string Session::explain(const Failure& failure) const {
   const std::string server = net::to_string(access_.server.address);
   const std::string_view cause = failure.what();
   const unsigned status = status_of(failure);
-  if (status == 401 || (status == 403 && cause.find("\"system:anonymous\"") != std::string_view::npos)) {
-    return fmt::format("the API server at {} does not accept your credentials; log in again", server);
+  const std::string_view lack = lack_of_login();
+  if (status == 401) {
+    return fmt::format("the API server at {} does not accept your credentials; {}", server,
+                       lack.empty() ? "log in again" : lack);
   }
+  if (status == 403 && access_.server.tls && !lack.empty()) return fmt::format("{}; {}", cause, lack);
   if (status == 403) {
     return fmt::format("{}; ask for that permission{}", cause,
                        scope_.all_namespaces ? ", or name one namespace with -n" : "");
   }
+  if (status == 429) return fmt::format("{}; try again later", cause);
+  if (status / 100 == 3) {
+    return fmt::format(
+        "{} answered with a redirect ({}), perhaps to a login page; check the server in the kubeconfig",
+        server, status);
+  }
   if (status != 0) return std::string(cause);
-  const bool certificate = cause.find("certificate") != std::string_view::npos;
-  return fmt::format("no answer from the API server at {} ({}); check {}", server, cause,
-                     certificate ? "the certificates in the kubeconfig" : "the network, and --context");
+  if (failure.kind == Failure::Kind::bad_message) {
+    return fmt::format(
+        "the answer from {} cannot be read ({}); check the server in the kubeconfig, and any proxy in front "
+        "of it",
+        server, cause);
+  }
+  std::string_view suspect = access_.proxy ? "the proxy, and --context" : "the network, and --context";
+  if (failure.kind == Failure::Kind::untrusted) suspect = "the certificates in the kubeconfig";
+  return fmt::format("no answer from the API server at {} ({}); check {}", server, cause, suspect);
+}
+
+json::value parse_object(std::string_view text) {
+  json::value object = parse_reply(text);
+  if (JsonView(object).name().empty()) throw net::bad_message(502, "an object has no name");
+  return object;
 }
 
 unsigned status_of(const Failure& failure) {

@@ -19,9 +19,12 @@ struct Scope {
   std::string name_space;
   bool all_namespaces = false;
   std::string selector;
+  std::string field_selector;
+  Duration request_timeout = 30s;
 };
 
-// A command-line tool's connection to the cluster, whose credentials it renews as they expire.
+// A command-line tool's connection to the cluster. It renews credentials as they expire, and waits and asks
+// again when the API server is overloaded.
 class Session {
  public:
   // Throws advice if there is no usable kubeconfig or login.
@@ -31,6 +34,9 @@ class Session {
 
   kube::Client& client() { return client_; }
   const std::string& selector() const { return scope_.selector; }
+  const std::string& field_selector() const { return scope_.field_selector; }
+  // The pods that the flags select.
+  kube::Collection pods() const;
   // Empty for all namespaces.
   std::string name_space() const;
   const std::string& default_namespace() const { return access_.default_namespace; }
@@ -44,12 +50,19 @@ class Session {
   // After a 401: the next request runs the credential plugin again.
   void forget_login() { credential_.reset(); }
 
+  // The end of the pause that the API server asked for when it last refused a watch.
+  Instant next_watch() const { return next_watch_; }
+
   // One line on what went wrong, and what to do about it.
   std::string explain(const Failure& failure) const;
 
  private:
   void log_in();
   std::string authorization();
+  // Why the API server cannot know who we are, or "".
+  std::string_view lack_of_login() const;
+  std::optional<Duration> retry(const net::Request& request, unsigned status, const net::Headers& headers,
+                                int attempts);
   Task<net::Stream> dial();
 
   Scope scope_;
@@ -57,7 +70,11 @@ class Session {
   kubeconfig::Access access_;
   std::optional<kubeconfig::Credential> credential_;
   kube::Client client_;
+  Instant next_watch_;
 };
+
+// One of the API server's objects. Throws Failure if the text is not one.
+boost::json::value parse_object(std::string_view text);
 
 // The HTTP status behind a failure, or 0 if there was no answer.
 unsigned status_of(const Failure& failure);

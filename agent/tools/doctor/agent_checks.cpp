@@ -5,15 +5,15 @@
 
 #include <fmt/core.h>
 
+#include "base/names.hpp"
+#include "tools/doctor/installation_checks.hpp"
+#include "tools/doctor/member_checks.hpp"
 #include "tools/terminal/human.hpp"
 
 namespace hush::doctor {
 namespace {
 
 using status::Member;
-
-// The reports that can be believed, by their pods' qualified names.
-using Reports = std::map<std::string, Member>;
 
 // An agent's first report follows its first probe.
 constexpr auto kTimeToReport = 30s;
@@ -30,7 +30,7 @@ Issues reporting(const Facts& facts) {
     if (!pod.has_agent || !running.exists()) continue;
     const std::string fix = "The cause is in " + logs_of(pod.view().namespace_name()) + ".";
     const auto member = std::ranges::find(*facts.members, pod.name, &Member::qualified_name);
-    if (member == facts.members->end()) {
+    if (member == facts.members->end() || !member->is_about(pod.summary)) {
       const bool young = facts.now - running["startedAt"].time().value_or(status::WallTime()) < kTimeToReport;
       issues.push_back(
           {young ? Verdict::warning : Verdict::failure, pod.name, "The agent has published no report.", fix});
@@ -38,7 +38,7 @@ Issues reporting(const Facts& facts) {
       issues.push_back({Verdict::failure, pod.name, "The report cannot be read.",
                         "If it was edited, the next heartbeat mends it. If the agent is newer than this "
                         "program, upgrade this program."});
-    } else if (member->stale(facts.now)) {
+    } else if (member->stale(facts.now) && pod.summary.ready) {  // Otherwise its node may be down.
       issues.push_back({Verdict::failure, pod.name,
                         "The last report is " + terminal::duration(member->age(facts.now)) + " old.", fix});
     }
@@ -50,54 +50,100 @@ Issues gated(const Reports& reports) {
   Issues issues;
   for (const auto& [name, member] : reports) {
     if (member.reason != "bypassed") continue;
-    issues.push_back({Verdict::failure, name, "Patroni goes round the agent, so its whole cluster churns.",
-                      "Restart Patroni: delete the pod, after a switchover if it is the primary. Or raise "
-                      "Patroni's ttl by one second, and it "
-                      "comes back within an hour, unless it started with bypass_api_service while the agent "
-                      "had no worker."});
+    issues.push_back({Verdict::failure, name, "Patroni bypasses the agent, so its whole cluster churns.",
+                      fmt::format("Restart Patroni with `patroni-hush rollout -n {}`, which switches over "
+                                  "first if it is the primary.",
+                                  member.name_space)});
   }
   return issues;
 }
 
-Issue blocked_path(const Member& member, const Facts& facts) {
-  const std::string peer = member.name_space + "/" + member.reason_peer;
-  const auto pod = std::ranges::find(facts.pods, peer, &PatroniPod::name);
-  const auto address =
-      pod == facts.pods.end() ? nullptr : parse_json(pod->view().annotation("patroni-hush/peer").text());
-  const std::int64_t port = JsonView(address)["port"].integer().value_or(9548);
-  std::string fix = fmt::format("Allow TCP port {} between the cluster's pods, both ways.", port);
-  const auto policies = facts.network_policies.find(member.name_space);
-  if (policies != facts.network_policies.end() && !policies->second.empty()) {
-    fix += " Check the NetworkPolicies in this namespace: " + terminal::listing(policies->second) + ".";
+Issue blocked_path(const Member& member, const std::string& peer, const Facts& facts) {
+  const std::string name = member.qualified_name();
+  const auto own = std::ranges::find(facts.pods, name, &PatroniPod::name);
+  const auto other = std::ranges::find(facts.pods, member.name_space + "/" + peer, &PatroniPod::name);
+  const bool known = other != facts.pods.end();
+  if (std::ranges::count(facts.leaving, member.name_space + "/" + peer, &PatroniPod::name) > 0) {
+    return {Verdict::warning, name, "Cannot reach the agent of " + peer + ", whose pod is being deleted.",
+            "If that lasts, check the pod's node."};
   }
-  fix += " If the path is open, see " + logs_of(member.name_space, member.reason_peer) + ".";
-  const bool slow = member.reason == "peer_timeout";
-  return {Verdict::failure, member.qualified_name(),
-          fmt::format("{} the agent of {} on port {}.", slow ? "Gets no answer in time from" : "Cannot reach",
-                      member.reason_peer, port),
-          fix};
+  if (known && !other->summary.ready) {
+    return {Verdict::warning, name, "Cannot reach the agent of " + peer + ", whose pod is not Ready.",
+            "Bring that pod back. If its Patroni is down too, the other members soon stop waiting for it."};
+  }
+  if (known && !other->has_agent) {
+    return {Verdict::warning, name, "The peer " + peer + " has no agent.",
+            "Give it one with " + rollout_command(*other) + "."};
+  }
+  const std::int64_t port = peer_port(known ? other->view() : own->view());
+  Issue issue{
+      Verdict::failure, name,
+      fmt::format("{} the agent of {} on port {}.",
+                  member.reason == "peer_timeout" ? "Gets no answer in time from" : "Cannot reach", peer,
+                  port),
+      fmt::format("Allow TCP port {} between the cluster's pods, both ways. If the path is open, see {}.",
+                  port, logs_of(member.name_space, peer))};
+  const auto network = facts.networks.find(member.name_space);
+  if (!known || network == facts.networks.end() || !network->second) return issue;
+  for (const Issue& closed : closed_peer_port(*network->second, own->view(), other->view())) {
+    issue.problem += " " + closed.problem;
+    issue.fix = closed.fix;
+    issue.manifests.insert(issue.manifests.end(), closed.manifests.begin(), closed.manifests.end());
+  }
+  return issue;
+}
+
+bool is_switched_off(std::string_view reason) {
+  return reason == "observe" || reason == "off";
+}
+
+Issue refusal(const Member& member, const Reports& reports) {
+  static const std::map<std::string_view, std::string_view> kVerdicts{
+      {"not_showing", "its Patroni would not see them"},
+      {"mismatch", "it sees another version of this pod"},
+      {"unknown_version", "it speaks another version of the protocol"}};
+  const std::string& peer = member.reason_peer;
+  const auto theirs = reports.find(member.name_space + "/" + peer);
+  const std::string reason = theirs == reports.end() ? "" : theirs->second.reason;
+  const bool explained = !reason.empty() && !reason.starts_with("peer_");
+  std::string problem = "The peer " + peer + " refuses positions";
+  if (!member.reason_verdict.empty()) problem += " with the verdict " + member.reason_verdict;
+  if (const auto words = kVerdicts.find(member.reason_verdict); words != kVerdicts.end())
+    problem.append(": ").append(words->second);
+  return {is_switched_off(reason) ? Verdict::warning : Verdict::failure, member.qualified_name(),
+          problem + (explained ? " (" + reason + ")." : "."),
+          explained ? "This ends when " + peer + " is hushed."
+                    : "The cause is in " + logs_of(member.name_space, peer) + "."};
 }
 
 Issues linked(const Reports& reports, const Facts& facts) {
   Issues issues;
   for (const auto& [name, member] : reports) {
-    if (!member.reason.starts_with("peer_")) continue;
     const std::string& peer = member.reason_peer;
-    if (member.reason == "peer_no_agent") {
+    const auto scraped = facts.scraped_links.find(name);
+    const auto theirs = reports.find(member.name_space + "/" + peer);
+    if (scraped != facts.scraped_links.end()) {
+      if (!scraped->second) {
+        issues.push_back({Verdict::warning, name,
+                          "Its links were not checked: this agent reports them only in its metrics, and " +
+                              scraped->second.error().message + ".",
+                          "Look at patroni_hush_peer_link_up, or upgrade the agent."});
+      } else if (!scraped->second->empty()) {
+        issues.push_back(blocked_path(member, *scraped->second, facts));
+      }
+    } else if (member.reason == "peer_no_agent") {
       issues.push_back({Verdict::failure, name,
                         "The peer " + peer + " has no agent, so positions must go through the pods.",
-                        "Give " + peer + " an agent. A cluster falls quiet only once every member has one."});
-    } else if (member.reason != "peer_refused") {
-      issues.push_back(blocked_path(member, facts));
-    } else {
-      const auto theirs = reports.find(member.name_space + "/" + peer);
-      const std::string reason = theirs == reports.end() ? "" : theirs->second.reason;
-      const bool explained = !reason.empty() && !reason.starts_with("peer_");
-      issues.push_back(
-          {reason == "observe" ? Verdict::warning : Verdict::failure, name,
-           fmt::format("The peer {} refuses positions{}.", peer, explained ? " (" + reason + ")" : ""),
-           explained ? "This ends when " + peer + " is hushed."
-                     : "The cause is in " + logs_of(member.name_space, peer) + "."});
+                        fmt::format("Give it one with `patroni-hush rollout -n {}`. A cluster falls quiet "
+                                    "only once every member has one.",
+                                    member.name_space)});
+    } else if (member.reason == "peer_refused") {
+      issues.push_back(refusal(member, reports));
+    } else if (theirs != reports.end() && theirs->second.reason == "off") {
+      issues.push_back({Verdict::warning, name, "The agent of " + peer + " is switched off.",
+                        "This ends when " + peer + " is hushed."});
+    } else if (!peer.empty()) {
+      issues.push_back(blocked_path(member, peer, facts));
     }
   }
   return issues;
@@ -106,13 +152,18 @@ Issues linked(const Reports& reports, const Facts& facts) {
 Issues absorbing(const Reports& reports) {
   Issues issues;
   for (const auto& [name, member] : reports) {
-    if (member.hushed || member.reason == "bypassed" || member.reason.starts_with("peer_")) continue;
+    if (member.hushed || member.reason == "bypassed" || member.reason == "other_store" ||
+        member.reason.starts_with("peer_"))
+      continue;
     const std::string logs = logs_of(member.name_space);
-    if (member.reason == "observe") {
-      issues.push_back(
-          {Verdict::warning, name, "The agent is in observe mode, so its whole cluster churns.",
-           "When you are ready, set the mode to hush. The pod's annotation patroni-hush/mode comes first, "
-           "then hush.mode in Patroni's configuration, then the chart's value."});
+    if (is_switched_off(member.reason)) {
+      const std::string where = member.mode_source.empty()
+                                    ? ". The pod's annotation patroni-hush/mode comes first, then hush.mode "
+                                      "in Patroni's configuration, then the chart's value."
+                                    : " in " + mode_source_in_words(member) + ".";
+      issues.push_back({Verdict::warning, name,
+                        "The agent is in " + member.reason + " mode, so its whole cluster churns.",
+                        "When you are ready, set the mode to hush" + where});
     } else if (member.reason == "starting") {
       issues.push_back({Verdict::warning, name, "Patroni has not listed its pods yet.",
                         "If that lasts, see Patroni's log."});
@@ -144,7 +195,8 @@ Issues quiet(const Reports& reports, const Facts& facts) {
     const auto own = reports.find(name);
     if (own == reports.end()) return false;
     const auto peer = reports.find(own->second.name_space + "/" + own->second.reason_peer);
-    return own->second.reason == "observe" || (peer != reports.end() && peer->second.reason == "observe");
+    return is_switched_off(own->second.reason) ||
+           (peer != reports.end() && is_switched_off(peer->second.reason));
   };
   Issues issues;
   for (const churn::ObjectReport& object : facts.churn->objects) {
@@ -172,16 +224,39 @@ std::vector<Check> check_agents(const Facts& facts) {
   Reports reports;
   for (const Member& member : facts.members ? *facts.members : std::vector<Member>()) {
     const auto pod = std::ranges::find(facts.pods, member.qualified_name(), &PatroniPod::name);
-    if (pod != facts.pods.end() && pod->has_agent && member.readable && !member.stale(facts.now)) {
+    if (pod != facts.pods.end() && member.is_about(pod->summary) && member.readable &&
+        !member.stale(facts.now)) {
       reports.emplace(pod->name, member);
     }
   }
 
-  std::vector<Check> checks{{"reports", "The agents publish their reports", reporting(facts)}};
-  // With no report to go by, these three would pass for no reason.
+  std::vector<Check> checks{{"pods-ready", "The members' pods are Ready", ready_members(facts, reports)}};
+  if (std::ranges::any_of(facts.pods, [](const PatroniPod& pod) {
+        return status::container_of(pod.view(), kSpare).exists();
+      })) {
+    checks.push_back({"spares", "The spares are running", running_spares(facts, reports)});
+  }
+  Issues images = current_images(facts, reports);
+  if (!facts.image.empty() || !images.empty())
+    checks.push_back({"images", "The agents run the current image", std::move(images)});
+  if (std::ranges::any_of(facts.pods, &PatroniPod::has_startup_probe)) {
+    checks.push_back({"startup-probe", "No agent's startup probe endangers Patroni", safe_probes(facts)});
+  }
+  checks.push_back(
+      {"network-policies", "No NetworkPolicy of ours cuts a database off", harmless_policies(facts)});
+  checks.push_back({"reports", "The agents publish their reports", reporting(facts)});
+  // With no report to go by, these would pass for no reason.
   if (!reports.empty()) {
     checks.push_back({"gate", "Patroni goes through its agent", gated(reports)});
-    checks.push_back({"peers", "The agents exchange positions", linked(reports, facts)});
+    const auto all = [&](std::string_view reason) {
+      return std::ranges::all_of(reports, [&](const auto& each) { return each.second.reason == reason; });
+    };
+    if (!all("off")) {
+      checks.push_back({"peers",
+                        all("observe") ? "The agents can reach each other" : "The agents exchange positions",
+                        linked(reports, facts)});
+    }
+    checks.push_back({"settings", "The agents' settings are valid", valid_settings(reports)});
     checks.push_back({"hushed", "Nothing else keeps an agent from absorbing", absorbing(reports)});
   }
   const std::string length =

@@ -6,6 +6,7 @@
 
 #include <fmt/core.h>
 
+#include "base/documents/documents.hpp"
 #include "tools/terminal/human.hpp"
 
 namespace hush::doctor {
@@ -35,15 +36,20 @@ std::string issues_text(Issues issues, const terminal::Style& style) {
     const Issue first = issues.front();
     std::vector<std::string> subjects;
     std::erase_if(issues, [&](const Issue& issue) {
-      const bool same = issue.problem == first.problem && issue.fix == first.fix;
-      if (same && !issue.subject.empty()) subjects.push_back(issue.subject);
+      const bool same =
+          issue.problem == first.problem && issue.fix == first.fix && issue.manifests == first.manifests;
+      if (same && !issue.subject.empty() && std::ranges::find(subjects, issue.subject) == subjects.end())
+        subjects.push_back(issue.subject);
       return same;
     });
     out += style.paragraph("      ",
                            (subjects.empty() ? "" : terminal::listing(subjects, 6) + ": ") + first.problem);
-    if (!first.fix.empty() && (issues.empty() || issues.front().fix != first.fix)) {
+    if (!first.fix.empty() &&
+        (issues.empty() || issues.front().fix != first.fix || !first.manifests.empty())) {
       out += style.paragraph("      Fix: ", first.fix);
     }
+    // At the margin, so that it can be copied as it is.
+    if (!first.manifests.empty()) out += "\n---\n" + write_yaml(first.manifests) + "\n";
   }
   return out;
 }
@@ -99,6 +105,8 @@ json::value to_json(const std::vector<Check>& checks) {
                                     {"subject", issue.subject},
                                     {"problem", issue.problem},
                                     {"fix", issue.fix}});
+      if (!issue.manifests.empty())
+        issues.back().as_object()["manifests"] = json::array(issue.manifests.begin(), issue.manifests.end());
     }
     json::object item{{"id", check.id}, {"claim", check.claim}, {"result", look_of(check.verdict()).name}};
     item["issues"] = std::move(issues);

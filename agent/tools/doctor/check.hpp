@@ -13,11 +13,15 @@ namespace hush::doctor {
 // From best to worst.
 enum class Verdict : std::uint8_t { ok, warning, unknown, failure };
 
+// With the verdict `ok`, it only informs.
 struct Issue {
   Verdict verdict = Verdict::failure;
   std::string subject;  // "db/main-0", or empty
   std::string problem;
   std::string fix;
+  std::vector<boost::json::value> manifests;  // to apply, as the fix
+
+  bool operator==(const Issue&) const = default;
 };
 
 using Issues = std::vector<Issue>;

@@ -13,6 +13,7 @@
 #include "base/units.hpp"
 #include "injector/inject/skip.hpp"
 #include "tools/churn/report.hpp"
+#include "tools/doctor/network.hpp"
 #include "tools/status/member.hpp"
 
 // What `doctor` finds out before it judges. An Error says why something could not be found out.
@@ -27,10 +28,14 @@ struct PatroniPod {
   bool has_agent = false;
   // Why the injector would leave it alone today.
   std::optional<inject::Skip> obstacle;
+  status::PodSummary summary;
 
   JsonView view() const { return object; }
   // The status of the agent's container.
   JsonView agent() const;
+  // As the first release gave it one.
+  bool has_startup_probe() const;
+  bool is_leaving() const { return view()["metadata"]["deletionTimestamp"].exists(); }
 };
 
 struct Webhook {
@@ -43,22 +48,39 @@ struct Webhook {
   Result<bool> called = false;
   // If not: whether the API server reaches it when no certificate is checked.
   std::optional<bool> reachable;
+  std::string image;  // that it gave a trial pod, or ""
 };
+
+struct Right {
+  std::string verb;
+  std::string group;
+  std::string resource;
+  std::string name;
+};
+
+// By namespace and service account.
+using MissingRights = std::map<std::pair<std::string, std::string>, std::vector<Right>>;
 
 struct Facts {
   status::WallTime now;
   std::string where;    // "in namespace db"
   std::string version;  // "v1.34.3"
   Result<std::optional<Webhook>> webhook = std::optional<Webhook>();
+  // The agent's image in a pod that is created now, or "".
+  std::string image;
   std::vector<PatroniPod> pods;
+  // Pods that are being deleted. On a node that is down, that never ends.
+  std::vector<PatroniPod> leaving;
+  // The versions on the nodes of pods with a startup probe.
+  std::map<std::string, Result<std::string>> kubelets;
   // Why a namespace's opt-in label could not be read.
   std::optional<Error> namespaces_unread;
-  // For each "namespace/service account" with an agent, what it lacks, such as "patch leases".
-  Result<std::map<std::string, std::vector<std::string>>> missing_rights =
-      std::map<std::string, std::vector<std::string>>();
+  Result<MissingRights> missing_rights = MissingRights();
   Result<std::vector<status::Member>> members = std::vector<status::Member>();
-  // The names of each namespace's NetworkPolicies, where they could be read.
-  std::map<std::string, std::vector<std::string>> network_policies;
+  // An agent of version 0.1.0 that observes tells of its links only in its metrics. For each such member, the
+  // first peer that it cannot reach, or "".
+  std::map<std::string, Result<std::string>> scraped_links;
+  std::map<std::string, Result<Network>> networks;  // by namespace
   Result<churn::Report> churn = churn::Report();
 };
 

@@ -1,8 +1,12 @@
 #include "tools/doctor/gather.hpp"
 
+#include <algorithm>
 #include <set>
 
+#include <fmt/core.h>
+
 #include "base/names.hpp"
+#include "base/text.hpp"
 #include "injector/inject/inject.hpp"
 #include "tools/churn/watch.hpp"
 #include "tools/doctor/attempt.hpp"
@@ -15,13 +19,6 @@ namespace {
 
 namespace json = boost::json;
 using cluster::Session;
-
-struct Right {
-  std::string verb;
-  std::string group;
-  std::string resource;
-  std::string name;
-};
 
 std::vector<Right> rights_needed(const PatroniPod& pod) {
   const bool lease = agent_variable(pod, "HUSH_STORE") != "configmap";
@@ -52,9 +49,8 @@ json::value access_review(const std::string& name_space, const std::string& acco
             {"resourceAttributes", attributes}}}};
 }
 
-Task<std::map<std::string, std::vector<std::string>>> find_missing_rights(
-    Session& session, const std::vector<PatroniPod>& pods) {
-  std::map<std::string, std::vector<std::string>> missing;
+Task<MissingRights> find_missing_rights(Session& session, const std::vector<PatroniPod>& pods) {
+  MissingRights missing;
   std::set<std::string> asked;
   for (const PatroniPod& pod : pods) {
     if (!pod.has_agent) continue;
@@ -67,7 +63,7 @@ Task<std::map<std::string, std::vector<std::string>>> find_missing_rights(
       if (!asked.insert(key + what).second) continue;
       const json::value review = access_review(name_space, account, right);
       const json::value reply = co_await session.post(path, review);
-      if (!JsonView(reply)["status"]["allowed"].is_true()) missing[key].push_back(what);
+      if (!JsonView(reply)["status"]["allowed"].is_true()) missing[{name_space, account}].push_back(right);
     }
   }
   co_return missing;
@@ -90,20 +86,57 @@ Task<> find_opt_ins(Session& session, Facts& facts) {
 
 Task<std::vector<status::Member>> read_reports(Session& session) {
   status::Fleet fleet(session);
-  co_await fleet.load();
-  co_return fleet.members();
+  co_await fleet.load_reports();
+  co_return fleet.reports();
 }
 
-Task<> find_network_policies(Session& session, Facts& facts) {
+Task<> find_surroundings(Session& session, Facts& facts) {
+  for (const PatroniPod& pod : facts.pods) {
+    const std::string& name_space = pod.summary.name_space;
+    if (!facts.networks.contains(name_space)) {
+      auto network = co_await read_network(session, name_space);
+      facts.networks.emplace(name_space, std::move(network));
+    }
+    const std::string& node = pod.summary.node;
+    if (!pod.has_startup_probe() || node.empty() || facts.kubelets.contains(node)) continue;
+    const std::string path = kube::path("v1", "", "nodes", node);
+    const auto object = co_await attempt(session, session.get(path));
+    facts.kubelets.emplace(
+        node, object.map([](JsonView read) { return read["status"]["nodeInfo"]["kubeletVersion"].str(); }));
+  }
+}
+
+Task<Result<std::string>> first_link_down(Session& session, const PatroniPod& pod) {
+  const auto port = status::container_of(pod.view(), kSidecar)["ports"]
+                        .find("name", "hush-metrics")["containerPort"]
+                        .integer();
+  const std::string path =
+      fmt::format("{}:{}/proxy/metrics", kube::path("v1", pod.summary.name_space, "pods", pod.summary.name),
+                  port.value_or(9547));
+  std::string page;
+  try {
+    page = co_await session.client().get(path);
+  } catch (const Failure& failure) {
+    co_return Error{failure.what()};
+  }
+  constexpr std::string_view kLead = "patroni_hush_peer_link_up{peer=\"";
+  for (const std::string_view line : split(page, '\n')) {
+    if (line.starts_with(kLead) && line.ends_with("\"} 0")) co_return std::string(split(line, '"').at(1));
+  }
+  co_return std::string();
+}
+
+Task<> scrape_links(Session& session, Facts& facts) {
   if (!facts.members) co_return;
+  std::optional<Error> failed;  // A firewall makes each attempt wait for its timeout.
   for (const status::Member& member : *facts.members) {
-    if (member.reason_peer.empty() || facts.network_policies.contains(member.name_space)) continue;
-    const kube::Collection collection{
-        kube::path("networking.k8s.io/v1", member.name_space, "networkpolicies")};
-    const auto policies = co_await attempt(session, session.list(collection));
-    if (!policies) continue;
-    auto& names = facts.network_policies[member.name_space];
-    for (const JsonView policy : *policies) names.push_back(policy.name());
+    const auto pod = std::ranges::find(facts.pods, member.qualified_name(), &PatroniPod::name);
+    if (member.reason != "observe" || !member.mode.empty() || pod == facts.pods.end() || !pod->summary.ready)
+      continue;
+    Result<std::string> peer = failed.value_or(Error());
+    if (!failed) peer = co_await first_link_down(session, *pod);
+    if (!peer) failed = peer.error();
+    facts.scraped_links.emplace(pod->name, std::move(peer));
   }
 }
 
@@ -133,17 +166,23 @@ Task<Facts> gather(Session& session, const inject::Config& config, Duration watc
   Facts facts;
   facts.where = session.where();
   facts.version = co_await server_version(session);
-  facts.pods = co_await list_patroni_pods(session, config);
+  std::vector<PatroniPod> pods = co_await list_patroni_pods(session, config);
+  for (PatroniPod& pod : pods) {
+    auto& kept = pod.is_leaving() ? facts.leaving : facts.pods;
+    kept.push_back(std::move(pod));
+  }
   co_await find_opt_ins(session, facts);
   const std::string name_space = namespace_to_try(facts, session);
   facts.webhook = co_await attempt(session, examine_webhook(session, name_space));
+  if (facts.webhook && facts.webhook->has_value()) facts.image = (*facts.webhook)->image;
   facts.now = std::chrono::system_clock::now();
   if (std::ranges::none_of(facts.pods, &PatroniPod::has_agent)) co_return facts;
 
   facts.missing_rights = co_await attempt(session, find_missing_rights(session, facts.pods));
   facts.members = co_await attempt(session, read_reports(session));
   facts.now = std::chrono::system_clock::now();
-  co_await find_network_policies(session, facts);
+  co_await find_surroundings(session, facts);
+  co_await scrape_links(session, facts);
   facts.churn = co_await attempt(session, watch_pods(session, watch_length));
   co_return facts;
 }

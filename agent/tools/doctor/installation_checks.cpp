@@ -14,8 +14,10 @@
 namespace hush::doctor {
 namespace {
 
+namespace json = boost::json;
+
 // Native sidecars are on by default from 1.29, and admission policies from 1.30.
-constexpr std::pair kOldestKubernetes{1, 30};
+constexpr Version kOldestKubernetes{1, 30, 0};
 // cert-manager renews a certificate long before this.
 constexpr auto kExpiryWarning = std::chrono::days(14);
 
@@ -93,7 +95,7 @@ Issue not_injected(const PatroniPod& pod) {
             fix_for_skip(reason.substr(0, reason.find(':')))};
   }
   return {Verdict::failure, pod.name, "Created before the opt-in, or while the webhook was down.",
-          "Re-create the pods one at a time: replicas first, then the primary after a switchover."};
+          "Re-create the pods with " + rollout_command(pod) + "."};
 }
 
 Issues injected(const Facts& facts) {
@@ -109,10 +111,9 @@ Issues injected(const Facts& facts) {
     } else if (facts.namespaces_unread) {
       issues.push_back(unknown(facts.namespaces_unread->message));
     } else {
-      issues.push_back(
-          {Verdict::warning, pod.name, "Runs Patroni, but has not opted in.",
-           fmt::format("`kubectl label namespace {} patroni-hush/inject=true`, then re-create the pods.",
-                       pod.view().namespace_name())});
+      issues.push_back({Verdict::warning, pod.name, "Runs Patroni, but has not opted in.",
+                        fmt::format("`kubectl label namespace {} patroni-hush/inject=true`, then {}.",
+                                    pod.view().namespace_name(), rollout_command(pod))});
     }
   }
   return issues;
@@ -121,6 +122,12 @@ Issues injected(const Facts& facts) {
 Issues agents_running(const Facts& facts) {
   Issues issues;
   for (const PatroniPod& pod : facts.pods) {
+    if (lost_restart_policy(pod.view())) {
+      issues.push_back({Verdict::failure, pod.name,
+                        "Our containers have lost `restartPolicy: Always`, so Patroni cannot start.",
+                        std::string(kFixForRestartPolicy)});
+      continue;
+    }
     if (!pod.has_agent || pod.agent()["state"]["running"].exists()) continue;
     const JsonView state = pod.agent()["state"];
     const std::string reason =
@@ -142,36 +149,90 @@ Issues agents_running(const Facts& facts) {
   return issues;
 }
 
+// A Role of its own, because an operator undoes changes to the ones that it owns.
+std::vector<json::value> role_for(const std::string& name_space, const std::string& account,
+                                  const std::vector<Right>& rights) {
+  std::map<std::pair<std::string, std::string>, json::array> verbs;
+  for (const Right& right : rights) verbs[{right.group, right.resource}].emplace_back(right.verb);
+  json::array rules;
+  for (const auto& [resource, allowed] : verbs) {
+    json::object rule;
+    rule["apiGroups"] = json::array(1, json::value(resource.first));
+    rule["resources"] = json::array(1, json::value(resource.second));
+    rule["verbs"] = allowed;
+    rules.push_back(std::move(rule));
+  }
+  const std::string name = "patroni-hush-" + account;
+  json::object role{{"apiVersion", "rbac.authorization.k8s.io/v1"},
+                    {"kind", "Role"},
+                    {"metadata", json::object{{"name", name}, {"namespace", name_space}}}};
+  json::object binding = role;
+  role["rules"] = std::move(rules);
+  binding["kind"] = "RoleBinding";
+  binding["roleRef"] =
+      json::object{{"apiGroup", "rbac.authorization.k8s.io"}, {"kind", "Role"}, {"name", name}};
+  binding["subjects"] =
+      json::array(1, json::object{{"kind", "ServiceAccount"}, {"name", account}, {"namespace", name_space}});
+  return {json::value(std::move(role)), json::value(std::move(binding))};
+}
+
 Issues permitted(const Facts& facts) {
   if (!facts.missing_rights) return {unknown(facts.missing_rights.error().message)};
+  const bool has_chart = facts.webhook && facts.webhook->has_value();
   Issues issues;
   for (const auto& [account, rights] : *facts.missing_rights) {
-    const bool only_reports =
-        std::ranges::none_of(rights, [](const std::string& right) { return right.ends_with(" pods"); });
-    issues.push_back({Verdict::failure, account,
-                      "This service account may not " + terminal::listing(rights, rights.size()) + ".",
-                      only_reports
-                          ? "Add its namespace to the chart's value `namespaces`."
-                          : "Grant that in a Role of your own: an operator undoes changes to its Roles."});
+    std::vector<std::string> words;
+    for (const Right& right : rights) words.push_back(right.verb + " " + right.resource);
+    const bool chart_grants = has_chart && std::ranges::all_of(rights, [](const Right& right) {
+                                return right.resource == "leases";
+                              });
+    issues.push_back({Verdict::failure, account.first + "/" + account.second,
+                      "This service account may not " + terminal::listing(words, words.size()) + ".",
+                      chart_grants ? "Label its namespace patroni-hush/inject, or add it to the chart's "
+                                     "value `namespaces`. Or apply this Role."
+                                   : "Apply this Role.",
+                      role_for(account.first, account.second, rights)});
   }
   return issues;
 }
 
 }  // namespace
 
+std::optional<Version> parse_version(std::string_view text) {
+  if (text.starts_with('v')) text.remove_prefix(1);
+  const auto parts = split(text.substr(0, text.find_first_of("-+")), '.');
+  if (parts.size() < 2) return std::nullopt;
+  Version version{};
+  for (std::size_t i = 0; i < std::min(parts.size(), version.size()); ++i) {
+    const auto number = parse_integer<int>(parts[i]);
+    if (!number) return std::nullopt;
+    version.at(i) = *number;
+  }
+  return version;
+}
+
+std::string rollout_command(const PatroniPod& pod) {
+  return fmt::format("`patroni-hush rollout -n {}`", pod.summary.name_space);
+}
+
 Check check_version(const std::string& version) {
   Check check{"kubernetes-version", "Kubernetes " + version + " is new enough"};
-  const auto parts = split(std::string_view(version).substr(version.starts_with('v') ? 1 : 0), '.');
-  const auto major = parts.size() < 2 ? std::nullopt : parse_integer<int>(parts[0]);
-  const auto minor = parts.size() < 2 ? std::nullopt : parse_integer<int>(parts[1]);
-  if (!major || !minor) {
+  const auto parsed = parse_version(version);
+  if (!parsed) {
     check.issues = {unknown("the version cannot be read")};
-  } else if (std::pair(*major, *minor) < kOldestKubernetes) {
-    check.issues = {
-        {Verdict::failure, "", "The agent needs native sidecars, and the chart admission policies.",
-         fmt::format("Upgrade to {}.{} or later.", kOldestKubernetes.first, kOldestKubernetes.second)}};
+  } else if (*parsed < kOldestKubernetes) {
+    check.issues = {{Verdict::failure, "",
+                     "The agent needs native sidecars, and the chart admission policies.",
+                     fmt::format("Upgrade to {}.{} or later.", kOldestKubernetes[0], kOldestKubernetes[1])}};
   }
   return check;
+}
+
+bool lost_restart_policy(JsonView pod) {
+  return std::ranges::any_of(std::array{kSidecar, kSpare}, [pod](std::string_view name) {
+    const JsonView container = pod["spec"]["initContainers"].find("name", name);
+    return container.exists() && container["restartPolicy"].text() != "Always";
+  });
 }
 
 std::string fix_for_skip(std::string_view label) {
@@ -179,6 +240,12 @@ std::string fix_for_skip(std::string_view label) {
       {"no_patroni", "Add a preset for these pods to the chart's values, then re-create them."},
       {"unsupported_operator", "There is none for this operator. Opt the pods out."},
       {"other_store", "None is needed: such a Patroni does not write its pod. Opt the pods out."},
+      {"ambiguous_container",
+       "Add that annotation where the operator takes it from, then re-create the pods."},
+      {"runtime_class",
+       "Try the sysctl in a test pod of that class. Add the annotation if the pod starts, or else opt the "
+       "pods out."},
+      {"limit_range", "Raise the LimitRange's maximum for a pod, or lower the pod's own resources."},
       {"host_network", "Take the pods off the host's network, or opt them out."},
       {"port_taken",
        "Move the agent's ports in the chart's values, or free the port, then re-create the pods."},

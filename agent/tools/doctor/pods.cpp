@@ -2,59 +2,72 @@
 
 #include "base/names.hpp"
 #include "injector/inject/inject.hpp"
-#include "tools/churn/write.hpp"
+#include "tools/doctor/attempt.hpp"
 
 namespace hush::doctor {
-namespace {
-
-// The injector makes it an init container. One that was added by hand may be a regular one.
-JsonView find_agent(JsonView parent, std::string_view init_list, std::string_view regular_list) {
-  const JsonView found = parent[init_list].find("name", kSidecar);
-  return found.exists() ? found : parent[regular_list].find("name", kSidecar);
-}
-
-JsonView agent_container(JsonView pod) {
-  return find_agent(pod["spec"], "initContainers", "containers");
-}
-
-}  // namespace
 
 JsonView PatroniPod::agent() const {
-  return find_agent(view()["status"], "initContainerStatuses", "containerStatuses");
+  return status::container_status_of(view(), kSidecar);
+}
+
+bool PatroniPod::has_startup_probe() const {
+  return view()["spec"]["initContainers"].find("name", kSidecar)["startupProbe"].exists();
 }
 
 std::string_view agent_variable(const PatroniPod& pod, std::string_view name) {
-  return agent_container(pod.view())["env"].find("name", name)["value"].text();
+  return status::container_of(pod.view(), kSidecar)["env"].find("name", name)["value"].text();
 }
 
 std::optional<PatroniPod> recognise(boost::json::value object, const inject::Config& config) {
   const JsonView pod = object;
   const std::string_view phase = pod["status"]["phase"].text();
-  if (pod["metadata"]["deletionTimestamp"].exists() || phase == "Succeeded" || phase == "Failed")
-    return std::nullopt;
+  if (phase == "Succeeded" || phase == "Failed") return std::nullopt;
 
-  const bool member = churn::is_patroni_member(pod);
-  const bool has_agent = agent_container(pod).exists() && (member || pod.label(kAgentLabel).exists());
+  status::PodSummary summary = status::summarise(pod);
+  const bool has_agent = summary.has_agent;
+  // A Job that shares Patroni's variables is no member, even if it was given an agent.
+  if (!summary.is_member && pod["metadata"]["ownerReferences"].find("kind", "Job").exists())
+    return std::nullopt;
   std::optional<inject::Skip> obstacle;
   if (!has_agent) obstacle = inject::inject(object, config, inject::Stage::admission).skipped;
-  if (obstacle && obstacle->reason == inject::SkipReason::no_patroni && !member) return std::nullopt;
+  // Nor has a Patroni that keeps its state elsewhere any use for one.
+  const bool unconcerned = pod.annotation(kSkippedAnnotation).text().starts_with("other_store:") ||
+                           (obstacle && (obstacle->reason == inject::SkipReason::no_patroni ||
+                                         obstacle->reason == inject::SkipReason::other_store));
+  if (unconcerned && !summary.is_member) return std::nullopt;
 
   std::string name = pod.qualified_name();
   object.at("metadata").as_object().erase("managedFields");
   return PatroniPod{.object = std::move(object),
                     .name = std::move(name),
                     .has_agent = has_agent,
-                    .obstacle = std::move(obstacle)};
+                    .obstacle = std::move(obstacle),
+                    .summary = std::move(summary)};
 }
 
 Task<std::vector<PatroniPod>> list_patroni_pods(cluster::Session& session, const inject::Config& config) {
   std::vector<PatroniPod> pods;
   const std::function<void(std::string_view)> keep = [&](std::string_view item) {
-    if (auto pod = recognise(parse_json(item), config)) pods.push_back(std::move(*pod));
+    if (auto pod = recognise(cluster::parse_object(item), config)) pods.push_back(std::move(*pod));
   };
-  const kube::Collection collection{kube::path("v1", session.name_space(), "pods"), session.selector()};
+  const kube::Collection collection = session.pods();
   co_await kube::list(session.client(), collection, keep);
   co_return pods;
+}
+
+Task<Result<Network>> read_network(cluster::Session& session, std::string name_space) {
+  const kube::Collection collection{kube::path("networking.k8s.io/v1", name_space, "networkpolicies")};
+  auto policies = co_await attempt(session, session.list(collection));
+  if (!policies) co_return policies.error();
+  Network network;
+  network.policies = std::move(*policies);
+  if (network.policies.empty()) co_return network;
+  const std::string path = kube::path("v1", "", "namespaces", name_space);
+  const auto holder = co_await attempt(session, session.get(path));
+  // Every namespace has this label, which most selectors go by.
+  network.namespace_labels = boost::json::object{{"kubernetes.io/metadata.name", name_space}};
+  if (holder) network.namespace_labels = JsonView(*holder)["metadata"]["labels"].copy();
+  co_return network;
 }
 
 }  // namespace hush::doctor

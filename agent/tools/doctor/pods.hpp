@@ -8,7 +8,7 @@
 
 namespace hush::doctor {
 
-// Nothing for a pod that has no Patroni, or that is finished or on its way out. It knows of no opt-in.
+// Nothing for a pod that has no Patroni on Kubernetes, or that is finished. It knows of no opt-in.
 std::optional<PatroniPod> recognise(boost::json::value object, const inject::Config& config);
 
 // Those in the session's scope.
@@ -16,5 +16,7 @@ Task<std::vector<PatroniPod>> list_patroni_pods(cluster::Session& session, const
 
 // The value of one of the agent's variables, such as HUSH_STORE.
 std::string_view agent_variable(const PatroniPod& pod, std::string_view name);
+
+Task<Result<Network>> read_network(cluster::Session& session, std::string name_space);
 
 }  // namespace hush::doctor

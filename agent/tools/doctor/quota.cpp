@@ -25,17 +25,23 @@ std::string spell(std::string_view resource, long double amount) {
   return terminal::bytes(static_cast<std::uint64_t>(amount));
 }
 
-}  // namespace
-
-void add_agent_usage(Usage& usage, JsonView pod) {
+void charge(Usage& usage, JsonView pod, long double sign) {
   for (const auto container : {kSidecar, kSpare}) {
     const JsonView resources = pod["spec"]["initContainers"].find("name", container)["resources"];
-    for (const std::string name : {"cpu", "memory"}) {
-      usage[name] += quantity(resources["requests"][name]);
-      usage["requests." + name] += quantity(resources["requests"][name]);
-      usage["limits." + name] += quantity(resources["limits"][name]);
+    // A LimitRange can give them the last of these.
+    for (const std::string name : {"cpu", "memory", "ephemeral-storage"}) {
+      usage[name] += sign * quantity(resources["requests"][name]);
+      usage["requests." + name] += sign * quantity(resources["requests"][name]);
+      usage["limits." + name] += sign * quantity(resources["limits"][name]);
     }
   }
+}
+
+}  // namespace
+
+void add_agent_usage(Usage& usage, JsonView pod, JsonView replaced) {
+  charge(usage, pod, 1);
+  charge(usage, replaced, -1);
 }
 
 Issues check_quota(JsonView quota, const Usage& extra) {

@@ -11,8 +11,8 @@ namespace hush::doctor {
 // Amounts by their names in a ResourceQuota, such as "requests.cpu".
 using Usage = std::map<std::string, long double>;
 
-// Adds what the agent's container in `pod` is charged.
-void add_agent_usage(Usage& usage, JsonView pod);
+// Adds what our containers in `pod` are charged, less what they are in the pod that it would replace.
+void add_agent_usage(Usage& usage, JsonView pod, JsonView replaced = {});
 
 // The quota's limits that `extra` would break, on top of what is used now.
 Issues check_quota(JsonView quota, const Usage& extra);

@@ -53,6 +53,15 @@ Task<bool> try_out(Session& session, const std::string& name_space) {
   co_return false;
 }
 
+// The webhook takes a container of this name for Patroni.
+Task<std::string> injected_image(Session& session, const std::string& name_space) {
+  const std::string path = kube::path("v1", name_space, "pods") + "?dryRun=All";
+  json::value trial = parse_json(kTrialPod);
+  trial.at_pointer("/spec/containers/0/name") = "patroni";
+  const json::value admitted = co_await session.post(path, trial);
+  co_return status::container_of(admitted, kSidecar)["image"].str();
+}
+
 // The API server's proxy takes the same path as its calls to a webhook, but checks no certificate.
 Task<std::optional<bool>> is_reachable(Session& session, const Webhook& webhook, std::int64_t port) {
   const std::string path =
@@ -90,6 +99,9 @@ Task<std::optional<Webhook>> examine_webhook(Session& session, std::string name_
   if (webhook.called && !*webhook.called) {
     webhook.reachable =
         co_await is_reachable(session, webhook, client["service"]["port"].integer().value_or(443));
+  } else if (webhook.called) {
+    const auto image = co_await attempt(session, injected_image(session, name_space));
+    webhook.image = image.value_or("");
   }
   co_return webhook;
 }

@@ -11,6 +11,7 @@
 
 #include "base/result.hpp"
 #include "net/address.hpp"
+#include "net/http.hpp"
 #include "net/tls.hpp"
 
 namespace hush::kubeconfig {
@@ -33,16 +34,23 @@ struct Plugin {
   boost::json::value cluster;  // null unless it asks to be told
 };
 
+struct Proxy {
+  net::Url url;
+  bool socks = false;
+};
+
 // How to reach one cluster as one user.
 struct Access {
   net::Url server;
   std::string server_name;
-  std::optional<net::Url> proxy;
+  std::optional<Proxy> proxy;
   net::Trust trust;
 
   std::string token;
   std::filesystem::path token_file;  // read anew for each request, because it rotates
   std::optional<Plugin> plugin;
+  std::string password_login;  // "user:password"
+  net::Headers impersonation;
 
   std::string default_namespace = "default";
 };
@@ -51,6 +59,12 @@ struct Access {
 struct Choice {
   std::string kubeconfig;
   std::string context;
+  // In place of those that the context names.
+  std::string cluster;
+  std::string user;
+  // Laid over their entries, under the kubeconfig's names for the fields. Paths are absolute.
+  boost::json::object cluster_fields;
+  boost::json::object user_fields;
   std::filesystem::path service_account_dir = "/var/run/secrets/kubernetes.io/serviceaccount";
 };
 

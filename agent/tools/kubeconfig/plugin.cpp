@@ -1,19 +1,19 @@
 #include "tools/kubeconfig/plugin.hpp"
 
 #include <algorithm>
-#include <array>
-#include <cerrno>
-#include <csignal>
-#include <system_error>
+#include <filesystem>
 #include <vector>
 
 #include <boost/json/serialize.hpp>
-#include <fcntl.h>
-#include <spawn.h>
-#include <sys/wait.h>
+#include <boost/process/args.hpp>
+#include <boost/process/child.hpp>
+#include <boost/process/env.hpp>
+#include <boost/process/exe.hpp>
+#include <boost/process/io.hpp>
+#include <boost/process/search_path.hpp>
 #include <unistd.h>
 
-#include "base/files.hpp"
+#include "base/documents/documents.hpp"
 #include "base/json.hpp"
 #include "base/text.hpp"
 
@@ -21,65 +21,46 @@ namespace hush::kubeconfig {
 namespace {
 
 namespace json = boost::json;
+namespace process = boost::process;
 
 constexpr std::size_t kLargestOutput = std::size_t{1} << 20;
 
-std::vector<char*> pointers_to(std::vector<std::string>& words) {
-  std::vector<char*> pointers(words.size() + 1);
-  std::ranges::transform(words, pointers.begin(), [](std::string& word) { return word.data(); });
-  return pointers;
-}
-
-Result<pid_t> start(const Plugin& plugin, const Environment& environment, bool interactive, int output) {
-  std::vector<std::string> words = plugin.arguments;
-  words.insert(words.begin(), plugin.command);
-  std::vector<std::string> variables;
-  for (const auto& [name, value] : environment) variables.emplace_back(name).append("=").append(value);
-
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
-  if (!interactive) posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  pid_t child = 0;
-  const int error = posix_spawnp(&child, plugin.command.c_str(), &actions, nullptr, pointers_to(words).data(),
-                                 pointers_to(variables).data());
-  posix_spawn_file_actions_destroy(&actions);
-  if (error == 0) return child;
-  if (error != ENOENT) return Error{"cannot be run: " + std::generic_category().message(error)};
-  std::string hint(trim(plugin.install_hint));
-  std::ranges::replace(hint, '\n', ' ');
-  return Error{"is not installed; " + (hint.empty() ? "install it, or add its folder to PATH" : hint)};
-}
-
-Result<std::string> output_of(const Plugin& plugin, const Environment& environment, bool interactive) {
-  std::array<int, 2> ends{};
-  if (pipe2(ends.data(), O_CLOEXEC) != 0) return os::errno_error("cannot be run");
-  const os::Descriptor reading(ends[0]);
-  os::Descriptor writing(ends[1]);
-  const auto child = start(plugin, environment, interactive, writing.get());
-  if (!child) return child.error();
-  writing = os::Descriptor();
-
-  std::string output;
-  std::array<char, 4096> buffer{};
-  while (output.size() <= kLargestOutput) {
-    const ssize_t got = read(reading.get(), buffer.data(), buffer.size());
-    if (got == 0 || (got < 0 && errno != EINTR)) break;
-    if (got > 0) output.append(buffer.data(), static_cast<std::size_t>(got));
+Result<std::string> output_of(const Plugin& plugin, const Environment& environment, bool interactive) try {
+  const bool is_path = plugin.command.find('/') != std::string::npos;
+  const auto program = is_path ? std::filesystem::path(plugin.command) : process::search_path(plugin.command);
+  if (!std::filesystem::exists(program)) {
+    std::string hint(trim(plugin.install_hint));
+    std::ranges::replace(hint, '\n', ' ');
+    return Error{"is not installed; " + (hint.empty() ? "install it, or add its folder to PATH" : hint)};
   }
-  if (output.size() > kLargestOutput) kill(*child, SIGKILL);
-  int status = 0;
-  while (waitpid(*child, &status, 0) < 0 && errno == EINTR) {
-  }
-  if (output.size() > kLargestOutput) return Error{"prints far more than a credential"};
-  if (status != 0) return Error{"failed; log in again, and check that kubectl works"};
+  process::environment variables;
+  for (const auto& [name, value] : environment) variables[name] = value;
+
+  process::ipstream pipe;
+  const auto start = [&](auto&&... input) {
+    return process::child(process::exe(program.string()), process::args(plugin.arguments), variables,
+                          process::std_out > pipe, input...);
+  };
+  process::child child = interactive ? start() : start(process::std_in < process::null);
+  std::string output(kLargestOutput, '\0');
+  output.resize(static_cast<std::size_t>(pipe.read(output.data(), kLargestOutput).gcount()));
+  if (output.size() == kLargestOutput) return Error{"prints far more than a credential"};
+  child.wait();
+  if (child.exit_code() != 0) return Error{"failed; log in again, and check that kubectl works"};
   return output;
+} catch (const std::runtime_error& error) {
+  return Error{std::string("cannot be run: ") + error.what()};
 }
 
 // The output is never quoted in an error: it may hold a token.
 Result<Credential> read_credential(const std::string& output) {
-  const json::value parsed = parse_json(trim(output));
-  const JsonView status = JsonView(parsed)["status"];
+  std::vector<json::value> documents;
+  try {
+    documents = read_documents(output);
+  } catch (const Failure&) {
+    return Error{"printed something that is neither JSON nor YAML; check that kubectl works"};
+  }
+  const JsonView status = documents.empty() ? JsonView() : JsonView(documents.front())["status"];
   Credential credential{.token = status["token"].str(), .expiry = status["expirationTimestamp"].time()};
   if (!status["clientCertificateData"].text().empty()) {
     credential.identity = net::Identity{status["clientCertificateData"].str(), status["clientKeyData"].str()};

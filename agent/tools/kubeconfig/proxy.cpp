@@ -1,12 +1,10 @@
 #include "tools/kubeconfig/proxy.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cctype>
 
-#include <arpa/inet.h>
-
 #include "base/text.hpp"
+#include "net/network.hpp"
 
 namespace hush::kubeconfig {
 namespace {
@@ -23,28 +21,11 @@ std::string either_case(const Environment& environment, std::string_view name) {
   return value.empty() ? variable(environment, lower(name)) : value;
 }
 
-bool in_network(const std::string& host, const std::string& network, std::string_view prefix) {
-  const int family = network.find(':') == std::string::npos ? AF_INET : AF_INET6;
-  std::array<unsigned char, 16> ours{};
-  std::array<unsigned char, 16> theirs{};
-  const auto bits = parse_integer<unsigned>(prefix);
-  if (!bits || *bits > 128 || inet_pton(family, host.c_str(), ours.data()) != 1 ||
-      inet_pton(family, network.c_str(), theirs.data()) != 1) {
-    return false;
-  }
-  for (unsigned bit = 0; bit < *bits; ++bit) {
-    if (((ours.at(bit / 8) ^ theirs.at(bit / 8)) & (0x80 >> (bit % 8))) != 0) return false;
-  }
-  return true;
-}
-
 // "example.com" covers that host and those below it; ".example.com" and "*.example.com" only those below.
 bool is_excepted(const net::Address& server, std::string pattern) {
   if (pattern == "*") return true;
   const std::string host = lower(server.host);
-  if (const std::size_t slash = pattern.find('/'); slash != std::string::npos) {
-    return in_network(host, pattern.substr(0, slash), pattern.substr(slash + 1));
-  }
+  if (pattern.find('/') != std::string::npos) return net::in_network(host, pattern);
   if (pattern == host || pattern == lower(net::to_string(server))) return true;
   if (const std::string port = ":" + std::to_string(server.port); pattern.ends_with(port)) {
     pattern.resize(pattern.size() - port.size());
@@ -65,19 +46,24 @@ std::string proxy_from_environment(const net::Url& server, const Environment& en
 
 }  // namespace
 
-Result<std::optional<net::Url>> find_proxy(const net::Url& server, std::string_view proxy_url,
-                                           const Environment& environment) {
-  std::string text = proxy_url.empty() ? proxy_from_environment(server, environment) : std::string(proxy_url);
-  if (text.empty()) return std::optional<net::Url>();
+Result<std::optional<Proxy>> find_proxy(const net::Url& server, std::string_view proxy_url,
+                                        const Environment& environment) {
+  const std::string text =
+      proxy_url.empty() ? proxy_from_environment(server, environment) : std::string(proxy_url);
+  if (text.empty()) return std::optional<Proxy>();
   const std::string source = proxy_url.empty() ? "the proxy in the environment" : "proxy-url";
-  if (text.find("://") == std::string::npos) text.insert(0, "http://");
-  if (!text.starts_with("http://")) {
-    return Error{source +
-                 " is not an http:// proxy; for other kinds, run `kubectl proxy` and use its address"};
+  const std::size_t end = text.find("://");
+  const std::string scheme = end == std::string::npos ? "http" : lower(trim(text.substr(0, end)));
+  const bool socks = scheme == "socks5" || scheme == "socks5h";
+  if (!socks && scheme != "http" && scheme != "https") {
+    return Error{source + " has the scheme " + in_quotes(scheme) + "; use http, https or socks5"};
   }
-  const auto url = net::parse_url(text);
+  const std::string rest = end == std::string::npos ? text : text.substr(end + 3);
+  auto url = net::parse_url((socks ? "http" : scheme) + "://" + rest);
   if (!url) return Error{source + ": " + url.error().message};
-  return std::optional(*url);
+  if (socks && url->address.port == 80 && rest.find(":80", rest.rfind('@') + 1) == std::string::npos)
+    url->address.port = 1080;
+  return std::optional(Proxy{*url, socks});
 }
 
 }  // namespace hush::kubeconfig

@@ -1,15 +1,24 @@
 #include "tools/status/fleet.hpp"
 
 #include <algorithm>
-#include <utility>
 
-#include "tools/status/listing.hpp"
+#include "tools/status/roster.hpp"
 
 namespace hush::status {
+namespace {
 
-Fleet::Source::Source(cluster::Session& session, kube::Collection collection, bool holds_pods)
-    : pods(holds_pods),
-      follower(session, std::move(collection),
+std::optional<PodSummary> read_pod(JsonView pod) {
+  PodSummary summary = summarise(pod);
+  if (!summary.is_member) return std::nullopt;
+  return summary;
+}
+
+}  // namespace
+
+template <class T>
+Fleet::Source<T>::Source(cluster::Session& session, kube::Collection collection,
+                         std::optional<T> (*read)(JsonView))
+    : follower(session, std::move(collection),
                {.begin_list =
                     [this] {
                       listing = true;
@@ -18,60 +27,82 @@ Fleet::Source::Source(cluster::Session& session, kube::Collection collection, bo
                 .end_list =
                     [this] {
                       listing = false;
-                      members = std::exchange(listed, {});
+                      items = std::exchange(listed, {});
                     },
                 .update =
-                    [this](const boost::json::value& json) {
-                      const JsonView object = json;
-                      if (auto member = pods ? Member() : read_member(object)) {
-                        (listing ? listed : members)[object.qualified_name()] = std::move(*member);
-                      }
+                    [this, read](const boost::json::value& object) {
+                      auto& current = listing ? listed : items;
+                      const std::string name = JsonView(object).qualified_name();
+                      current.erase(name);
+                      if (auto item = read(object)) current.emplace(name, std::move(*item));
                     },
-                .remove = [this](const std::string& name) { members.erase(name); }}) {}
+                .remove = [this](const std::string& name) { items.erase(name); }}) {}
+
+Task<bool> Fleet::list(cluster::Follower& follower) {
+  try {
+    co_await follower.list();
+  } catch (const Failure& error) {
+    if (!error.refused(403)) throw;
+    warning_ = session_.explain(error);
+    co_return false;
+  }
+  followers_.push_back(&follower);
+  co_return true;
+}
+
+Task<> Fleet::list_stores() {
+  // The usual store last, so that its refusal is the one that is named.
+  for (auto store = kStores.rbegin(); store != kStores.rend(); ++store) {
+    kube::Collection collection{kube::path(store->group_version, session_.name_space(), store->resource),
+                                std::string(kReportSelector)};
+    cluster::Follower& follower = stores_.emplace_back(session_, std::move(collection), read_member).follower;
+    const bool listed = co_await list(follower);
+    if (!listed) stores_.pop_back();
+  }
+}
+
+Task<> Fleet::load_reports() {
+  co_await list_stores();
+  if (!warning_.empty() && reports().empty()) throw advice(warning_);
+}
 
 Task<> Fleet::load() {
-  for (const StoreResource& store : kStores) {
-    kube::Collection collection{kube::path(store.group_version, session_.name_space(), store.resource),
-                                std::string(kReportSelector)};
-    try {
-      co_await sources_.emplace_back(session_, std::move(collection), false).follower.list();
-    } catch (const Failure& error) {
-      if (!error.refused(403)) throw;
-      if (warning_.empty()) warning_ = session_.explain(error);
-      sources_.pop_back();
-    }
-  }
-  if (!warning_.empty() && members().empty()) throw advice(warning_);
-  if (!session_.selector().empty()) {
-    kube::Collection pods{kube::path("v1", session_.name_space(), "pods"), session_.selector()};
-    co_await sources_.emplace_back(session_, std::move(pods), true).follower.list();
-  }
+  co_await list_stores();
+  const std::string about_stores = warning_;
+  cluster::Follower& follower = pods_.emplace(session_, session_.pods(), read_pod).follower;
+  const bool listed = co_await list(follower);
+  if (!listed) pods_.reset();
+  if (!listed && selects()) throw advice(warning_);
+  if (!warning_.empty() && members({}).empty()) throw advice(about_stores.empty() ? warning_ : about_stores);
 }
 
 Task<> Fleet::follow() {
-  for (Source& source : sources_) co_await source.follower.watch();
+  for (cluster::Follower* follower : followers_) co_await follower->watch();
 }
 
-std::vector<Member> Fleet::members() const {
-  const auto selected = std::ranges::find_if(sources_, &Source::pods);
+std::vector<Member> Fleet::reports() const {
   std::vector<Member> all;
-  for (const Source& source : sources_) {
-    if (source.pods) continue;
-    for (const auto& [name, member] : source.members) {
-      if (selected == sources_.end() || selected->members.contains(member.qualified_name()))
-        all.push_back(member);
-    }
+  for (const auto& store : stores_) {
+    for (const auto& [name, member] : store.items) all.push_back(member);
   }
   return in_order(std::move(all));
 }
 
+std::vector<Member> Fleet::members(WallTime now) const {
+  if (!pods_) return without_pods(reports(), now);
+  std::vector<PodSummary> pods;
+  pods.reserve(pods_->items.size());
+  for (const auto& [name, pod] : pods_->items) pods.push_back(pod);
+  return join(reports(), pods, selects(), now);
+}
+
 bool Fleet::reconnecting() const {
-  return std::ranges::any_of(sources_, [](const Source& source) { return source.follower.reconnecting(); });
+  return std::ranges::any_of(followers_, &cluster::Follower::reconnecting);
 }
 
 std::string Fleet::problem() const {
-  for (const Source& source : sources_) {
-    if (!source.follower.problem().empty()) return source.follower.problem();
+  for (const cluster::Follower* follower : followers_) {
+    if (!follower->problem().empty()) return follower->problem();
   }
   return "";
 }

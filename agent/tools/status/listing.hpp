@@ -10,12 +10,15 @@
 
 namespace hush::status {
 
-// One report per member, by namespace, cluster and name. A member that has moved from one store to the
-// other has two, and the newer counts.
-std::vector<Member> in_order(std::vector<Member> members);
+struct Layout {
+  bool with_namespace = false;
+  bool wide = false;
+  bool only_problems = false;  // the summary still counts all
+  bool only_rows = false;
+};
 
-std::string to_text(const std::vector<Member>& members, WallTime now, bool with_namespace,
+std::string to_text(const std::vector<Member>& members, WallTime now, Layout layout,
                     const terminal::Style& style);
-boost::json::value to_json(const std::vector<Member>& members, WallTime now);
+boost::json::value to_json(const std::vector<Member>& members, WallTime now, Layout layout);
 
 }  // namespace hush::status

@@ -4,14 +4,15 @@
 #include <chrono>
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/json.hpp"
+#include "tools/status/pod.hpp"
 
 namespace hush::status {
-
-using WallTime = std::chrono::system_clock::time_point;
 
 // The kinds of object in which agents publish, and the label that they all carry.
 struct StoreResource {
@@ -22,11 +23,19 @@ inline constexpr std::array<StoreResource, 2> kStores{
     {{"coordination.k8s.io/v1", "leases"}, {"v1", "configmaps"}}};
 inline constexpr std::string_view kReportSelector = "app.kubernetes.io/managed-by=patroni-hush";
 
+// Reasons not to be hushed that no agent can report of itself. `join` finds them in the pods.
+inline constexpr std::string_view kNoAgent = "no_agent";
+inline constexpr std::string_view kNoReport = "no_report";
+inline constexpr std::string_view kAgentDown = "agent_down";
+inline constexpr std::string_view kAbsent = "absent";
+inline constexpr std::string_view kPodGone = "pod_gone";
+
 // One agent's report: see proto/member_status.proto.
 struct Member {
   std::string name_space;
   std::string name;
-  bool readable = false;  // if not, all below is empty
+  std::string owner_uid;  // of the pod, unless the report was orphaned
+  bool readable = false;  // if not, the report says nothing of what follows
 
   std::string cluster;
   std::string role;
@@ -41,14 +50,29 @@ struct Member {
   WallTime reported_at;
   std::chrono::seconds heartbeat{};
 
+  // Agents of version 0.1.0 leave these empty.
+  std::string reason_verdict;
+  std::string mode;
+  std::string mode_source;
+  std::vector<std::string> ignored_settings;
+  std::string spare;
+  std::vector<std::string> absent_peers;
+
+  std::optional<PodSummary> pod;  // once joined with it
+
   std::string qualified_name() const { return name_space + "/" + name; }
   std::chrono::seconds age(WallTime now) const;
   bool stale(WallTime now) const;
+  // False if an earlier pod of that name left the report behind.
+  bool is_about(const PodSummary& current) const;
 
   bool operator==(const Member&) const = default;
 };
 
 // From a Lease or a ConfigMap. Nothing if the object is not an agent's `<pod>-hush`.
 std::optional<Member> read_member(JsonView object);
+
+// The qualified names of the members that a fresh report calls absent.
+std::set<std::string> absent_members(const std::vector<Member>& reports, WallTime now);
 
 }  // namespace hush::status

@@ -1,10 +1,13 @@
 #include "tools/terminal/style.hpp"
 
 #include <algorithm>
+#include <clocale>
 #include <cstdio>
 #include <cstdlib>
+#include <cwchar>
 #include <vector>
 
+#include <boost/locale/encoding_utf.hpp>
 #include <fmt/core.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -106,8 +109,17 @@ std::string whole_screen(std::string_view text) {
 }
 
 std::size_t width(std::string_view text) {
-  const auto starts_character = [](char c) { return (static_cast<unsigned char>(c) & 0xc0U) != 0x80; };
-  return static_cast<std::size_t>(std::ranges::count_if(text, starts_character));
+  // The process's own locale stays "C", whatever the user's is.
+  static const locale_t kUnicode = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
+  const locale_t before = uselocale(kUnicode);
+  std::size_t columns = 0;
+  for (const wchar_t character :
+       boost::locale::conv::utf_to_utf<wchar_t>(text.data(), text.data() + text.size())) {
+    const int taken = wcwidth(character);
+    columns += taken < 0 ? 1 : static_cast<std::size_t>(taken);
+  }
+  uselocale(before);
+  return columns;
 }
 
 }  // namespace hush::terminal

@@ -45,7 +45,7 @@ std::string whole_screen(std::string_view text);
 // Whether the descriptor is a terminal that can move its cursor.
 bool is_terminal(int descriptor);
 
-// The number of characters in UTF-8 text.
+// The columns that UTF-8 text takes: two for a wide character, none for a combining one.
 std::size_t width(std::string_view text);
 
 }  // namespace hush::terminal

@@ -92,7 +92,7 @@ groups:
           summary: A cluster was left in the mode observe or off.
           description: >-
             No agent of {{ $labels.namespace }}/{{ $labels.cluster }} is in the mode hush.
-            "patroni-hush status -n {{ $labels.namespace }} -o wide" shows where the mode is set.
+            "patroni-hush status -n {{ $labels.namespace }}" shows where the mode is set.
           runbook_url: docs/runbook.md#patronihushswitchedoff
 
       - alert: PatroniHushAgentDown

@@ -1,3 +1,4 @@
+import json
 import re
 
 import pytest
@@ -15,3 +16,17 @@ def namespace(lab, request) -> str:
     """Named after the test."""
     name = request.node.name.removeprefix("test_")
     return lab.create_namespace(re.sub("[^a-z0-9]", "-", name)[:50].strip("-"))
+
+
+@pytest.fixture
+def kubeconfig(lab, tmp_path):
+    """Writes a kubeconfig with this user, and returns the flags that select it."""
+
+    def write(user: dict, **cluster) -> tuple:
+        config = json.loads(lab.control_plane.kubeconfig.read_text())
+        config["users"][0]["user"] = user
+        config["clusters"][0]["cluster"] |= {k.replace("_", "-"): v for k, v in cluster.items()}
+        (tmp_path / "config").write_text(json.dumps(config))
+        return ("--kubeconfig", tmp_path / "config")
+
+    return write

@@ -2,33 +2,17 @@
 
 import base64
 import json
-import select
-import socket
-import socketserver
-import threading
 from datetime import UTC, datetime, timedelta
 
 import pytest
+import yaml
 
+from e2e.tools.proxies import proxy
 from lab import BINARY, eventually
 from lab.manifests import grant, rule
 
 COMMANDS = [("churn", "--for", "1s"), ("status",), ("doctor",)]
 NOBODY_REPORTS = "No agent reports in namespace"
-
-
-@pytest.fixture
-def kubeconfig(lab, tmp_path):
-    """Writes a kubeconfig with this user, and returns the flags that select it."""
-
-    def write(user: dict, **cluster) -> tuple:
-        config = json.loads(lab.control_plane.kubeconfig.read_text())
-        config["users"][0]["user"] = user
-        config["clusters"][0]["cluster"] |= {k.replace("_", "-"): v for k, v in cluster.items()}
-        (tmp_path / "config").write_text(json.dumps(config))
-        return ("--kubeconfig", tmp_path / "config")
-
-    return write
 
 
 @pytest.fixture
@@ -77,37 +61,72 @@ def test_plugin_runs_again_once_its_token_expires(
     assert ((tmp_path / "runs").read_text().count("run") > 1) == runs_again
 
 
-def test_proxy_url(lab, hush, kubeconfig):
-    heads = []
-    api_server = (lab.network.hub.address, int(lab.control_plane.url.rsplit(":", 1)[1]))
+def test_plugin_that_prints_yaml(lab, hush, kubeconfig, plugin, tmp_path):
+    flags = kubeconfig(plugin({"token": lab.api.token}))
+    credential = tmp_path / "credential"
+    credential.write_text(yaml.safe_dump(json.loads(credential.read_text())))
+    lab.kubectl("get", "pods", *flags)
+    assert NOBODY_REPORTS in hush("status", *flags).stdout
 
-    class Tunnel(socketserver.BaseRequestHandler):
-        def handle(self):
-            heads.append(self.request.recv(4096).decode())
-            with lab.network.hub.connect(*api_server) as server:
-                self.request.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
-                other: dict[socket.socket, socket.socket] = {server: self.request}
-                other[self.request] = server
-                while ready := select.select(list(other), [], [], 10)[0]:
-                    if not (data := ready[0].recv(65536)):
-                        return
-                    other[ready[0]].sendall(data)
 
-    with lab.network.hub.entered():
-        proxy = socketserver.ThreadingTCPServer(("127.0.0.1", 0), Tunnel)
-    with proxy:
-        threading.Thread(target=proxy.serve_forever, daemon=True).start()
-        flags = kubeconfig(
-            {"token": lab.api.token},
-            server="https://only-the-proxy-knows.test",
-            tls_server_name="kubernetes",
-            proxy_url=f"http://me:secret@127.0.0.1:{proxy.server_address[1]}",
-        )
-        result = hush("status", *flags)
-        proxy.shutdown()
-    assert NOBODY_REPORTS in result.stdout, result.stderr
-    assert heads[0].startswith("CONNECT only-the-proxy-knows.test:443 ")
-    assert base64.b64encode(b"me:secret").decode() in heads[0]
+@pytest.mark.parametrize("login", ["", "me:secret"], ids=["open", "login"])
+@pytest.mark.parametrize("scheme", ["http", "https", "socks5"])
+def test_proxy_url(lab, hush, kubeconfig, scheme, login):
+    def through(url: str) -> tuple:
+        server = {"server": "https://only-the-proxy-knows.test", "tls_server_name": "kubernetes"}
+        return kubeconfig({"token": lab.api.token}, proxy_url=url, **server)
+
+    with proxy(lab, scheme, login) as server:
+        result = hush("status", *through(server.url(login)))
+        assert NOBODY_REPORTS in result.stdout, result.stderr
+        assert server.targets == {"only-the-proxy-knows.test:443"}
+        lab.kubectl("get", "--raw", "/version", *through(server.url(login)))
+        for wrong in ["", "me:hunter2"] if login else []:
+            refused = hush("status", *through(server.url(wrong)))
+            assert_one_line(refused, "the proxy at 127.0.0.1", "user and password")
+            assert "hunter2" not in refused.stderr
+
+
+def test_socks_proxy_in_the_environment(lab, hush):
+    with proxy(lab, "socks5") as server:
+        env = {"HTTPS_PROXY": server.url(), "NO_PROXY": str(lab.network.hosts)}
+        assert NOBODY_REPORTS in hush("status", env=env).stdout
+        assert server.targets == set()
+        assert NOBODY_REPORTS in hush("status", env=env | {"NO_PROXY": ""}).stdout
+        assert server.targets == {lab.control_plane.url.removeprefix("https://")}
+
+
+def test_server_with_no_scheme(lab, hush, kubeconfig):
+    server = lab.control_plane.url.removeprefix("https://")
+    flags = kubeconfig({"token": lab.api.token}, server=server)
+    assert NOBODY_REPORTS in hush("status", *flags).stdout
+
+
+def test_a_login_that_cannot_work_is_named(lab, hush, kubeconfig, tmp_path):
+    password = hush("status", *kubeconfig({"username": "admin", "password": "hunter2"}))
+    assert_one_line(password, "no username and password since 1.19")
+    assert "hunter2" not in password.stderr
+    assert_one_line(hush("status", *kubeconfig({})), "has no credentials")
+
+    files = {"client-certificate": str(tmp_path / "crt"), "client-key": str(tmp_path / "key")}
+    request = ("req", "-x509", "-newkey", "rsa:1024", "-nodes", "-subj", "/CN=old")
+    lab.run("openssl", *request, "-out", tmp_path / "crt", "-keyout", tmp_path / "key")
+    assert_one_line(hush("status", *kubeconfig(files)), "only 1024 bits")
+
+
+def test_impersonation(lab, hush, kubeconfig, namespace):
+    binding = ("rolebinding", "reader", "--clusterrole=cluster-admin", "--group=dba")
+    lab.kubectl("create", *binding, "-n", namespace)
+    churn = ("churn", "cm", "-n", namespace, "--for", "1s")
+    assert_one_line(hush(*churn, "--as", "ann"), 'User "ann" cannot list')
+    flags = ("--as=ann", "--as-group", "dba", "--as-group", "staff")
+    eventually(lambda: hush(*flags, *churn).returncode == 0, timeout=10)
+
+    user = {"token": lab.api.token, "as": "bob", "as-uid": "7"}
+    user["as-user-extra"] = {"example.com/ticket": ["42"]}
+    assert_one_line(hush(*churn, *kubeconfig(user)), 'User "bob" cannot list')
+    assert_one_line(hush(*churn, *kubeconfig(user), "--as", "ann"), 'User "ann" cannot list')
+    assert hush(*churn, *kubeconfig(user | {"as-groups": ["dba"]})).returncode == 0
 
 
 def test_in_a_pod(lab, tmp_path):

@@ -147,6 +147,14 @@ class TestPods:
         lab.api.patch(f"{create_pod(lab, namespace)}/status", status)
         assert names(hush.doctor("-n", namespace), "agents-running", "typo:1 cannot be pulled")
 
+    def test_on_an_old_image(self, lab, hush, release, namespace):
+        path = create_pod(lab, namespace)
+        assert hush.advice("images", "-n", namespace) == []
+        lab.kubectl("set", "image", "-n", namespace, "pod/db-0", f"{NAME}=old:1")
+        current = lab.api.get(path)["spec"]["initContainers"][0]["image"]
+        [issue] = hush.advice("images", "-n", namespace)
+        assert issue["problem"] == f"The agent runs the image old:1, but new pods get {current}."
+
     def test_a_check_that_may_not_be_made_is_not_passed(self, lab, hush, namespace, tmp_path):
         for manifest in grant("reader", (namespace, "default"), [rule("pods", "list")]):
             lab.api.apply(manifest, namespace)
@@ -197,6 +205,39 @@ class TestAgents:
             failures = hush.doctor("-n", "db", watch=5)
         assert names(failures, "peers", "db/db-0: ", "the agent of db-1 on port 9548", "deny-all")
         assert names(failures, "quiet", "db/db-0: ", "by Patroni", "xlog_location")
+
+    def test_peer_port_is_blocked_in_observe_mode(self, hush, cluster):
+        first, second = cluster.members
+        for member in cluster.members:
+            member.annotate("mode", "observe")
+        try:
+            first.agent.wait_for_status(reason="observe")
+            with second.pod.host.filtered(incoming="tcp dport 9548 reject with tcp reset"):
+                first.agent.wait_for_status(reasonPeer="db-1")
+                failures = hush.doctor("-n", "db")
+        finally:
+            for member in cluster.members:
+                member.annotate("mode", None)
+        assert names(failures, "peers", "db/db-0: Cannot reach the agent of db-1 on port 9548")
+
+    def test_a_mistyped_mode_and_a_lost_spare(self, hush, cluster):
+        [replica] = cluster.replicas
+        spare = replica.pod.containers["patroni-hush-spare"]
+        replica.annotate("mode", "obsreve")
+        spare.kill()
+        try:
+            assert replica.agent.wait_for_status(spare="down")["ignoredSettings"]
+            printed = [
+                " ".join(hush(*command, "-n", "db").stdout.split())
+                for command in [("status", "--problems"), ("doctor", "--for", "1s")]
+            ]
+        finally:
+            replica.annotate("mode", None)
+            replica.pod.restart(spare)
+        for text in printed:
+            assert f"{replica.name}: The spare is gone" in text
+            assert '"obsreve" is not a mode' in text
+        replica.agent.wait_for_status(spare="up")
 
     def test_somebody_else_writes_a_pod(self, lab, hush, cluster):
         path = f"{cluster.primary.pod.path}?fieldManager=backup-tool"

@@ -36,6 +36,11 @@ def hushed(clusters) -> Cluster:
     return clusters[1]
 
 
+def listed(hush, *arguments) -> list[str]:
+    members = hush.json("status", "-A", *arguments)["members"]
+    return ["{namespace}/{member}".format(**each) for each in members]
+
+
 def test_churn_names_patroni_on_a_stock_cluster_and_nothing_on_a_hushed_one(hush, hushed):
     commits = len(hushed.writer.acknowledged)
     before, after, locks, config_maps, leases = in_parallel(
@@ -60,7 +65,7 @@ def test_churn_names_patroni_on_a_stock_cluster_and_nothing_on_a_hushed_one(hush
 def test_status_lists_the_fleet_from_both_stores(hush):
     def rows() -> list[list[str]]:
         table = [line.split() for line in hush("status", "-A").stdout.splitlines()]
-        return [[*row[:6], row[-1]] for row in table]
+        return [[*row[:6], row[-1]] for row in table[:4]]
 
     expected = [
         ["NAMESPACE", "CLUSTER", "MEMBER", "ROLE", "STATE", "TL", "HUSHED"],
@@ -69,9 +74,31 @@ def test_status_lists_the_fleet_from_both_stores(hush):
         ["single", "db", "db-0", "primary", "running", "1", "yes"],
     ]
     eventually(lambda: rows() == expected, timeout=15)
-    replicas = hush.json("status", "db", "-A", "-l", "role=replica")["members"]
-    assert [(each["namespace"], each["member"]) for each in replicas] == [("hushed", "db-1")]
+    assert listed(hush, "db", "-l", "role=replica") == ["hushed/db-1", "stock/db-1"]
+    assert listed(hush, "--field-selector", "metadata.namespace=single") == ["single/db-0"]
     assert hush("status", "other", "-A").returncode == 1
+
+
+def test_status_sums_up_and_names_the_pods_with_no_agent(hush):
+    assert listed(hush, "--problems") == ["stock/db-0", "stock/db-1"]
+    printed = hush("status", "-A", "--problems").stdout
+    assert re.search(r"stock +db +db-0 +primary +running .* no: no_agent\n", printed)
+    summary = "5 members in 3 clusters: 3 hushed, 2 without an agent, 2 with problems.\n"
+    assert printed.endswith(summary)
+    wide = hush("status", "-n", "hushed", "-o", "wide").stdout
+    assert re.search(r"db-0 .* hush \(flag\) +yes +up +yes +lab +\S*patroni-hush", wide)
+
+
+def test_a_report_that_was_left_behind_is_not_hushed(lab, hush, namespace):
+    report = lab.api.get("/apis/coordination.k8s.io/v1/namespaces/hushed/leases/db-0-hush")
+    kept = {key: report["metadata"][key] for key in ("name", "labels", "annotations")}
+    lab.api.create(report | {"metadata": kept}, namespace)
+    try:
+        status = hush.json("status", "-n", namespace)
+    finally:
+        lab.api.delete(f"/apis/coordination.k8s.io/v1/namespaces/{namespace}/leases/db-0-hush")
+    assert [(each["hushed"], each["reason"]) for each in status["members"]] == [(False, "pod_gone")]
+    assert (status["summary"]["members"], status["summary"]["leftoverReports"]) == (0, 1)
 
 
 def test_status_needs_only_leases(lab, hush, tmp_path):

@@ -1,5 +1,13 @@
 """`doctor --preflight`, before anything is installed."""
 
+import json
+import re
+import ssl
+import threading
+from base64 import b64encode
+from http.server import BaseHTTPRequestHandler
+from socketserver import TCPServer
+
 import pytest
 
 from lab import Setup, eventually
@@ -82,3 +90,102 @@ def test_names_a_pod_that_would_be_skipped(lab, hush, namespace):
     lab.kubectl("annotate", "-n", namespace, "pod/db-1", "patroni-hush/mode=loud")
     failures = hush.doctor("--preflight", "-n", namespace)
     assert failures["injectable"].startswith(f"{namespace}/db-1: Would not be injected (bad_annot")
+
+
+def test_finds_a_limit_range_that_leaves_no_room(lab, hush, namespace):
+    limits = [{"type": "Pod", "max": {"memory": "2Gi"}}]
+    kind = {"apiVersion": "v1", "kind": "LimitRange", "metadata": {"name": "tight"}}
+    lab.api.create(kind | {"spec": {"limits": limits}}, namespace)
+    failures = eventually(lambda: hush.doctor("--preflight", "-n", namespace))
+    assert "LimitRange" in " ".join(failures.values())
+
+
+def test_finds_a_sandbox(lab, hush, namespace):
+    kind = {"apiVersion": "node.k8s.io/v1", "kind": "RuntimeClass"}
+    path = "/apis/node.k8s.io/v1/runtimeclasses"
+    lab.api.call("POST", path, kind | {"metadata": {"name": "safe"}, "handler": "runsc"})
+    spec = {"serviceAccountName": "default", "runtimeClassName": "safe"}
+    eventually(
+        lambda: lab.api.create(merged(pod(Setup(), namespace, "db-3", False), {"spec": spec}))
+    )
+    [failure] = hush.doctor("--preflight", "-n", namespace).values()
+    assert failure.startswith(f"{namespace}/db-3: ")
+    assert "runtime class safe" in failure
+
+
+def test_finds_a_webhook_that_strips_the_restart_policy(lab, hush, namespace):
+    class OldWebhook(BaseHTTPRequestHandler):
+        def do_POST(self):
+            review = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            request = review.pop("request")
+            patch = [
+                {"op": "remove", "path": f"/spec/initContainers/{index}/restartPolicy"}
+                for index, _ in enumerate(request["object"]["spec"].get("initContainers", []))
+            ]
+            review["response"] = {"uid": request["uid"], "allowed": True, "patchType": "JSONPatch"}
+            review["response"]["patch"] = b64encode(json.dumps(patch).encode()).decode()
+            self.send_response_only(200)
+            self.send_header("Content-Type", "application/json")
+            self.end_headers()
+            self.wfile.write(json.dumps(review).encode())
+
+    tls, ca = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), lab.control_plane.ca
+    ca.issue_cert("127.0.0.1").configure_cert(tls)
+    with lab.network.hub.entered():
+        server = TCPServer(("127.0.0.1", 0), OldWebhook)
+    server.socket = tls.wrap_socket(server.socket, server_side=True)
+    threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
+    lab.cleanup.callback(server.server_close)
+    lab.cleanup.callback(server.shutdown)
+
+    client = {"url": f"https://127.0.0.1:{server.server_address[1]}"}
+    client["caBundle"] = b64encode(ca.cert_pem.bytes()).decode()
+    pods = {"apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods"]}
+    webhook = {"name": "old.example.com", "clientConfig": client, "sideEffects": "None"}
+    webhook["admissionReviewVersions"] = ["v1"]
+    webhook["rules"] = [pods | {"operations": ["CREATE"]}]
+    webhook["namespaceSelector"] = {"matchLabels": {"kubernetes.io/metadata.name": namespace}}
+    kind = {"apiVersion": "admissionregistration.k8s.io/v1", "kind": "MutatingWebhookConfiguration"}
+    lab.api.create(kind | {"metadata": {"name": "old"}, "webhooks": [webhook]})
+
+    refusal = eventually(lambda: hush.doctor("--preflight", "-n", namespace)["admitted"])
+    assert "takes `restartPolicy: Always` off our containers" in refusal
+
+
+def apply_fixes(lab, hush, *arguments) -> None:
+    """As a person would: the YAML is copied from doctor's text."""
+    blocks = re.findall(r"\n(---\n.*?\n)\n", hush("doctor", *arguments).stdout, re.DOTALL)
+    lab.kubectl("apply", "-f", "-", input="".join(blocks))
+
+
+def test_prints_the_policies_that_open_the_peer_port(lab, hush, namespace):
+    members = {"matchLabels": {"application": "patroni"}}
+    ports = [{"port": 5432}, {"port": 8008}]
+    spec = {
+        "podSelector": members,
+        "ingress": [{"from": [{"podSelector": members}], "ports": ports}],
+    }
+    spec["egress"] = [{"ports": ports}]
+    kind = {"apiVersion": "networking.k8s.io/v1", "kind": "NetworkPolicy"}
+    lab.api.create(kind | {"metadata": {"name": "members"}, "spec": spec}, namespace)
+
+    failure = hush.doctor("--preflight", "-n", namespace)["peer-port"]
+    for direction in ("ingress", "egress"):
+        assert f"members closes TCP port 9548 between the members, for {direction}" in failure
+    apply_fixes(lab, hush, "--preflight", "-n", namespace)
+    assert hush.doctor("--preflight", "-n", namespace) == {}
+
+    lab.kubectl("delete", "networkpolicy", "members", "-n", namespace)
+    assert "the database is cut off" in hush.doctor("--preflight", "-n", namespace)["peer-port"]
+
+
+def test_prints_the_role_that_is_missing_after_inject_by_hand(lab, hush, namespace):
+    manifest = merged(
+        pod(Setup(), namespace, "db-3", False), {"spec": {"serviceAccountName": "default"}}
+    )
+    injected = hush("inject", "-f", "-", "--api-ip", "10.96.0.1", input=json.dumps(manifest))
+    lab.kubectl("create", "-f", "-", input=injected.stdout)
+    arguments = ("-n", namespace, "--for", "1s")
+    assert "create leases and patch leases" in hush.doctor(*arguments)["rbac"]
+    apply_fixes(lab, hush, *arguments)
+    eventually(lambda: hush.advice("rbac", "-n", namespace) == [], timeout=20)

@@ -98,6 +98,11 @@ class Tool:
             with self.start(*arguments, stderr=terminal.device) as process:
                 yield Watch(process, terminal)
 
+    def advice(self, check: str, *arguments) -> list[dict]:
+        """The issues of one of doctor's checks, whatever their results."""
+        checks = self.json("doctor", "--for", "1s", *arguments)["checks"]
+        return next(each["issues"] for each in checks if each["id"] == check)
+
     def doctor(self, *arguments, watch: int = 1, **options) -> dict[str, str]:
         """What doctor has to say about each check that fails, by the check's ID."""
         result = self("doctor", "--for", f"{watch}s", "-o", "json", *arguments, **options)

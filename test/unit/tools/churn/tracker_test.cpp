@@ -110,7 +110,7 @@ TEST_F(Tracking, AListAfterAGapCountsWhatChangedAndWhatWent) {
   tracker_.end_list(9s);
   EXPECT_EQ(tracker_.writes(), 1U);
   EXPECT_EQ(tracker_.live_objects(), 2U);
-  EXPECT_THAT(to_text(report(10s), 20, {}), HasSubstr("The watch had 1 gap."));
+  EXPECT_THAT(to_text(report(10s), {.top = 20}, {}), HasSubstr("The watch had 1 gap."));
 }
 
 TEST_F(Tracking, ASuccessorWithTheSameNameIsNeitherAWriteNorAFlip) {
@@ -144,7 +144,7 @@ TEST_F(Tracking, MemoryStaysFlatWhileNamesFieldsAndManagersNeverRepeat) {
 TEST_F(Tracking, TheTableShowsTheBusiestAndCountsTheRest) {
   for (int i = 0; i <= 3; ++i) write(i * 10s, "one\x1b[2J", std::to_string(i), "busy");
   for (int i = 0; i <= 1; ++i) write(i * 10s, "m", std::to_string(i), "calm");
-  EXPECT_THAT(to_text(report(60s), 1, {}),
+  EXPECT_THAT(to_text(report(60s), {.top = 1}, {}),
               HasSubstr("OBJECT   WRITES/MIN   CONFLICT   MANAGER      FIELD\n"
                         "busy            3.0         5%   one\\x1b[2J   spec.size\n"
                         "and 1 more"));

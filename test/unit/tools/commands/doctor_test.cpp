@@ -5,6 +5,7 @@
 
 #include "tools/doctor/agent_checks.hpp"
 #include "tools/doctor/installation_checks.hpp"
+#include "tools/doctor/pods.hpp"
 #include "tools/doctor/quota.hpp"
 
 // What a real cluster can show is in test/e2e/tools.
@@ -13,6 +14,7 @@ namespace {
 
 using testing::HasSubstr;
 using testing::IsEmpty;
+using testing::Not;
 
 TEST(Doctor, KnowsTheProvidersVersionStrings) {
   EXPECT_EQ(check_version("v1.30.0").verdict(), Verdict::ok);
@@ -45,12 +47,117 @@ TEST(Doctor, BelievesNothingThatAStaleReportSays) {
       {.object = parse_json(
            R"({"status":{"initContainerStatuses":[{"name":"patroni-hush","state":{"running":{}}}]}})"),
        .name = "db/pg-0",
-       .has_agent = true});
+       .has_agent = true,
+       .summary = {.has_agent = true}});
   facts.members->push_back(
       {.name_space = "db", .name = "pg-0", .readable = true, .hushed = true, .heartbeat = 2min});
   const std::vector<Check> checks = check_agents(facts);
   EXPECT_THAT(to_text(checks, {}), HasSubstr("db/pg-0: The last report is 10m old."));
   EXPECT_EQ(std::ranges::count(checks, "peers", &Check::id), 0);
+}
+
+// Two members that are hushed.
+class Agents : public testing::Test {
+ protected:
+  Agents() {
+    facts_.version = "v1.35.5";
+    for (const std::string name : {"pg-0", "pg-1"}) {
+      boost::json::value pod =
+          parse_json(R"({"metadata":{"namespace":"db","labels":{"patroni-hush/agent":"true"}},
+          "spec":{"nodeName":"n","initContainers":[{"name":"patroni-hush","image":"hush:1"}]}})");
+      pod.at("metadata").as_object()["name"] = name;
+      facts_.pods.push_back(recognise(pod, {}).value());
+      facts_.members->push_back({.name_space = "db", .name = name, .readable = true, .hushed = true});
+    }
+  }
+
+  status::Member& report(std::size_t index) { return facts_.members->at(index); }
+  std::string text() const { return to_text(check_agents(facts_), {.columns = 1000}); }
+
+  Facts facts_;
+};
+
+TEST_F(Agents, APeerWhoseNodeIsDownIsNoClosedPort) {
+  report(0).hushed = false;
+  report(0).reason = "peer_unreachable";
+  report(0).reason_peer = "pg-1";
+  EXPECT_THAT(text(), HasSubstr("Allow TCP port 9548"));
+  facts_.pods[1].summary.ready = false;
+  EXPECT_THAT(text(), AllOf(HasSubstr("db/pg-1: The pod is not Ready."), Not(HasSubstr("Allow TCP"))));
+
+  facts_.leaving.push_back(facts_.pods[1]);
+  facts_.pods.pop_back();
+  report(0).absent_peers = {"pg-1"};
+  EXPECT_THAT(text(),
+              AllOf(HasSubstr("db/pg-1: The pod is not Ready, and is absent"), Not(HasSubstr("Allow TCP"))));
+  EXPECT_EQ(exit_code(check_agents(facts_)), 0);
+}
+
+TEST_F(Agents, TheModeIsShownWithItsSource) {
+  report(0).hushed = false;
+  report(0).reason = report(0).mode = "off";
+  report(0).mode_source = "patroni";
+  report(0).spare = "down";
+  EXPECT_THAT(text(), HasSubstr("db/pg-0: The mode is off, from hush.mode in Patroni's configuration."));
+  EXPECT_EQ(exit_code(check_agents(facts_)), 0);
+}
+
+TEST_F(Agents, AStartupProbeIsADangerOnlyOnSomeKubelets) {
+  facts_.pods[0].object.at_pointer("/spec/initContainers/0").as_object()["startupProbe"] =
+      boost::json::object();
+  const auto warned = [&](const Result<std::string>& kubelet) {
+    facts_.kubelets.insert_or_assign("n", kubelet);
+    return text().find("db/pg-0: The agent has a startup probe") != std::string::npos;
+  };
+  EXPECT_FALSE(warned("v1.34.9"));
+  EXPECT_TRUE(warned("v1.35.0"));
+  EXPECT_TRUE(warned("v1.35.3-gke.1200"));
+  EXPECT_FALSE(warned("v1.35.4"));
+  EXPECT_FALSE(warned("v1.35.10"));
+  EXPECT_TRUE(warned(Error{"forbidden"}));
+  EXPECT_THAT(text(), Not(HasSubstr("db/pg-1")));
+}
+
+TEST_F(Agents, WithNoWebhookAnOldImageShowsInItsVersion) {
+  report(0).agent_version = "0.0.9";
+  report(1).agent_version = "99.0.0";
+  EXPECT_THAT(text(), AllOf(HasSubstr("db/pg-0: The agent's image hush:1 has version 0.0.9"),
+                            Not(HasSubstr("db/pg-1"))));
+}
+
+TEST_F(Agents, OurPolicyMustNotBeTheOnlyOneInADirection) {
+  Network network;
+  network.policies.push_back(
+      parse_json(R"({"metadata":{"name":"theirs"},"spec":{"policyTypes":["Ingress"]}})"));
+  network.policies.push_back(
+      parse_json(R"({"metadata":{"name":"ours","labels":{"app.kubernetes.io/name":"patroni-hush"}},
+      "spec":{"policyTypes":["Ingress","Egress"]}})"));
+  facts_.networks.emplace("db", network);
+  EXPECT_THAT(text(), AllOf(HasSubstr("NetworkPolicy ours selects the pod for egress"),
+                            Not(HasSubstr("for ingress"))));
+  EXPECT_EQ(exit_code(check_agents(facts_)), 1);
+}
+
+TEST(PeerPort, IsOpenByKubernetesRules) {
+  const auto pod = parse_json(R"({"metadata":{"labels":{"app":"db"}},"status":{"podIP":"10.1.2.3"}})");
+  const auto open = [&](const std::string& rule, const std::string& selector = "{}") {
+    Network network{.namespace_labels = parse_json(R"({"team":"data"})")};
+    network.policies.push_back(parse_json(R"({"spec":{"policyTypes":["Ingress"],"podSelector":)" + selector +
+                                          R"(,"ingress":[)" + rule + "]}}"));
+    EXPECT_TRUE(network.policies.back().is_object()) << rule;
+    return closed_peer_port(network, pod, pod).empty();
+  };
+  EXPECT_FALSE(open(""));
+  EXPECT_TRUE(open("", R"({"matchLabels":{"app":"web"}})"));
+  EXPECT_FALSE(open("", R"({"matchExpressions":[{"key":"tier","operator":"NotIn","values":["web"]}]})"));
+  EXPECT_TRUE(open("{}"));
+  EXPECT_TRUE(open(R"({"ports":[{"port":9000,"endPort":9548}]})"));
+  EXPECT_TRUE(open(R"({"ports":[{"protocol":"TCP"}]})"));
+  EXPECT_FALSE(open(R"({"ports":[{"port":9548,"protocol":"UDP"},{"port":"postgres"}]})"));
+  EXPECT_TRUE(open(R"({"from":[{"namespaceSelector":{"matchLabels":{"team":"data"}}}]})"));
+  EXPECT_FALSE(open(R"({"from":[{"namespaceSelector":{},"podSelector":{"matchLabels":{"app":"web"}}}]})"));
+  EXPECT_TRUE(open(R"({"from":[{"ipBlock":{"cidr":"10.0.0.0/8"}}]})"));
+  EXPECT_FALSE(open(R"({"from":[{"ipBlock":{"cidr":"10.0.0.0/8","except":["10.1.0.0/16"]}}]})"));
 }
 
 TEST(Quota, MustHoldAllTheAgentsAtOnce) {

@@ -81,6 +81,12 @@ TEST_F(Kubeconfig, CredentialsAreNeverSentInTheClear) {
   EXPECT_EQ(access_by(config("server: 'http://127.0.0.1:8001'", "token: t"))->token, "");
 }
 
+TEST_F(Kubeconfig, AServerWithNoSchemeGetsTlsWhereThereIsSomethingToProtect) {
+  EXPECT_TRUE(access_by(config("server: 'api.test:6443'", "token: t"))->server.tls);
+  EXPECT_TRUE(access_by(config("server: 'localhost:6443', insecure-skip-tls-verify: true", ""))->server.tls);
+  EXPECT_FALSE(access_by(config("server: 'localhost:8001'", "token: t"))->server.tls);
+}
+
 TEST_F(Kubeconfig, EachMistakeIsNamed) {
   const std::string server = "server: https://api.test";
   const std::vector<std::pair<std::string, std::string>> cases{
@@ -93,9 +99,11 @@ TEST_F(Kubeconfig, EachMistakeIsNamed) {
        "cluster \"k\" in the kubeconfig: it is not defined"},
       {config("", ""), "server: "},
       {config(server + ", certificate-authority-data: '!'", ""), "certificate-authority-data is not base64"},
-      {config(server + ", proxy-url: 'socks5://proxy.test'", ""), "not an http:// proxy"},
+      {config(server + ", proxy-url: 'socks4://proxy.test'", ""), "use http, https or socks5"},
       {config(server, "client-key: nowhere.pem"), "nowhere.pem"},
-      {config(server, "as: somebody"), "impersonation"},
+      {config(server, "as-groups: [dba]"), "needs a user too"},
+      {config(server, "as: 1000"), "put it in quotes"},
+      {config(server, R"(as: "a\r\nb")"), "control character"},
       {config(server, "auth-provider: {name: gcp}"), "exec plugin"},
   };
   for (const auto& [text, message] : cases) {
@@ -132,6 +140,14 @@ TEST(Plugin, FailuresSayWhatToDoAndQuoteNoOutput) {
   EXPECT_THAT(failure("printf %2000000s ''"), HasSubstr("far more"));
   EXPECT_THAT(run_plugin({.command = "/missing/login", .install_hint = "Get it\nhere"}, {}).error().message,
               HasSubstr("is not installed; Get it here"));
+}
+
+TEST(Proxy, SocksHasItsOwnDefaultPort) {
+  const auto port = [](const char* url) {
+    return find_proxy(*net::parse_url("api.test"), url, {}).value()->url.address.port;
+  };
+  EXPECT_EQ(port("socks5://me:80@proxy.test"), 1080);
+  EXPECT_EQ(port("socks5h://proxy.test:80"), 80);
 }
 
 TEST(Proxy, FollowsTheUsualVariables) {

@@ -7,7 +7,9 @@
 #include "cli/churn_command.hpp"
 #include "cli/completion_command.hpp"
 #include "cli/status_command.hpp"
+#include "tools/churn/targets.hpp"
 #include "tools/status/listing.hpp"
+#include "tools/status/roster.hpp"
 #include "tools/terminal/human.hpp"
 #include "tools/terminal/table.hpp"
 
@@ -44,6 +46,11 @@ TEST(Table, AlignsByCharactersWhateverTheColour) {
   EXPECT_THAT(terminal::table(columns, rows, {.colour = true}), HasSubstr("\x1b[31mx → y\x1b[0m     1\n"));
 }
 
+TEST(Width, CountsColumnsAndNotCharacters) {
+  EXPECT_EQ(terminal::width("数据库"), 6);
+  EXPECT_EQ(terminal::width("e\u0301"), 1);
+}
+
 TEST(Paragraph, NeverBreaksACommand) {
   EXPECT_EQ(terminal::Style{.columns = 20}.paragraph("Fix: ", "please run `kubectl get pods -A` now"),
             "Fix: please run\n     `kubectl get pods -A`\n     now\n");
@@ -72,16 +79,96 @@ TEST(Status, ShowsEachMemberOnceAndMarksStaleAndUnreadableReports) {
                          R"("role":"replica","lagBytes":"33554432","lagSeconds":4,"reason":"peer_timeout",)"
                          R"("reasonPeer":"pg-0","reportedAt":"1970-01-01T00:00:00Z"})"),
       member("pg-0", common + R"("role":"replica","reportedAt":"1970-01-01T00:01:00Z"})"),
-      member("pg-0", common + R"("role":"primary","hushed":true,"reportedAt":"1970-01-01T00:07:50Z"})"),
+      member("pg-0", common + R"("role":"primary","hushed":true,"reportedAt":"1970-01-01T00:07:50Z",)"
+                              R"("mode":"hush","modeSource":"flag"})"),
       member("pg-2", R"({"formatVersion":2})"),
   });
-  EXPECT_EQ(status::to_text(members, wall_time(600), false, {}),
-            "CLUSTER   MEMBER   ROLE      STATE     TL           LAG   AGE           AGENT   HUSHED\n"
-            "-         pg-2     -         -          -             -   -             -       unknown: the "
-            "report cannot be read\n"
-            "main      pg-0     primary   running    2             -   2m10s         1.0     yes\n"
-            "main      pg-1     replica   running    2   32 MiB (4s)   10m (stale)   1.0     no: "
-            "peer_timeout (pg-0)\n");
+  EXPECT_EQ(
+      status::to_text(members, wall_time(600), {}, {}),
+      "CLUSTER   MEMBER   ROLE      STATE     TL           LAG   AGE           AGENT   MODE          HUSHED\n"
+      "-         pg-2     -         -          -             -   -             -       -             "
+      "unknown: the "
+      "report cannot be read\n"
+      "main      pg-0     primary   running    2             -   2m10s         1.0     hush (flag)   yes\n"
+      "main      pg-1     replica   running    2   32 MiB (4s)   10m (stale)   1.0     -             no: "
+      "peer_timeout (pg-0)\n\n"
+      "3 members in 1 cluster: 1 hushed, 0 without an agent, 2 with problems.\n");
+}
+
+class Roster : public testing::Test {
+ protected:
+  // "hushed", or the reason.
+  std::string verdict() const {
+    const status::Member joined = status::join(reports_, pods_, false, wall_time(600)).at(0);
+    return joined.hushed ? "hushed" : joined.reason;
+  }
+
+  std::vector<status::Member> reports_{{.name_space = "db",
+                                        .name = "pg-0",
+                                        .owner_uid = "a",
+                                        .readable = true,
+                                        .hushed = true,
+                                        .reported_at = wall_time(590),
+                                        .heartbeat = 2min}};
+  std::vector<status::PodSummary> pods_{{.name_space = "db",
+                                         .name = "pg-0",
+                                         .uid = "a",
+                                         .created = wall_time(500),
+                                         .is_member = true,
+                                         .has_agent = true}};
+};
+
+TEST_F(Roster, AReportCountsOnlyForThePodThatWroteIt) {
+  EXPECT_EQ(verdict(), "hushed");
+  pods_[0].uid = "b";
+  EXPECT_EQ(verdict(), "no_report");
+  reports_[0].owner_uid = "";
+  pods_[0].created = wall_time(595);
+  EXPECT_EQ(verdict(), "no_report");
+  pods_[0].has_agent = false;
+  EXPECT_EQ(verdict(), "no_agent");
+  pods_.clear();
+  EXPECT_EQ(verdict(), "pod_gone");
+}
+
+TEST_F(Roster, WithoutPodsAnOrphanIsLeftBehindOnceItIsStale) {
+  EXPECT_TRUE(status::without_pods(reports_, wall_time(900)).at(0).hushed);
+  reports_[0].owner_uid = "";
+  EXPECT_TRUE(status::without_pods(reports_, wall_time(600)).at(0).hushed);
+  EXPECT_EQ(status::without_pods(reports_, wall_time(900)).at(0).reason, "pod_gone");
+}
+
+TEST_F(Roster, NamesAnAbsentMemberAndAnAgentThatIsDown) {
+  reports_.push_back(reports_[0]);
+  reports_[1].name = "pg-1";
+  reports_[1].absent_peers = {"pg-0"};
+  EXPECT_EQ(verdict(), "hushed");
+  pods_[0].ready = false;
+  EXPECT_EQ(verdict(), "absent");
+  EXPECT_THAT(status::to_text(status::join(reports_, pods_, true, wall_time(600)), wall_time(600), {}, {}),
+              HasSubstr("pg-0: The pod is not Ready"));
+  pods_[0].agent_down = true;
+  EXPECT_EQ(verdict(), "agent_down");
+}
+
+TEST(Arguments, AreThoseOfKubectlGet) {
+  using Targets = std::vector<churn::Target>;
+  EXPECT_EQ(churn::parse_targets({"pod,svc", "a"}).value(), (Targets{{"pod", "a"}, {"svc", "a"}}));
+  EXPECT_EQ(churn::parse_targets({"pod/a", "svc/b"}).value(), (Targets{{"pod", "a"}, {"svc", "b"}}));
+  EXPECT_THAT(churn::parse_targets({"pod", "pod/a"}).error().message, HasSubstr("mixes two forms"));
+  for (const char* word : {"", ",", "pod/", "/a", "pod,svc/a", "a/b/c"})
+    EXPECT_FALSE(churn::parse_targets({word})) << word;
+}
+
+TEST(Arguments, MayComeBeforeTheCommand) {
+  const std::vector<cli::Command> commands{cli::churn_command(), cli::status_command()};
+  const auto sorted = [&](const std::vector<std::string>& words) {
+    return cli::with_command_first(commands, words);
+  };
+  EXPECT_THAT(sorted({"-n", "churn", "status"}), ElementsAre("status", "-n", "churn"));
+  EXPECT_THAT(sorted({"-An", "status", "churn", "a"}), ElementsAre("churn", "-An", "status", "a"));
+  EXPECT_THAT(sorted({"-ndb", "--as=me", "-A", "status"}), ElementsAre("status", "-ndb", "--as=me", "-A"));
+  EXPECT_THAT(sorted({"--context"}), ElementsAre("--context"));
 }
 
 TEST(Completion, FollowsTheCommandsOwnFlags) {
@@ -90,7 +177,7 @@ TEST(Completion, FollowsTheCommandsOwnFlags) {
   EXPECT_THAT(complete({""}), Optional(ElementsAre("churn", "status")));
   EXPECT_THAT(complete({"churn", "--w"}), Optional(ElementsAre("--window")));
   EXPECT_THAT(complete({"churn", "-A", "st"}), Optional(ElementsAre("statefulsets")));
-  EXPECT_THAT(complete({"status", "-o", ""}), Optional(ElementsAre("json", "text")));
+  EXPECT_THAT(complete({"status", "-o", ""}), Optional(ElementsAre("json", "text", "wide", "yaml")));
   EXPECT_THAT(complete({"status", "--output=j"}), Optional(ElementsAre("--output=json")));
   EXPECT_THAT(complete({"nonsense", ""}), Optional(ElementsAre()));
   EXPECT_EQ(complete({"status", "--kubeconfig", ""}), std::nullopt);

@@ -1,0 +1,9 @@
+#pragma once
+
+#include "cli/command.hpp"
+
+namespace hush::cli {
+
+Command version_command();
+
+}  // namespace hush::cli

@@ -1,0 +1,118 @@
+#include "tools/status/roster.hpp"
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <tuple>
+
+namespace hush::status {
+namespace {
+
+void overrule(Member& member, std::string_view reason) {
+  member.hushed = false;
+  member.reason = reason;
+  member.reason_peer = member.reason_verdict = "";
+}
+
+Member without_report(const PodSummary& pod) {
+  return {.name_space = pod.name_space,
+          .name = pod.name,
+          .role = pod.role,
+          .state = pod.state,
+          .timeline = pod.timeline,
+          .reason = std::string(pod.has_agent ? kNoReport : kNoAgent)};
+}
+
+}  // namespace
+
+std::vector<Member> in_order(std::vector<Member> members) {
+  const auto identity = [](const Member& member) { return std::tie(member.name_space, member.name); };
+  std::ranges::sort(members, std::greater{}, [](const Member& member) {
+    return std::tie(member.name_space, member.name, member.reported_at);
+  });
+  members.erase(std::ranges::unique(members, {}, identity).begin(), members.end());
+  std::ranges::sort(members, {}, [](const Member& member) {
+    return std::tie(member.name_space, member.cluster, member.name);
+  });
+  return members;
+}
+
+std::vector<Member> join(std::vector<Member> reports, const std::vector<PodSummary>& pods, bool selection,
+                         WallTime now) {
+  const std::set<std::string> absent = absent_members(reports, now);
+  std::map<std::string, Member> unmatched;
+  for (Member& report : in_order(std::move(reports))) {
+    std::string name = report.qualified_name();
+    unmatched.emplace(std::move(name), std::move(report));
+  }
+
+  std::vector<Member> members;
+  for (const PodSummary& pod : pods) {
+    if (!pod.is_member) continue;
+    const auto report = unmatched.find(pod.name_space + "/" + pod.name);
+    const bool found = report != unmatched.end();
+    Member& member =
+        members.emplace_back(found && report->second.is_about(pod) ? report->second : without_report(pod));
+    if (found) unmatched.erase(report);
+    member.pod = pod;
+    if (member.cluster.empty()) member.cluster = pod.cluster;
+    if (pod.agent_down) {
+      overrule(member, kAgentDown);
+    } else if (!pod.ready && absent.contains(member.qualified_name())) {
+      overrule(member, kAbsent);
+    }
+  }
+  if (!selection) {
+    for (auto& [name, report] : unmatched) overrule(members.emplace_back(std::move(report)), kPodGone);
+  }
+  return in_order(std::move(members));
+}
+
+std::vector<Member> without_pods(std::vector<Member> reports, WallTime now) {
+  for (Member& report : reports) {
+    if (report.owner_uid.empty() && report.stale(now)) overrule(report, kPodGone);
+  }
+  return reports;
+}
+
+std::vector<std::string> remarks(const Member& member, WallTime now) {
+  if (member.reason == kPodGone) return {"The pod is gone, and this report was left behind."};
+  if (member.reason == kAbsent) return {"The pod is not Ready, so the other members do not wait for it."};
+  std::vector<std::string> found;
+  if (member.pod && !member.pod->ready) found.emplace_back("The pod is not Ready.");
+  if (member.mode != "off" && (member.spare == "down" || (member.pod && member.pod->spare_down))) {
+    found.emplace_back("The spare is gone.");
+  }
+  for (const std::string& setting : member.ignored_settings) found.push_back("The agent is " + setting + ".");
+  // Where the pods may not be read, only its peers can name an absent member.
+  if (!member.pod && !member.stale(now)) {
+    for (const std::string& peer : member.absent_peers)
+      found.push_back("Its peer " + peer + " is absent: that pod is not Ready.");
+  }
+  return found;
+}
+
+bool has_problem(const Member& member, WallTime now) {
+  return (!member.hushed && member.reason != "other_store") || member.stale(now) ||
+         !remarks(member, now).empty();
+}
+
+Summary summarise(const std::vector<Member>& members, WallTime now) {
+  Summary summary;
+  std::set<std::pair<std::string, std::string>> clusters;
+  for (const Member& member : members) {
+    if (member.reason == kPodGone) {
+      ++summary.leftover_reports;
+      continue;
+    }
+    if (!member.cluster.empty()) clusters.emplace(member.name_space, member.cluster);
+    ++summary.members;
+    if (member.hushed && !member.stale(now)) ++summary.hushed;
+    if (member.pod && !member.pod->has_agent) ++summary.without_agent;
+    if (has_problem(member, now)) ++summary.with_problems;
+  }
+  summary.clusters = clusters.size();
+  return summary;
+}
+
+}  // namespace hush::status
