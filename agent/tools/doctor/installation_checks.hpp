@@ -25,9 +25,9 @@ Check check_version(const std::string& version);
 // Whether one of our containers is an ordinary init container, which would hold Patroni back for ever.
 bool lost_restart_policy(JsonView pod);
 inline constexpr std::string_view kFixForRestartPolicy =
-    "A mutating webhook that was built before Kubernetes 1.28 drops that field. Upgrade it, or keep it away "
-    "from these pods. "
-    "`kubectl get mutatingwebhookconfigurations` lists the candidates.";
+    "A mutating webhook that was built before Kubernetes 1.28 drops that field. Our chart's webhook puts it "
+    "back, so install the chart and check again. Otherwise upgrade that webhook, or keep it away from these "
+    "pods. `kubectl get mutatingwebhookconfigurations` lists the candidates.";
 
 // What to do about a pod that the injector leaves alone, by the label of its reason.
 std::string fix_for_skip(std::string_view label);

@@ -20,8 +20,7 @@ std::string_view agent_variable(const PatroniPod& pod, std::string_view name) {
 
 std::optional<PatroniPod> recognise(boost::json::value object, const inject::Config& config) {
   const JsonView pod = object;
-  const std::string_view phase = pod["status"]["phase"].text();
-  if (phase == "Succeeded" || phase == "Failed") return std::nullopt;
+  if (status::is_finished(pod)) return std::nullopt;
 
   status::PodSummary summary = status::summarise(pod);
   const bool has_agent = summary.has_agent;

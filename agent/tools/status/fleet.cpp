@@ -2,13 +2,23 @@
 
 #include <algorithm>
 
+#include "injector/inject/config.hpp"
+#include "injector/inject/detect.hpp"
 #include "tools/status/roster.hpp"
 
 namespace hush::status {
 namespace {
 
+// A Patroni that has never run has left no status on its pod.
+bool is_to_run_patroni(JsonView pod) {
+  static const inject::Config kDefaults = inject::parse_config("", {});
+  return !is_finished(pod) &&
+         std::holds_alternative<inject::Detected>(inject::detect(pod, kDefaults.presets));
+}
+
 std::optional<PodSummary> read_pod(JsonView pod) {
   PodSummary summary = summarise(pod);
+  summary.is_member = summary.is_member || is_to_run_patroni(pod);
   if (!summary.is_member) return std::nullopt;
   return summary;
 }

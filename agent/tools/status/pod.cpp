@@ -48,6 +48,11 @@ JsonView container_status_of(JsonView pod, std::string_view name) {
   return find_in(pod["status"], "initContainerStatuses", "containerStatuses", name);
 }
 
+bool is_finished(JsonView pod) {
+  const std::string_view phase = pod["status"]["phase"].text();
+  return phase == "Succeeded" || phase == "Failed";
+}
+
 PodSummary summarise(JsonView pod) {
   const JsonView ready = pod["status"]["conditions"].find("type", "Ready");
   PodSummary summary{.name_space = pod.namespace_name(),
@@ -62,10 +67,8 @@ PodSummary summarise(JsonView pod) {
   const bool writes_status = status["api_url"].exists() || status["conn_url"].exists();
   const JsonView agent = container_of(pod, kSidecar);
   const bool in_job = pod["metadata"]["ownerReferences"].find("kind", "Job").exists();
-  const std::string_view phase = pod["status"]["phase"].text();
   summary.has_agent = agent.exists() && (writes_status || pod.label(kAgentLabel).exists());
-  summary.is_member =
-      (writes_status || (summary.has_agent && !in_job)) && phase != "Succeeded" && phase != "Failed";
+  summary.is_member = (writes_status || (summary.has_agent && !in_job)) && !is_finished(pod);
 
   summary.cluster = scope_of(pod);
   summary.role = status["role"].text() == "master" ? "primary" : status["role"].str();

@@ -37,6 +37,7 @@ struct PodSummary {
 };
 
 PodSummary summarise(JsonView pod);
+bool is_finished(JsonView pod);
 
 // The injector adds init containers. One that was added by hand may be a regular one.
 JsonView container_of(JsonView pod, std::string_view name);

@@ -38,6 +38,13 @@ def test_passes_and_changes_nothing(lab, hush, namespace):
     assert events == []
 
 
+def test_status_lists_pods_whose_patroni_has_never_run(hush, namespace):
+    members = hush.json("status", "-n", namespace)["members"]
+    assert {each["member"]: each["reason"] for each in members} == dict.fromkeys(
+        ["db-0", "db-1", "db-2"], "no_agent"
+    )
+
+
 def test_finds_a_quota_that_the_last_pod_would_break(lab, hush, namespace):
     """Each agent and each spare asks for 32Mi. No quota here has room for a fourth database pod."""
     lab.control_plane.start_controller_manager("resourcequota")
