@@ -67,7 +67,7 @@ Task<int> run(cluster::Session& session, const Options& options) {
     co_await rollout::carry_out(context, summary, options.parallel, options.cluster);
     if (!as_data) print('\n' + rollout::outcome_text(summary, Style::of(STDOUT_FILENO)));
   }
-  if (as_data) print(pretty_json(rollout::to_json(summary)));
+  if (as_data) print(cli::as_data(rollout::to_json(summary), options.tool));
   co_return rollout::exit_code(summary);
 }
 

@@ -24,6 +24,15 @@ constexpr Duration kConnectTimeout = 10s;
 // As in kubectl.
 constexpr int kMostRetries = 10;
 
+// A write to a pod or to Patroni's keys rests on checks that a pause would make stale, so its caller has to
+// look again. And to an eviction, a 429 is a PodDisruptionBudget's answer.
+bool may_be_delayed(const net::Request& request) {
+  const std::string& target = request.target;
+  return request.method == "GET" || target.ends_with("?dryRun=All") ||
+         target.starts_with("/apis/authorization.k8s.io/") ||
+         target.starts_with("/apis/coordination.k8s.io/");
+}
+
 json::value parse_reply(std::string_view text) {
   json::value reply = parse_json(text);
   if (!reply.is_object()) throw net::bad_message(502, "it is not a JSON object");
@@ -97,15 +106,12 @@ std::string Session::authorization() {
   return access_.password_login.empty() ? "" : "Basic " + net::to_base64(access_.password_login);
 }
 
-// A 429 says that the request was not carried out, so any may be repeated. But to an eviction it is a
-// PodDisruptionBudget's answer, which the caller must see. And whoever watches must know that it sees
-// nothing.
+// A watch is left to its follower, which must know that it sees nothing.
 std::optional<Duration> Session::retry(const net::Request& request, unsigned status,
                                        const net::Headers& headers, int attempts) {
   const auto asked = parse_integer<unsigned>(net::header(headers, "Retry-After"));
   const bool shed = status == 429 || (status >= 500 && asked && request.method == "GET");
-  const bool eviction = request.method == "POST" && net::path_of(request.target).ends_with("/eviction");
-  if (!shed || eviction || attempts > kMostRetries) return std::nullopt;
+  if (!shed || !may_be_delayed(request) || attempts > kMostRetries) return std::nullopt;
   const auto pause =
       std::clamp<Duration>(std::chrono::seconds(asked.value_or(attempts > 3 ? 2 : 1)), 100ms, 1min);
   if (request.target.find("watch=true") == std::string::npos) return pause;

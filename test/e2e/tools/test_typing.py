@@ -64,7 +64,7 @@ def test_objects_of_one_name_are_told_apart(lab, hush, shop):
     assert "\nendpoints/shop/web " in printed
 
 
-@pytest.mark.parametrize("command", ["status", "doctor", "version"])
+@pytest.mark.parametrize("command", ["status", "doctor", "version", "rollout"])
 def test_yaml_holds_what_json_holds(hush, shop, command):
     assert yaml.safe_load(hush("-n", shop, command, "-oyaml").stdout) == hush.json(
         command, "-n", shop
