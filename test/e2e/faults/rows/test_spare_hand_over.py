@@ -193,17 +193,15 @@ def test_a_worker_that_grows_is_replaced(new_cluster):
     cluster = new_cluster(size=2, agent_env={"HUSH_MEMORY_LIMIT": "8Mi"})
     agent, api = cluster.primary.agent, cluster.lab.api
     labels = {"application": "patroni", "cluster-name": "db"}
-    spec = {
-        "serviceAccountName": "patroni",
-        "containers": [{"name": "c", "image": "i", "args": ["x" * 900_000]}],
-    }
+    spec = {"serviceAccountName": "patroni", "containers": [{"name": "c", "image": "i"}]}
+    ballast = {"ballast": "x" * 250_000}
 
     with harmless(cluster):
-        for number in range(12):
-            metadata = {"name": f"large-{number}", "labels": labels}
+        for number in range(40):
+            metadata = {"name": f"large-{number}", "labels": labels, "annotations": ballast}
             pod = {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
             api.create(pod, cluster.namespace)
         eventually(lambda: "grew past its memory limit" in agent.container.log(), "the limit")
-        for number in range(12):
+        for number in range(40):
             api.delete(f"{cluster.pods_path}/large-{number}")
     assert agent.container.starts == 1
