@@ -1,7 +1,6 @@
 #include "kube/client.hpp"
 
-#include <simdjson.h>
-
+#include "base/json.hpp"
 #include "base/text.hpp"
 
 namespace hush::kube {
@@ -11,11 +10,9 @@ constexpr std::size_t kLargestReply = std::size_t{256} << 20;
 constexpr std::size_t kLargestRefusal = std::size_t{1} << 20;
 
 std::string describe(unsigned status, std::string_view body) {
-  simdjson::dom::parser parser;
-  std::string_view message;
-  if (parser.parse(body.data(), body.size())["message"].get(message) != simdjson::SUCCESS) {
-    message = trim(body).substr(0, 200);
-  }
+  const boost::json::value reply = parse_json(body);
+  const JsonView given = JsonView(reply)["message"];
+  const std::string_view message = given.exists() ? given.text() : trim(body).substr(0, 200);
   return "the API server answered " + std::to_string(status) + (message.empty() ? "" : ": ") +
          printable(message);
 }

@@ -7,6 +7,7 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include "base/names.hpp"
 #include "tools/rollout/manifests.hpp"
 #include "tools/rollout/observer.hpp"
 
@@ -29,7 +30,7 @@ std::string new_holder() {
 
 Lock::Lock(cluster::Session& session, const Identity& identity)
     : session_(session),
-      name_(identity.name + "-hush-rollout"),
+      name_(report_name(identity.name) + "-rollout"),
       collection_(kube::path("coordination.k8s.io/v1", identity.name_space, "leases")),
       path_(kube::path("coordination.k8s.io/v1", identity.name_space, "leases", name_)),
       holder_(new_holder()) {}
