@@ -78,7 +78,7 @@ struct Admit {  // it is no stranger
 struct SendVerdict {
   Id sender;
   std::uint64_t sequence;
-  Verdict verdict;
+  Verdict verdict = Verdict::mismatch;
 };
 struct Dismiss {
   Id sender;

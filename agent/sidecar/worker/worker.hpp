@@ -1,7 +1,5 @@
 #pragma once
 
-#include <cstring>
-
 #include "base/files.hpp"
 #include "kube/token.hpp"
 #include "net/tls.hpp"
@@ -42,7 +40,7 @@ template <class T>
 std::optional<T> from_datagram(std::string_view datagram) {
   if (datagram.size() != sizeof(T)) return std::nullopt;
   T value;
-  std::memcpy(&value, datagram.data(), sizeof value);
+  datagram.copy(reinterpret_cast<char*>(&value), sizeof value);
   return value;
 }
 

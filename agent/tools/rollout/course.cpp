@@ -22,7 +22,7 @@ std::string trial_key(const Step& step) {
 }  // namespace
 
 Course::Course(Goal goal, std::vector<Step> agreed, Instant now)
-    : goal_(goal), agreed_(std::move(agreed)), deadline_(now + goal.limits.timeout) {}
+    : goal_(std::move(goal)), agreed_(std::move(agreed)), deadline_(now + goal_.limits.timeout) {}
 
 bool Course::is_steady(const Cluster& cluster, bool healthy) {
   const std::string present = healthy ? fingerprint(cluster) : "";

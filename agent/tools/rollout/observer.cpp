@@ -87,7 +87,7 @@ Task<std::vector<Identity>> Observer::discover() {
   co_return clusters;
 }
 
-Task<json::value> Observer::read_stored(const Identity& identity, std::string name) {
+Task<json::value> Observer::read_stored(const Identity& identity, const std::string& name) {
   return get_if_exists(session_, kube::path("v1", identity.name_space, identity.store, name));
 }
 

@@ -33,7 +33,7 @@ class Observer {
 
  private:
   Task<boost::json::array> list_metadata(std::string path);
-  Task<boost::json::value> read_stored(const Identity& identity, std::string name);
+  Task<boost::json::value> read_stored(const Identity& identity, const std::string& name);
   Task<bool> is_operator_paused(const Cluster& cluster);
   Task<> read_report(Member& member);
   Task<> ask_patroni(Member& member);

@@ -79,8 +79,8 @@ std::vector<const Member*> in_order(const Cluster& cluster) {
   std::vector<const Member*> members;
   members.reserve(cluster.members.size());
   for (const Member& member : cluster.members) members.push_back(&member);
-  std::ranges::stable_sort(members, {}, [&](const Member* member) {
-    return std::pair(member == cluster.leader(), is_synchronous_standby(cluster, *member));
+  std::ranges::sort(members, {}, [&](const Member* member) {
+    return std::tuple(member == cluster.leader(), is_synchronous_standby(cluster, *member), member);
   });
   return members;
 }

@@ -20,7 +20,7 @@ def wait_until_absent(absent, others) -> None:
         member.agent.wait_for_status(absentPeers=[absent.name], hushed=True)
 
 
-@in_every_setup()
+@in_every_setup(quick=Setup("configmaps", bypass=True))
 def test_a_replicas_patroni_is_in_a_crash_loop(new_cluster, setup):
     cluster = new_cluster(setup)
     primary, (bystander, crashing) = cluster.primary, cluster.replicas

@@ -14,7 +14,7 @@ from lab.manifests import config_map
 
 
 def test_large_and_chunked_requests_pass_whole_and_a_long_list_is_streamed(new_cluster):
-    cluster = new_cluster(Setup("configmaps"), size=1)
+    cluster = new_cluster(Setup("configmaps"), size=2)
     agent = cluster.primary.agent
     gate, path = agent.gate(), f"/api/v1/namespaces/{cluster.namespace}/configmaps"
     headers = {"Authorization": f"Bearer {gate.token}", "Content-Type": "application/json"}

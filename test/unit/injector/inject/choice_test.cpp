@@ -9,7 +9,7 @@ namespace {
 using testing::ElementsAre;
 using testing::HasSubstr;
 
-const std::string kShared = "env: [{name: PATRONI_KUBERNETES_LABELS, value: x}]";
+constexpr const char* kShared = "env: [{name: PATRONI_KUBERNETES_LABELS, value: x}]";
 
 // The container that is sent to the gate, or else why none is.
 std::string choice(const json::value& before) {
@@ -64,7 +64,7 @@ TEST(Detect, TellsPatroniFromContainersThatShareItsVariables) {
 }
 
 TEST(Detect, FindsAPatroniWhoseVariablesAreHidden) {
-  EXPECT_EQ(choice(yaml("spec: {containers: [{name: a, " + kShared +
+  EXPECT_EQ(choice(yaml("spec: {containers: [{name: a, " + std::string(kShared) +
                         "}, {name: b, command: [sh, -c, exec patroni p]}]}")),
             "b");
 }

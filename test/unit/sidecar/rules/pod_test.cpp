@@ -61,7 +61,7 @@ TEST(Selector, MatchesAPodThatHasAllOfIt) {
 TEST(Pod, LosesItsManagedFieldsWhereverTheyStand) {
   const std::string fields = R"("managedFields":[{"fieldsV1":{"f:status":{},"k:{\"a\":1}":{}}}])";
   const std::string rest = R"("name":"a","uid":"b","resourceVersion":"1")";
-  for (const auto& metadata : {fields + "," + rest, rest + "," + fields})
+  for (const auto& metadata : {fmt::format("{},{}", fields, rest), fmt::format("{},{}", rest, fields)})
     EXPECT_EQ(parse_pod(R"({"kind":"Pod","metadata":{)" + metadata + "}}")->json,
               R"({"kind":"Pod","metadata":{)" + rest + "}}");
 }

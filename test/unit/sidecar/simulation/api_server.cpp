@@ -32,7 +32,7 @@ void World::list(std::function<void(std::optional<Listing>)> done) {
   });
 }
 
-std::shared_ptr<World::Wire> World::watch(Watch watch) {
+std::shared_ptr<World::Wire> World::watch(const Watch& watch) {
   after(latency(), watch.wire, [this, watch] {
     if (meets(Fault::watches_refused) || now_ < down_until_) {
       send(watch.wire, [ended = watch.ended] { ended(false); });
@@ -61,7 +61,7 @@ void World::write(Member& member, std::string status, std::optional<rules::Resou
     const bool lost = meets(Fault::writes_lost) && pick(2) == 0;
     const bool refused = meets(Fault::writes_refused) || uid != member.uid ||
                          (precondition && precondition->number != pod.version);
-    if (!refused && !(lost && pick(2) == 0)) {
+    if (!refused && (!lost || pick(2) != 0)) {
       ++tally_[pod.status == status ? "writes that changed nothing"
                : precondition       ? "writes by the agent"
                                     : "writes by Patroni"];

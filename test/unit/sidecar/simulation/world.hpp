@@ -143,7 +143,7 @@ class World {
   // api_server.cpp
   void store(test::PodSpec pod, bool removed = false);
   void list(std::function<void(std::optional<Listing>)> done);
-  std::shared_ptr<Wire> watch(Watch watch);
+  std::shared_ptr<Wire> watch(const Watch& watch);
   void end_watches(bool expired);
   void write(Member& member, std::string status, std::optional<rules::ResourceVersion> precondition,
              std::function<void(rules::WriteOutcome)> done);

@@ -13,7 +13,7 @@
 // A healthy cluster, led by db-0, that tests then damage.
 namespace hush::rollout {
 
-inline const status::WallTime kNoon = wall_time(1'767'268'800);
+inline constexpr status::WallTime kNoon{std::chrono::seconds(1'767'268'800)};
 inline constexpr const char* kJustNow = "2026-01-01T11:59:50Z";
 
 // Sets what a path such as "/spec/volumes/0" names, and makes the way to it.
