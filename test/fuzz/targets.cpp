@@ -204,7 +204,7 @@ void no_proxy(std::string_view input) {
                                             {"NO_PROXY", std::string(input)}};
   for (const auto* host : {"api.example.com", "192.0.2.1", "2001:db8::1"}) {
     const auto proxy = kubeconfig::find_proxy({.address = {host, 6443}}, "", environment);
-    rule(proxy && (!*proxy || (*proxy)->address.host == "proxy"), "NO_PROXY can only turn the proxy off");
+    rule(proxy && (!*proxy || (*proxy)->url.address.host == "proxy"), "NO_PROXY can only turn the proxy off");
   }
 }
 
