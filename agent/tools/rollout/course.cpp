@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include "base/names.hpp"
 #include "tools/rollout/injection.hpp"
 #include "tools/terminal/human.hpp"
 
@@ -70,6 +71,10 @@ Move Course::take(const Step& step, const Cluster& cluster, Instant now, status:
     if (candidate == nullptr) return wait("no synchronous standby may become the leader", cluster, now);
     move.candidate = candidate->name;
   }
+  // The kubelet calls a spare ready that hangs, and without it Patroni would bypass the agent for good.
+  const auto& report = cluster.find(step.member)->report;
+  if (step.container == kSidecar && !step.repair && report && report->spare == "down" && !report->stale(wall))
+    return wait(fmt::format("the spare in {} does not answer its agent", step.member), cluster, now);
   // Before the switchover too, which would be in vain if the old leader could not be replaced.
   if (tried_ != trial_key(step)) move.kind = Kind::try_node;
   return move;

@@ -127,6 +127,15 @@ TEST(Course, DoesNotTurnAnUpgradeIntoAReplacement) {
   EXPECT_EQ(drive.act().step.action, Action::upgrade);
 }
 
+TEST(Course, RestartsNoAgentWhoseSpareIsDown) {
+  Drive drive("a:1", "a:2");
+  put(drive.member(1).pod, "/spec/initContainers/0/image", "a:2");
+  drive.member(1).report = status::Member{.readable = true, .reported_at = kNoon, .spare = "down"};
+  EXPECT_EQ(drive.next().text, "the spare in db-1 does not answer its agent");
+  drive.member(1).report->spare = "up";
+  EXPECT_EQ(drive.act().step.container, "patroni-hush");
+}
+
 TEST(Course, PutsTheOldImageBack) {
   Drive drive("a:1", "a:2");
   drive.act();
