@@ -1,6 +1,7 @@
 """The two endpoints of a kubelet that the API server calls for `kubectl logs` and `exec`."""
 
 import json
+import os
 import ssl
 import struct
 import subprocess
@@ -98,8 +99,11 @@ class Handler(BaseHTTPRequestHandler):
         spdy = Spdy(self.rfile, self.wfile)
         outcome = spdy.accept()
         streams = {name: spdy.accept() for name in ("input", "output", "error") if name in query}
-        given = spdy.read_all(streams["input"]).decode() if "input" in streams else ""
-        result = container.exec(*query["command"], input=given, check=False)
+        # Not a pipe of root's, which the container's user could not open as /dev/stdin.
+        with os.fdopen(os.memfd_create("input"), "w+b") as given:
+            given.write(spdy.read_all(streams["input"]) if "input" in streams else b"")
+            given.seek(0)
+            result = container.exec(*query["command"], stdin=given, check=False)
         for name, text in {"output": result.stdout, "error": result.stderr}.items():
             if name in streams:
                 if text:

@@ -1,0 +1,27 @@
+"""Runs an operator's controller beside the control plane, with the rights of its own manifests."""
+
+import os
+from pathlib import Path
+
+from lab import Lab
+
+ACCOUNT = "postgres-operator"
+USER = f"system:serviceaccount:default:{ACCOUNT}"
+
+
+def given_path(variable: str) -> Path:
+    if not os.environ.get(variable) or not Path(os.environ[variable]).exists():
+        raise FileNotFoundError(f"set {variable} to an existing path: see docs/operators.md")
+    return Path(os.environ[variable]).resolve()
+
+
+def kubeconfig_of_operator(lab: Lab) -> str:
+    path = lab.folder / "operator.kubeconfig"
+    lab.control_plane.write_kubeconfig(path, lab.token("default", ACCOUNT))
+    return str(path)
+
+
+def deletions(lab: Lab, since: int) -> list[int]:
+    """The API server's answers to the operator's requests to delete a pod."""
+    found = lab.audit.requests(since, namespace="db", resource="pods", verb="delete", user=USER)
+    return [request.status for request in found]
