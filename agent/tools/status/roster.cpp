@@ -99,19 +99,21 @@ bool has_problem(const Member& member, WallTime now) {
 
 Summary summarise(const std::vector<Member>& members, WallTime now) {
   Summary summary;
-  std::set<std::pair<std::string, std::string>> clusters;
+  std::map<std::string, std::set<std::string>> clusters;  // by namespace
   for (const Member& member : members) {
     if (member.reason == kPodGone) {
       ++summary.leftover_reports;
       continue;
     }
-    if (!member.cluster.empty()) clusters.emplace(member.name_space, member.cluster);
+    clusters[member.name_space].insert(member.cluster);
     ++summary.members;
     if (member.hushed && !member.stale(now)) ++summary.hushed;
     if (member.pod && !member.pod->has_agent) ++summary.without_agent;
     if (has_problem(member, now)) ++summary.with_problems;
   }
-  summary.clusters = clusters.size();
+  // A member that names no cluster is taken to be in one of its neighbours', if it has any.
+  for (const auto& [name_space, names] : clusters)
+    summary.clusters += std::max<std::size_t>(names.size() - names.count(""), 1);
   return summary;
 }
 

@@ -131,6 +131,10 @@ TEST_F(Roster, AReportCountsOnlyForThePodThatWroteIt) {
   EXPECT_EQ(verdict(), "pod_gone");
 }
 
+TEST_F(Roster, MembersThatNameNoClusterStillMakeOne) {
+  EXPECT_EQ(status::summarise(reports_, wall_time(600)).clusters, 1);
+}
+
 TEST_F(Roster, WithoutPodsAnOrphanIsLeftBehindOnceItIsStale) {
   EXPECT_TRUE(status::without_pods(reports_, wall_time(900)).at(0).hushed);
   reports_[0].owner_uid = "";
