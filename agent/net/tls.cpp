@@ -44,7 +44,8 @@ Result<> present(SSL_CTX* context, const Identity& identity) {
   for (std::size_t i = 1; i < chain->size(); ++i)
     good = good && SSL_CTX_add1_chain_cert(context, (*chain)[i].get()) == 1;
   good = good && SSL_CTX_use_PrivateKey(context, key.get()) == 1 && SSL_CTX_check_private_key(context) == 1;
-  if (!good) return Error{"the certificate or its key cannot be used (" + openssl::take_error() + ")"};
+  if (!good)
+    return Error{"the certificate and the key cannot be used together (" + openssl::take_error() + ")"};
   return {};
 }
 

@@ -89,7 +89,7 @@ def observe(cluster, condition):
 
 @contextmanager
 def lost_reply(cluster, condition):
-    """A write of the primary's pod is applied, and its reply is cut."""
+    """A write of the primary's pod is applied, but its caller is not told so."""
     primary, lost = cluster.primary, []
 
     def first(request: Exchange) -> bool:
@@ -97,7 +97,11 @@ def lost_reply(cluster, condition):
 
     def lose(request: Exchange) -> None:
         lost.append(request.path)
-        request.cut_short()
+        if cluster.proxy.takes_connections:
+            request.cut_short()
+        else:  # Patroni renews its lock on this connection, so a cut would demote the control too.
+            with request.forwarded():
+                request.refuse(504)
 
     with condition, cluster.proxy.ready_to_misbehave(first, lose):
         cluster.reconfigure(primary, {"tags": {"at": str(time.monotonic())}})

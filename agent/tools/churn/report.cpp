@@ -148,7 +148,9 @@ Report combine(std::vector<Report> reports) {
       add_finding(all.findings, finding);
     }
   }
-  std::ranges::stable_sort(all.objects, busier<ObjectReport>);
+  std::ranges::sort(all.objects, [](const ObjectReport& a, const ObjectReport& b) {
+    return busier(a, b) || (!busier(b, a) && a.resource < b.resource);
+  });
   return all;
 }
 

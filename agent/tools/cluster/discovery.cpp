@@ -51,7 +51,7 @@ std::optional<Resource> search(JsonView list, std::string_view name, std::vector
   const auto named = [name](JsonView text) { return is_named(text, name); };
   for (const JsonView entry : list["resources"].items()) {
     if (entry["name"].text().find('/') != std::string_view::npos) continue;  // a subresource
-    const Resource resource = describe(list, entry);
+    Resource resource = describe(list, entry);
     if (named(entry["name"]) || named(entry["singularName"]) || named(entry["kind"]) ||
         std::ranges::any_of(entry["shortNames"].items(), named)) {
       return resource;

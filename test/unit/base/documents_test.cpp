@@ -131,8 +131,8 @@ TEST(Documents, AliasesAreBoundedByTheBytesThatTheyExpandTo) {
   EXPECT_EQ(read(within).at("b").as_array().size(), 2000U);
   const std::string indented = "a: &a \"" + repeat("x\\n", 5000) + "\"\nb: " + repeat("[", 150) +
                                repeat("*a,", 100) + repeat("]", 150);
-  for (const std::string& text :
-       {anchor + "b: [" + repeat("*a,", 4000) + "]", within + "---\n" + within, indented}) {
+  const std::vector texts{anchor + "b: [" + repeat("*a,", 4000) + "]", within + "---\n" + within, indented};
+  for (const std::string& text : texts) {
     EXPECT_THAT([&] { read_documents(text); }, ThrowsMessage<Failure>(HasSubstr("the limit of 32MiB")));
   }
 }

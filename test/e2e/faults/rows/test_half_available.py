@@ -18,9 +18,4 @@ def test_patronictl_and_observe_while_lists_are_refused(new_cluster):
 @pytest.mark.parametrize("name", matrix.CONDITIONS)
 def test_every_trigger_while(new_cluster, name):
     condition = matrix.CONDITIONS[name]
-    triggers = matrix.triggers_for(condition)
-    if name == "no-new-connections":
-        # The reply is lost with its connection, and stock Patroni renews its lock on that one.
-        triggers.remove(matrix.lost_reply)
-
-    run_row(with_control(new_cluster), condition, triggers)
+    run_row(with_control(new_cluster), condition, matrix.triggers_for(condition))
