@@ -76,9 +76,7 @@ def under_load(cluster: Realistic, admission: Admission) -> dict:
             lambda measure: measure(),
             [lambda: conflict_rate(lab, paths, 0.5, SECONDS), lambda: lag_errors(cluster, SECONDS)],
         )
-    requests = [
-        r for r in lab.audit.requests(mark, namespace=cluster.namespace) if r.user != "admin"
-    ]
+    requests = lab.audit.requests(mark, user=f"system:serviceaccount:{cluster.namespace}:patroni")
     return {
         "pod_bytes": len(json.dumps(primary.pod.read(), separators=(",", ":"))),
         "versions": len(events),

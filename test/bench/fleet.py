@@ -15,11 +15,12 @@ BURST, BURST_CONNECTIONS = 500, 10
 
 
 def own_requests(lab, mark: int) -> list:
-    return [
-        request
-        for request in lab.audit.requests(mark, namespace="fleet")
-        if request.user != "admin"
-    ]
+    return lab.audit.requests(mark, user="system:serviceaccount:fleet:patroni")
+
+
+def is_read(request) -> bool:
+    """Of an object. The request that keeps a connection open names none."""
+    return request.verb != "patch" and bool(request.resource)
 
 
 def renews_lock(request) -> bool:
@@ -57,7 +58,7 @@ def wait_until_settled(lab) -> None:
     def nobody_lists_for_a_loop() -> bool:
         mark = lab.audit.mark()
         time.sleep(LOOP_WAIT)
-        return all(request.verb == "patch" for request in own_requests(lab, mark))
+        return not any(map(is_read, own_requests(lab, mark)))
 
     eventually(nobody_lists_for_a_loop, "every watch to be up", 300)
 
@@ -80,7 +81,7 @@ def restart_all(lab, members: list[StandIn]) -> dict:
     if agents:
         wait_until_hushed(members)
     requests = own_requests(lab, mark)
-    reads = [request for request in requests if request.verb != "patch"]
+    reads = list(filter(is_read, requests))
     kinds = Counter((request.verb, request.resource) for request in requests)
     return {
         "seconds": (max(r.ended for r in reads) - min(r.received for r in reads)).total_seconds(),

@@ -10,6 +10,8 @@ from lab import Kubelet, in_parallel
 
 PODS = (3, 300)
 LOOP_WAIT, LOOPS_IN_A_QUARTER = 2, 10
+# Or the leader would try in each loop to make a replication slot for every one of those pods.
+NO_SLOTS = {"bootstrap": {"dcs": {"postgresql": {"use_slots": False}}}}
 
 
 def patroni_meter(cluster: Realistic) -> CpuMeter:
@@ -31,7 +33,7 @@ def measure(lab, say) -> dict:
     kubelet = Kubelet(lab)
     clusters = {
         (pods, kind): Realistic(
-            kubelet, f"{kind}-among-{pods}", agent=kind == "agent", agent_env=DSN
+            kubelet, f"{kind}-among-{pods}", agent=kind == "agent", agent_env=DSN, config=NO_SLOTS
         )
         for pods in PODS
         for kind in ("stock", "agent")

@@ -97,9 +97,9 @@ class StandIn:
         pod["metadata"]["labels"]["cluster-name"] = scope
         pod["spec"]["containers"][0]["env"].append({"name": "PADDING", "value": "v" * padding})
         self.lab.api.create(pod)
-        self.lab.api.patch(
-            f"{self.path}/status", {"status": {"phase": "Running", "podIP": self.ip}}
-        )
+        ready = {"type": "Ready", "status": "True"}
+        status = {"phase": "Running", "podIP": self.ip, "conditions": [ready]}
+        self.lab.api.patch(f"{self.path}/status", {"status": status})
 
     def start_agent(self) -> None:
         self.agent = self.lab.spawn(
