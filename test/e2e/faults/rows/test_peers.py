@@ -10,7 +10,7 @@ from signal import SIGKILL
 import pytest
 import trustme
 
-from lab import MIB, Cluster
+from lab import MIB, Cluster, eventually
 from lab.agent import PEER_PORT
 from lab.faults import harmless, recovering
 from lab.positions import advance, expect_lag, expect_true_positions
@@ -147,6 +147,8 @@ def test_a_rollout_from_no_agents_to_all_and_back(new_cluster):
             cluster.replace(replica, agent)
             expect_true_positions(cluster)
         cluster.replace(cluster.primary, agent)
+        commits = len(cluster.writer.acknowledged)
+        eventually(lambda: len(cluster.writer.acknowledged) > commits, "the client to reconnect")
         expect_true_positions(cluster)
 
     roll(agent=True)

@@ -151,7 +151,7 @@ def test_pods_as_large_as_etcd_takes_fall_quiet(new_cluster):
 
 @pytest.mark.slow
 def test_an_upgraded_connection_passes_in_both_directions(new_cluster):
-    cluster = new_cluster(size=1)
+    cluster = new_cluster(size=2)
     gate = cluster.primary.agent.gate()
     request = (
         f"GET /api/v1/namespaces/{cluster.namespace}/endpoints?watch=true HTTP/1.1\r\n"
