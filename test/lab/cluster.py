@@ -293,10 +293,3 @@ class Cluster:
         assert self.primary is primary
         assert "demot" not in primary.patroni.log()[logged:].lower()
         assert primary.sql(started) == before
-
-
-class WithoutLeases(Cluster):
-    """Nobody has given its agents the chart's RBAC."""
-
-    def agent_rbac(self) -> list[dict]:
-        return []

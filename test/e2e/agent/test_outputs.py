@@ -4,8 +4,8 @@ import json
 from itertools import pairwise
 
 from lab import MIB, Setup, eventually
-from lab.cluster import WithoutLeases
 from lab.manifests import LIBPQ
+from lab.shapes import WithoutLeases
 
 
 def test_the_configmap_store_needs_no_right_to_leases_and_patroni_does_not_see_it(new_cluster):

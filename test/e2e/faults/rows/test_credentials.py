@@ -10,9 +10,9 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 
 from lab import Cluster, eventually
-from lab.cluster import WithoutLeases
 from lab.faults import harmless
 from lab.faulty_api import BehindFaultyApi
+from lab.shapes import WithoutLeases
 
 
 @pytest.mark.slow
