@@ -104,10 +104,7 @@ def test_pod_annotations_set_the_mode_live(lab, cluster):
 def test_its_own_rolling_update_keeps_the_agent(lab, cluster, rollout):
     """After its switchover the operator waits for one more write to the new primary's pod."""
     before = cluster.uids()
-    change = {
-        "env": [{"name": "RESTARTED", "value": "once"}],
-        "podAnnotations": {"patroni-hush/pod-refresh": "5s"},
-    }
+    change = {"env": [{"name": "RESTARTED", "value": "once"}]}
     with costs([cluster], switchovers=1):
         lab.api.patch(RESOURCE, {"spec": change})
         eventually(lambda: not cluster.uids() & before, "every pod to be replaced", timeout=90)

@@ -5,11 +5,23 @@
 
 #include <fmt/core.h>
 
+#include "sidecar/rules/status.hpp"
+
 namespace hush::rules {
 namespace {
 
 // The watch may bring a write well after its reply has been lost.
 constexpr std::size_t kWritesRemembered = 4;
+// Zalando's operator misses the pod's events while it waits for Patroni to confirm a switchover, which takes
+// up to a second longer than the promotion. Then it waits for the next event.
+constexpr Duration kWritesAfterPromotion = 3s;
+
+bool is_promotion(const std::optional<std::string>& from, const std::optional<std::string>& to) {
+  const auto before = parse_status(from.value_or(""));
+  const auto after = parse_status(to.value_or(""));
+  return before && after && (before->role == "replica" || before->role == "promoted") &&
+         (after->role == "primary" || after->role == "standby_leader");
+}
 
 }  // namespace
 
@@ -55,6 +67,7 @@ void Absorber::write_ended(Turn& turn, Id request, WriteOutcome outcome) {
 void Absorber::notice_foreign_writes(Turn& turn) {
   const auto& status = mirror_.self().status;
   if (status == annotation_) return;
+  if (is_promotion(annotation_, status)) passing_until_ = turn.now + kWritesAfterPromotion;
   annotation_ = status;
   annotation_hash_.clear();
   inheriting_ = false;
@@ -104,6 +117,7 @@ bool Absorber::decide(Turn& turn, const Waiting& waiting) {
     obstacle = {*reason};
   if (!obstacle) obstacle = own_obstacle(turn);
   if (!obstacle && turn.now >= refresh_due()) obstacle = {Reason::refresh};
+  if (!obstacle && last_written_ < passing_until_) obstacle = {Reason::refresh};
   if (!obstacle && waiting_.size() > 1) obstacle = {Reason::write_in_flight};
   if (!obstacle && (!in_flight_.empty() || mirror_.doubted_since())) {
     if (!late) return false;

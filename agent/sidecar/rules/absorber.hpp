@@ -74,6 +74,7 @@ class Absorber {
   std::optional<std::string> annotation_;  // as last seen
   std::string annotation_hash_;
   Instant last_written_;
+  Instant passing_until_;  // patches are passed until one has been written at or after this time
   Instant next_own_write_;
   // Until this worker knows the member's status, the peers keep what an earlier one has offered.
   bool inheriting_ = true;

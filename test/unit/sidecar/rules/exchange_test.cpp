@@ -22,6 +22,28 @@ TEST_F(Absorbing, WaitsUntilThePeerHasConfirmedThisVeryOffer) {
   EXPECT_THAT(events(), HasSubstr(R"(xlog_location\":2)"));
 }
 
+TEST_F(Absorbing, ResumesOnlyAfterAWriteThatComesWellAfterAPromotion) {
+  const auto report_as_primary = [&](std::uint64_t position) {
+    const auto status = status_at(position, "master");
+    const PodWrite write{true, true, parse_patch(test::patch_json(status), "ns", "db-0")};
+    tell([&](Turn& turn) { machine->absorber.consider(turn, ++request, write); });
+    confirm();
+    auto outcome = fate();
+    if (outcome == "passed") {
+      own.status = status;
+      ended({store(own)});
+      confirm();
+    }
+    return outcome;
+  };
+  EXPECT_EQ(report_as_primary(2), "passed");
+  wait(1s);
+  EXPECT_EQ(report_as_primary(3), "passed");
+  wait(10s);
+  EXPECT_EQ(report_as_primary(4), "passed");
+  EXPECT_EQ(report_as_primary(5), "absorbed");
+}
+
 TEST_F(Absorbing, PassesAfterASecondAndNamesTheVerdict) {
   patch(2);
   confirm(Verdict::mismatch);
