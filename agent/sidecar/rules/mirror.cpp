@@ -104,7 +104,7 @@ void Mirror::watch_opened(Turn& turn, Id watch) {
   watch_ = std::exchange(opening_, 0);
   watch_changed_ = turn.now;
   if (!after_list_) return;
-  up_ = true;
+  up_ = ever_up_ = true;
   if (!std::exchange(list_again_, false)) doubted_.reset();
   if (!std::exchange(trouble_, {}).empty())
     turn.ask(act::Log{log::Level::info, "the cluster's pods can be watched again"});

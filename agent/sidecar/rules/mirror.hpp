@@ -44,6 +44,8 @@ class Mirror {
   bool up() const { return up_; }
   // It is up, and this pod is among its pods.
   bool live() const { return up_ && own() != nullptr; }
+  // Its first list and watch have neither worked nor failed yet.
+  bool on_first_try() const { return !ever_up_ && trouble_.empty(); }
   // A list is in flight, or the watch that follows it is being opened.
   bool listing() const { return list_ != 0 || (opening_ != 0 && after_list_); }
   // Since when it may be wrong about the own pod.
@@ -84,6 +86,7 @@ class Mirror {
   Id watch_ = 0;
   bool after_list_ = false;  // the watch that is being opened follows a list, and is no mere resumption
   bool up_ = false;
+  bool ever_up_ = false;
   Instant watch_changed_;  // when it last opened or broke
 
   std::optional<Instant> doubted_;

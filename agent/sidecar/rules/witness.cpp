@@ -98,7 +98,8 @@ std::optional<Reason> Witness::why_not_showing() const {
   if (live_.settings.mode == Mode::off) return Reason::off;
   if (live_.settings.mode == Mode::observe) return Reason::observe;
   if (other_store_) return Reason::other_store;
-  if (mirror_.selector() && !mirror_.live()) return Reason::mirror_down;
+  if (mirror_.selector() && !mirror_.live())
+    return mirror_.on_first_try() ? Reason::starting : Reason::mirror_down;
   if (!proved_) return strikes_ >= kStrikesToBeSure ? Reason::bypassed : Reason::starting;
   if (!mirror_.selector()) return Reason::starting;
   return std::nullopt;

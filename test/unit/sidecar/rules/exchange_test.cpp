@@ -44,6 +44,15 @@ TEST_F(Absorbing, ResumesOnlyAfterAWriteThatComesWellAfterAPromotion) {
   EXPECT_EQ(report_as_primary(5), "absorbed");
 }
 
+TEST_F(Absorbing, DoesNotCallAMirrorDownThatIsMakingItsFirstList) {
+  machine.emplace(test::pod({.uid = "db-0"}), live, now);
+  wait(5s);
+  tell([&](Turn& turn) { machine->feed.list_wanted(turn, 1, selector); });
+  EXPECT_EQ(state(), "starting");
+  refuse_list();
+  EXPECT_EQ(state(), "mirror_down");
+}
+
 TEST_F(Absorbing, PassesAfterASecondAndNamesTheVerdict) {
   patch(2);
   confirm(Verdict::mismatch);
