@@ -46,8 +46,8 @@ TEST_F(Absorbing, ResumesOnlyAfterAWriteThatComesWellAfterAPromotion) {
 
 TEST_F(Absorbing, DoesNotCallAMirrorDownThatIsMakingItsFirstList) {
   machine.emplace(test::pod({.uid = "db-0"}), live, now);
-  wait(5s);
   tell([&](Turn& turn) { machine->feed.list_wanted(turn, 1, selector); });
+  wait(2s);
   EXPECT_EQ(state(), "starting");
   refuse_list();
   EXPECT_EQ(state(), "mirror_down");
