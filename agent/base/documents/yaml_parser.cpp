@@ -64,30 +64,13 @@ std::optional<std::string> hide_quote_escapes(std::string_view text) {
   return hidden;
 }
 
-// kubectl reads a file in a legacy encoding, with this for the bytes that it does not know. In a comment that
-// does no harm, so only a value that has one is refused.
-constexpr std::string_view kUnknown = "\xEF\xBF\xBD";
 constexpr std::string_view kEncodings =
     "the input must be text in UTF-8, or in UTF-16 with a byte order mark";
-
-std::optional<std::string> mark_legacy_bytes(std::string_view text) {
-  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF") || simdjson::validate_utf8(text))
-    return std::nullopt;
-  std::string marked;
-  for (const char& c : text)
-    marked += static_cast<unsigned char>(c) < 0x80 ? std::string_view(&c, 1) : kUnknown;
-  return marked;
-}
 
 class Parser {
  public:
   explicit Parser(std::string_view text)
-      : marked_(mark_legacy_bytes(text)),
-        hidden_(hide_quote_escapes(marked_ ? *marked_ : text)),
-        text_(hidden_   ? *hidden_
-              : marked_ ? *marked_
-                        : text),
-        unread_(text_) {
+      : hidden_(hide_quote_escapes(text)), text_(hidden_ ? *hidden_ : text), unread_(text_) {
     if (yaml_parser_initialize(&parser_) == 0) throw std::bad_alloc();
     yaml_parser_set_input(&parser_, read, this);
   }
@@ -181,7 +164,6 @@ class Parser {
     Measured size{.node = &node, .bytes = kBytesPerValue, .lines = 1};
     if (is_scalar) {
       node.text.assign(reinterpret_cast<const char*>(data.scalar.value), data.scalar.length);
-      if (marked_ && holds(node.text, kUnknown)) fail_at(line(), std::string(kEncodings));
       const std::string_view backslash = data.scalar.style == YAML_DOUBLE_QUOTED_SCALAR_STYLE ? "" : "\\";
       if (hidden_) boost::replace_all(node.text, kBackslash, backslash);
       node.tag = text_of(data.scalar.tag);
@@ -207,7 +189,6 @@ class Parser {
     std::optional<Measured> measured;  // once the node has ended
   };
 
-  std::optional<std::string> marked_;
   std::optional<std::string> hidden_;
   std::string_view text_;
   std::string_view unread_;

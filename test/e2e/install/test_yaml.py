@@ -102,15 +102,11 @@ def test_streams(tmp_path, name):
     assert_same_meaning(tmp_path / "in", range(STREAMS[name].count("Sample")))
 
 
-def test_a_comment_may_be_in_a_legacy_encoding(tmp_path):
-    (tmp_path / "in").write_text(f"# für das Café\n{HEAD}v: 1 # 5 €\n", "cp1252")
-    assert_same_meaning(tmp_path / "in", ["v"])
-
-
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
         ("v: caf\udce9", "must be text in UTF-8"),
+        ("v: 1 # caf\udce9", "must be text in UTF-8"),
         ("v: !!binary /w==", "must be UTF-8 text"),
         (f"---\n\ufeff{HEAD}", "a byte order mark may stand only at the start"),
         ("v: " + "[" * 300 + "]" * 300, "the limit of 200 levels"),
