@@ -167,7 +167,7 @@ TEST(Documents, ErrorsNameTheLineAndTheCause) {
       {"a: !!int x\n", "is not a !!int"},
       {"a: {<<: 1}\n", "only mappings"},
       {"a:\n\tb: 1\n", "indented with tabs"},
-      {"a: 1\ncaf\x80: 1\n", "line 2: the input must be text in UTF-8"},
+      {"a: 1\ncaf\x80: 1\n", "line 2: invalid leading UTF-8 octet; the input must be text in UTF-8"},
       {"{\"a\": 1},\n{\"b\": 2}", "line 1"},
       {std::string(100'000, '['), "the limit of 200 levels"},
       {laughs, "aliases expand past the limit"},
