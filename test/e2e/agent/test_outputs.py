@@ -91,11 +91,13 @@ def test_the_metrics_are_clean_under_promtool_and_tell_the_truth(new_cluster):
         assert (metric("worker_up"), metric("relaying"), metric("mirror_live")) == (1, 0, 1)
         assert metric("probe_up") == 2
         assert metric("build_info") == 1
+        [relists] = member.agent.samples("relists_total")
+        cluster.wait_loops(3)
+        assert member.agent.samples("relists_total") == [relists]
         assert 0 < metric("position_age_seconds") < 5
         for name in (
             "patches_absorbed_total",
             "patches_passed_total",
-            "relists_total",
             "upstream_request_duration_seconds_count",
             "process_resident_memory_bytes",
         ):
