@@ -27,7 +27,9 @@ def test_the_api_server_restarts(lab, kubelet):
     patient = {"bootstrap": {"dcs": {"ttl": 100, "retry_timeout": 45}}}
 
     with ExitStack() as stack:
-        with_and_without(stack, kubelet, Setup("configmaps"), config=patient)
+        clusters = with_and_without(stack, kubelet, Setup("configmaps"), config=patient)
+        # Positions are sampled first: after the restart, GET /cluster can wait for 45 s.
+        in_parallel(lambda cluster: cluster.wait_loops(2), clusters)
         lab.control_plane.server.stop()
         lab.control_plane.server = lab.control_plane.start_server()
 
