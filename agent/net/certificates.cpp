@@ -130,12 +130,6 @@ std::string fingerprint(const Identity& identity) {
   return fingerprint(certificate.get());
 }
 
-std::string sha256(std::string_view data) {
-  std::string digest(SHA256_DIGEST_LENGTH, '\0');
-  SHA256(bytes(data), data.size(), bytes(digest));
-  return digest;
-}
-
 std::string to_base64(std::string_view data) {
   std::string text((data.size() + 2) / 3 * 4 + 1, '\0');
   text.resize(

@@ -10,8 +10,6 @@
 namespace hush::worker {
 namespace {
 
-constexpr std::string_view kSelectorFile = "selector";
-
 Task<net::Stream> dial(gate::Upstream& upstream) {
   const auto dialled = co_await upstream.connect();
   co_return dialled.stream;

@@ -15,6 +15,9 @@
 
 namespace hush::worker {
 
+// In the state dir, once Patroni has listed through the gate.
+inline constexpr std::string_view kSelectorFile = "selector";
+
 // The parts of a worker that has found its pod, wired together and running.
 class Agent {
  public:

@@ -124,9 +124,8 @@ class Worker {
         net::HttpClient([&upstream] { return dial(upstream); },
                         to_string(at_fallback ? *config_.fallback : *config_.upstream)),
         [this] { return inheritance_.token.authorization(); }, "", limit);
-    // The agent keeps it there once Patroni has listed through the gate.
     const auto selector =
-        config_.state_dir.empty() ? "" : os::read_file(config_.state_dir / "selector").value_or("");
+        config_.state_dir.empty() ? "" : os::read_file(config_.state_dir / kSelectorFile).value_or("");
     co_await try_lists(client, config_.name_space, selector, limit);
     listed_at_fallback_ = at_fallback;
     listed_until_ = Clock::now() + kListsHoldFor;

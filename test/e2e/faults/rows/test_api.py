@@ -17,6 +17,7 @@ from lab.faults import (
     with_and_without_agent,
 )
 from lab.faulty_api import BehindFaultyApi, Exchange, FaultyApi
+from lab.matrix import is_pod_write
 from lab.positions import expect_true_positions
 
 slow = pytest.mark.slow
@@ -28,10 +29,6 @@ def cut_off(member):
         incoming='iifname "eth0" tcp sport { 443, 6443 } drop',
         outgoing='oifname "eth0" tcp dport { 443, 6443 } drop',
     )
-
-
-def is_pod_patch(request: Exchange) -> bool:
-    return request.command == "PATCH" and "/pods/" in request.path
 
 
 @slow
@@ -149,7 +146,7 @@ def test_a_pod_write_is_applied_but_never_answered(new_cluster):
 
     with harmless(cluster):
         with proxy.pod_events_held_back():
-            with proxy.misbehaving(is_pod_patch, Exchange.apply_and_hang):
+            with proxy.misbehaving(is_pod_write, Exchange.apply_and_hang):
                 cluster.reconfigure(replica, {"tags": {"state": "b"}})
                 eventually(lambda: "tags" in replica.annotation())
                 cluster.reconfigure(replica, {})
