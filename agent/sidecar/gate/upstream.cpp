@@ -69,6 +69,15 @@ Task<Upstream::Dialled> Upstream::connect() {
   throw Failure(cause);
 }
 
+Task<net::Stream> Upstream::connect_anywhere() {
+  const auto dialled = co_await connect();
+  co_return dialled.stream;
+}
+
+net::Dial Upstream::dial() {
+  return [this] { return connect_anywhere(); };
+}
+
 void Upstream::prefer(std::vector<net::Address> servers) {
   std::erase(servers, service_);
   std::ranges::shuffle(servers,

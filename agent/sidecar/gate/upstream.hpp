@@ -6,7 +6,7 @@
 
 #include "base/log.hpp"
 #include "net/address.hpp"
-#include "net/stream.hpp"
+#include "net/http_client.hpp"
 #include "sidecar/rules/timing.hpp"
 
 namespace hush::gate {
@@ -24,6 +24,8 @@ class Upstream {
            const rules::Timing& timing);
 
   Task<Dialled> connect();
+  // The same, for an HttpClient.
+  net::Dial dial();
 
   // The API servers' own addresses, which are then tried before the service's.
   void prefer(std::vector<net::Address> servers);
@@ -37,6 +39,7 @@ class Upstream {
 
  private:
   net::TlsContext current_tls();
+  Task<net::Stream> connect_anywhere();
   Task<net::Stream> connect_to(net::Address address, Duration timeout);
 
   net::Address service_;

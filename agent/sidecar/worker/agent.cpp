@@ -8,14 +8,6 @@
 #include "sidecar/worker/own_pod.hpp"
 
 namespace hush::worker {
-namespace {
-
-Task<net::Stream> dial(gate::Upstream& upstream) {
-  const auto dialled = co_await upstream.connect();
-  co_return dialled.stream;
-}
-
-}  // namespace
 
 Agent::Agent(const Executor& executor, const AgentConfig& config, Inheritance& inheritance, Api api,
              rules::Live& live, rules::Pod own, std::function<void()> pulse)
@@ -24,8 +16,7 @@ Agent::Agent(const Executor& executor, const AgentConfig& config, Inheritance& i
       pulse_(std::move(pulse)),
       driver_(executor, std::move(own), live),
       source_(executor, driver_,
-              {[api] { return dial(api.upstream); }, to_string(*config.upstream),
-               [api] { return api.token.authorization(); }},
+              {api.upstream.dial(), to_string(*config.upstream), [api] { return api.token.authorization(); }},
               config.name_space),
       peer_tls_(or_fail(net::TlsContext::pinned(inheritance.peer_identity))),
       outbound_(executor, driver_, live, peer_tls_),

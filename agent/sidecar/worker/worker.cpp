@@ -33,7 +33,7 @@ class Worker {
         live_{config.settings, inheritance_.timing, inheritance_.briefing.spare,
               inheritance_.briefing.relayed},
         upstream_(*config.upstream, config.listen, config.service_account_dir / "ca.crt", live_.timing),
-        client_(net::HttpClient([this] { return dial(upstream_); }, to_string(*config.upstream)),
+        client_(net::HttpClient(upstream_.dial(), to_string(*config.upstream)),
                 [this] { return inheritance_.token.authorization(); }),
         endpoint_(metrics::make_endpoint(
             executor_, std::move(inheritance_.metrics), [this] { return vitals(); },
@@ -50,11 +50,6 @@ class Worker {
   }
 
  private:
-  static Task<net::Stream> dial(gate::Upstream& upstream) {
-    const auto connection = co_await upstream.connect();
-    co_return connection.stream;
-  }
-
   bool serving() const { return agent_ && agent_->serving(); }
 
   bool leaving_the_path() const { return live_.settings.mode == rules::Mode::off && config_.fallback; }
@@ -121,8 +116,7 @@ class Worker {
     auto& upstream = fallback ? *fallback : upstream_;
     const auto limit = live_.timing.longest_silence();
     kube::Client client(
-        net::HttpClient([&upstream] { return dial(upstream); },
-                        to_string(at_fallback ? *config_.fallback : *config_.upstream)),
+        net::HttpClient(upstream.dial(), to_string(at_fallback ? *config_.fallback : *config_.upstream)),
         [this] { return inheritance_.token.authorization(); }, "", limit);
     const auto selector =
         config_.state_dir.empty() ? "" : os::read_file(config_.state_dir / kSelectorFile).value_or("");

@@ -20,8 +20,7 @@ struct Sidecar {
         token(account / "token"),
         upstream(api.address(), address, account / "ca.crt", live.timing),
         driver(executor, create_pod(api), live),
-        source(executor, driver,
-               {[this] { return dial(upstream); }, "api", [this] { return token.authorization(); }}, "ns"),
+        source(executor, driver, {upstream.dial(), "api", [this] { return token.authorization(); }}, "ns"),
         outbound(executor, driver, live, peer_tls),
         inbound(executor, std::move(peer_socket), driver, peer_tls),
         desk(driver),
@@ -30,11 +29,6 @@ struct Sidecar {
               [] {}}) {
     gate.on_patroni_came_or_went = [] {};
     gate.open();
-  }
-
-  static Task<net::Stream> dial(gate::Upstream& upstream) {
-    const auto dialled = co_await upstream.connect();
-    co_return dialled.stream;
   }
 
   rules::Pod create_pod(FakeApi& api) const {
