@@ -1,6 +1,5 @@
 """What every fault must leave intact."""
 
-import threading
 import time
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
@@ -10,7 +9,7 @@ import pytest
 
 from lab.cluster import Cluster
 from lab.positions import expect_true_positions, shown
-from lab.waiting import NOT_YET, eventually
+from lab.waiting import NOT_YET, eventually, sampling
 
 # What the rows have measured, for pytest's summary.
 measurements: list[str] = []
@@ -40,34 +39,22 @@ def recovering(cluster: Cluster):
     assert all(member.patroni.running and member.patroni.starts == 1 for member in cluster.members)
 
 
-@contextmanager
 def never_ahead(cluster: Cluster):
     """Samples, all through the block, the replicas' shown positions and their slots."""
     primary, replicas = cluster.primary, cluster.replicas
-    done, errors, samples = threading.Event(), [], []
 
-    def sample() -> None:
-        for replica in replicas:
-            samples.append(shown(primary, replica))
-            for holder in replicas:
-                if holder is not replica and holder.slot_position(replica) > replica.position():
-                    raise RuntimeError(f"{holder}'s slot for {replica} is ahead of it")
+    def shown_positions() -> list[dict]:
+        views = []
+        with suppress(*NOT_YET):
+            for replica in replicas:
+                views.append(shown(primary, replica))
+                for holder in replicas:
+                    if holder is not replica and holder.slot_position(replica) > replica.position():
+                        raise RuntimeError(f"{holder}'s slot for {replica} is ahead of it")
+        assert views
+        return views
 
-    def keep_sampling() -> None:
-        try:
-            while not done.wait(0.5):
-                with suppress(*NOT_YET):
-                    sample()
-        except RuntimeError as error:
-            errors.append(error)
-
-    threading.Thread(target=keep_sampling, daemon=True).start()
-    try:
-        yield
-    finally:
-        done.set()
-    assert errors == []
-    assert samples, "no position could be sampled"
+    return sampling(shown_positions)
 
 
 @contextmanager

@@ -1,8 +1,7 @@
 """Clusters and checks for the tests of the spare."""
 
 import json
-import threading
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 import pytest
 
@@ -11,7 +10,7 @@ from lab.images import FIRST_RELEASE
 from lab.manifests import Setup
 from lab.member import Member
 from lab.paths import first_release
-from lab.waiting import NOT_YET, eventually
+from lab.waiting import eventually, sampling
 
 SETUPS = [Setup(store, bypass) for store in ("endpoints", "configmaps") for bypass in (False, True)]
 
@@ -70,24 +69,13 @@ def restart_every_patroni(cluster: Cluster) -> None:
 @contextmanager
 def never_bypassed(member: Member):
     """Patroni stays on loopback, and the agent, whenever it answers, does not say otherwise."""
-    done, reasons, direct = threading.Event(), set(), []
-
-    def sample() -> None:
-        while not done.wait(0.5):
-            direct.extend(direct_connections(member))
-            with suppress(*NOT_YET):
-                reasons.add(member.agent.why_not_hushed())
-
-    sampler = threading.Thread(target=sample, daemon=True)
-    sampler.start()
-    try:
+    with (
+        sampling(member.agent.why_not_hushed) as reasons,
+        sampling(lambda: direct_connections(member)) as direct,
+    ):
         yield
-    finally:
-        done.set()
-        sampler.join()
-    assert reasons, "the agent never answered"
     assert "bypassed" not in reasons
-    assert direct + direct_connections(member) == []
+    assert not any([*direct, direct_connections(member)])
 
 
 @contextmanager

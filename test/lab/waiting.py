@@ -5,6 +5,7 @@ import json
 import threading
 import time
 from collections.abc import Callable, Iterable
+from contextlib import contextmanager, suppress
 from typing import TypeVar
 
 import psycopg
@@ -39,6 +40,31 @@ def eventually(check: Callable[[], T], what: str = "", timeout: float = 60, ever
                 f"waited {timeout:g} s for {what or check.__name__}; last saw {last}"
             ) from error
         time.sleep(every)
+
+
+@contextmanager
+def sampling(take: Callable[[], T], every: float = 0.5):
+    """Yields a list that gains a sample now and then during the block, and must not stay empty."""
+    done, samples, errors = threading.Event(), [], []
+
+    def keep_sampling() -> None:
+        try:
+            while not done.wait(every):
+                with suppress(*NOT_YET):
+                    samples.append(take())
+        except Exception as error:
+            errors.append(error)
+
+    sampler = threading.Thread(target=keep_sampling, daemon=True)
+    sampler.start()
+    try:
+        yield samples
+    finally:
+        done.set()
+        sampler.join()
+    if errors:
+        raise errors[0]
+    assert samples, f"{take.__name__} gave no sample"
 
 
 def in_parallel(action: Callable[[T], R], items: Iterable[T]) -> list[R]:

@@ -1,9 +1,8 @@
 """The chart and a Patroni cluster on the guest's kubelet."""
 
 import json
-import threading
 import time
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from itertools import pairwise
 
 from prometheus_client.parser import text_string_to_metric_families
@@ -12,7 +11,7 @@ from e2e.install.release import CHART, NAME, OPT_IN
 from lab import Lab, Setup, eventually, manifests
 from lab.faults import measurements
 from lab.manifests import grant, merged
-from lab.waiting import NOT_YET
+from lab.waiting import sampling
 from node.guest import Guest
 
 PODS = "/api/v1/namespaces/db/pods"
@@ -103,23 +102,10 @@ class Node:
     @contextmanager
     def timing_unreadiness(self, name: str, fault: str):
         """Measures for how long the pod's Ready condition is false during the block."""
-        done, samples = threading.Event(), []
-
-        def sample() -> None:
-            while not done.wait(0.1):
-                with suppress(*NOT_YET):
-                    ready = self.ready(name)
-                    samples.append((time.monotonic(), ready))
-
-        sampler = threading.Thread(target=sample, daemon=True)
-        sampler.start()
-        try:
+        with sampling(lambda: (self.ready(name), time.monotonic()), every=0.1) as samples:
             yield
-        finally:
-            done.set()
-            sampler.join()
         assert len(samples) > 1, "the pod could not be read"
-        spans = [end - start for (start, ready), (end, _) in pairwise(samples) if not ready]
+        spans = [end - start for (ready, start), (_, end) in pairwise(samples) if not ready]
         measurements.append(f"{fault}: the pod was unready for {sum(spans):.1f} s")
 
     def exec(self, name: str, *command: str) -> str:
