@@ -19,8 +19,7 @@ def own_requests(lab, mark: int) -> list:
 
 
 def is_read(request) -> bool:
-    """Of an object. The request that keeps a connection open names none."""
-    return request.verb != "patch" and bool(request.resource)
+    return request.verb != "patch"
 
 
 def renews_lock(request) -> bool:

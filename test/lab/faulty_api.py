@@ -52,6 +52,9 @@ class Exchange(BaseHTTPRequestHandler):
 
     do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = serve
 
+    def do_OPTIONS(self) -> None:
+        self.begin(200, {"Content-Length": 0})
+
     def log_message(self, *_) -> None:
         pass
 

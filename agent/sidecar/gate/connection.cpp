@@ -112,7 +112,7 @@ Task<> Connection::handle(const net::Head& request, WriteOwnPod route) {
   if (!request.keep_alive) {
     close();
   } else if (caller_.patroni && (!leg_ || Clock::now() - leg_used_ > context_.keep_warm_after)) {
-    net::spawn(executor_, keep_warm(shared_from_this(), request.headers));
+    net::spawn(executor_, keep_warm(shared_from_this()));
   }
 }
 

@@ -55,7 +55,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   static Task<> read_replies(std::shared_ptr<Connection> self, std::shared_ptr<Leg> leg);
   Task<bool> forward_reply(Leg& leg);
   static Task<> end_passed_watch(std::shared_ptr<Connection> self, rules::Id watch);
-  static Task<> keep_warm(std::shared_ptr<Connection> self, net::Headers headers);
+  static Task<> keep_warm(std::shared_ptr<Connection> self);
   void report_drop(std::string_view cause);
 
   void end_write(rules::WriteOutcome outcome);

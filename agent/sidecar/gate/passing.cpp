@@ -63,8 +63,9 @@ Task<> Connection::pass(const net::Head& request, bool merge_reply) {
 }
 
 // Without the agent, the patch that has just been absorbed would have kept this connection open. A replica
-// needs it to take the lock while the API server accepts no new ones.
-Task<> Connection::keep_warm(std::shared_ptr<Connection> self, net::Headers headers) {
+// needs it to take the lock while the API server accepts no new ones. Go's HTTP server answers `OPTIONS *`
+// itself, so it takes no token and no share of the API server's concurrency.
+Task<> Connection::keep_warm(std::shared_ptr<Connection> self) {
   try {
     self->leg_used_ = Clock::now();
     if (!self->leg_) {
@@ -74,11 +75,8 @@ Task<> Connection::keep_warm(std::shared_ptr<Connection> self, net::Headers head
     }
     const auto leg = self->leg_;
     if (!leg || self->exchange_ || std::exchange(leg->warming, true)) co_return;
-    net::Request request{.target = "/version"};
-    for (const auto* name : {"Host", "Authorization"})
-      request.headers.emplace_back(name, net::header(headers, name));
-    request.headers.emplace_back("User-Agent", "patroni-hush");
-    const auto wire = net::to_wire(request);
+    const auto wire =
+        net::to_wire(net::Request{"OPTIONS", "*", {{"Host", to_string(leg->connection.address)}}});
     co_await leg->connection.stream.write(wire);
   } catch (const Failure& failure) {
     log::debug("cannot keep a connection to the API server open: {}", failure.what());

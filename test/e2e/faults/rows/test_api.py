@@ -92,6 +92,24 @@ def test_an_idle_watch_is_left_alone(new_cluster):
         assert cluster.lab.audit.requests(mark, namespace=cluster.namespace, resource="pods") == []
 
 
+@slow
+@with_and_without_agent
+def test_a_replica_that_has_long_been_quiet_takes_the_lock_with_no_new_connection(
+    new_cluster, agent
+):
+    cluster = new_cluster(size=2, agent=agent)
+    primary, [replica] = cluster.primary, cluster.replicas
+    cluster.wait_until_quiet()
+    cluster.wait_loops(100)  # longer than the API server leaves an idle connection open
+
+    with replica.pod.host.filtered(
+        outgoing='oifname "eth0" tcp dport 443 tcp flags syn / syn,ack drop'
+    ):
+        primary.patronictl("switchover", "--force", "--candidate", replica.name)
+        eventually(lambda: cluster.primary is replica, "the switchover")
+    assert cluster.writer.lost_on(replica) == set()
+
+
 @pytest.mark.parametrize(
     "end",
     [

@@ -89,7 +89,7 @@ class FakeApi {
     for (;;) {
       const auto request = co_await reader.read_head();
       const auto body = co_await reader.read_body(1 << 20);
-      const auto target = net::parse_target(request.target).value();
+      const auto target = net::parse_target(request.target == "*" ? "/*" : request.target).value();
       const auto& name = target.segments.back();
       const bool watch = target.query.contains("watch");
       seen.push_back({watch            ? "watch"

@@ -124,7 +124,7 @@ TEST_F(Wired, AbsorbedPatchesKeepAConnectionOpenForTakingTheLock) {
   settle();
   Client replica(a);
   await(replica.report(50));
-  until([&] { return api.count("GET version") == 1; });
+  until([&] { return api.count("OPTIONS *") == 1; });
   await(patroni_b.patch("endpoints/other", "{}"));  // by now the reply has come too
   api.takes_connections = false;
 
