@@ -59,7 +59,7 @@ std::string status_json(const rules::MemberReport& report, const Owner& owner, D
   return json;
 }
 
-Apply make_apply(Store store, const rules::MemberReport& report, const Owner& owner, Duration heartbeat,
+Write make_write(Store store, const rules::MemberReport& report, const Owner& owner, Duration heartbeat,
                  WallTime now) {
   const auto name = report_name(owner.pod_name);
   const auto status = status_json(report, owner, heartbeat, now);
@@ -83,10 +83,12 @@ Apply make_apply(Store store, const rules::MemberReport& report, const Owner& ow
   } else {
     body["data"] = object{{"status", status}};
   }
+  body["metadata"] = metadata;
+  auto apply = boost::json::serialize(body);
+  metadata["managedFields"] = array(1, object());
   body["metadata"] = std::move(metadata);
-  return {kube::path(api_version, owner.name_space, lease ? "leases" : "configmaps", name) +
-              "?fieldManager=patroni-hush&force=true",
-          boost::json::serialize(body)};
+  return {kube::path(api_version, owner.name_space, lease ? "leases" : "configmaps", name),
+          boost::json::serialize(body), std::move(apply)};
 }
 
 }  // namespace hush::publish

@@ -23,12 +23,13 @@ using WallTime = std::chrono::system_clock::time_point;
 std::string status_json(const rules::MemberReport& report, const Owner& owner, Duration heartbeat,
                         WallTime now);
 
-// A server-side apply of the object <pod>-hush. It has no resourceVersion, so it cannot conflict.
-struct Apply {
-  std::string target;
-  std::string body;
+// Two ways to write the object <pod>-hush. Neither has a resourceVersion, so neither can conflict.
+struct Write {
+  std::string path;
+  std::string merge;  // drops managedFields, which would be a third of what etcd stores
+  std::string apply;  // for when there is no such object
 };
-Apply make_apply(Store store, const rules::MemberReport& report, const Owner& owner, Duration heartbeat,
+Write make_write(Store store, const rules::MemberReport& report, const Owner& owner, Duration heartbeat,
                  WallTime now);
 
 }  // namespace hush::publish

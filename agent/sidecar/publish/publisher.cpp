@@ -21,14 +21,25 @@ void Publisher::update(rules::MemberReport report) {
   updated_.notify();
 }
 
+Task<> Publisher::send(Write write) {
+  const std::string method = "PATCH";
+  try {
+    co_await client_.send(method, write.path, kube::kMergePatch, write.merge);
+    co_return;
+  } catch (const Failure& failure) {
+    if (!failure.refused(404)) throw;
+  }
+  const auto target = write.path + "?fieldManager=patroni-hush&force=true";
+  co_await client_.send(method, target, kube::kApplyPatch, write.apply);
+}
+
 Task<bool> Publisher::write(const rules::MemberReport& report, Duration heartbeat) {
   const auto what =
       fmt::format("the {} {}", store_ == Store::lease ? "Lease" : "ConfigMap", report_name(owner_.pod_name));
   std::string cause;
   try {
-    const auto apply = make_apply(store_, report, owner_, heartbeat, std::chrono::system_clock::now());
-    const std::string method = "PATCH";
-    co_await client_.send(method, apply.target, kube::kApplyPatch, apply.body);
+    auto sending = send(make_write(store_, report, owner_, heartbeat, std::chrono::system_clock::now()));
+    co_await std::move(sending);
     trouble_.clear(what + " can be written again");
     co_return true;
   } catch (const Failure& failure) {

@@ -19,6 +19,7 @@ class Publisher {
   void update(rules::MemberReport report);
 
  private:
+  Task<> send(Write write);
   Task<bool> write(const rules::MemberReport& report, Duration heartbeat);
 
   kube::Client& client_;

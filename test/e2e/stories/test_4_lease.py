@@ -82,4 +82,9 @@ def test_a_lease_that_is_deleted_or_edited_heals_without_a_conflict(cluster):
         member.agent.wait_for_status(member=member.name, role="replica", formatVersion=1)
         [owner] = api.get(member.agent.lease_path)["metadata"]["ownerReferences"]
         assert (owner["kind"], owner["uid"]) == ("Pod", member.pod.uid)
-        assert {write.status for write in member.agent.lease_writes(mark)} <= {200, 201}
+    assert [write.status for write in deleted.agent.lease_writes(mark) if write.status != 200] == [
+        404,
+        201,
+    ]
+    assert {write.status for write in edited.agent.lease_writes(mark)} == {200}
+    assert "managedFields" not in api.get(edited.agent.lease_path)["metadata"]

@@ -88,15 +88,18 @@ TEST_F(Published, FormatVersionOne) {
 
 TEST_F(Published, BothStoresHoldTheSameStatusAndCannotConflict) {
   report.cluster = "\"}\n";
-  const auto lease = publish::make_apply(publish::Store::lease, report, owner, 2min, now);
-  const auto map = publish::make_apply(publish::Store::configmap, report, owner, 2min, now);
-  EXPECT_EQ(
-      lease.target,
-      "/apis/coordination.k8s.io/v1/namespaces/ns/leases/db-0-hush?fieldManager=patroni-hush&force=true");
-  const auto status = parse(map.body).at_pointer("/data/status");
-  EXPECT_EQ(parse(lease.body).at_pointer("/metadata/annotations/patroni-hush~1status"), status);
+  const auto lease = publish::make_write(publish::Store::lease, report, owner, 2min, now);
+  const auto map = publish::make_write(publish::Store::configmap, report, owner, 2min, now);
+  EXPECT_EQ(lease.path, "/apis/coordination.k8s.io/v1/namespaces/ns/leases/db-0-hush");
+  const auto status = parse(map.apply).at_pointer("/data/status");
+  EXPECT_EQ(parse(lease.apply).at_pointer("/metadata/annotations/patroni-hush~1status"), status);
   EXPECT_EQ(parse(status.as_string()).at("cluster").as_string(), report.cluster);
-  EXPECT_THAT(lease.body + map.body, testing::Not(HasSubstr("resourceVersion")));
+  EXPECT_THAT(lease.apply + map.apply, testing::Not(HasSubstr("resourceVersion")));
+  for (const auto& write : {lease, map}) {
+    auto expected = parse(write.apply);
+    expected.at("metadata").as_object()["managedFields"] = parse("[{}]");
+    EXPECT_EQ(parse(write.merge), expected);
+  }
 }
 
 }  // namespace
