@@ -38,6 +38,7 @@
     - labels: {member.cpo.opensource.cybertec.at/type: postgresql}
       container: postgres
   socketDirectory: /var/run/postgresql
+  agent: {pass-after-promotion: 3s}  # as for Zalando's operator, of which this is a fork
 
 - name: spilo
   match:
@@ -46,6 +47,9 @@
     # Zalando's labels can be configured, and Spilo also runs without an operator.
     - variables: [SCOPE, PGROOT, DCS_ENABLE_KUBERNETES_API]
   socketDirectory: /var/run/postgresql
+  # The operator misses the pod's events while it waits for Patroni to confirm a switchover, which takes up to
+  # a second longer than the promotion. Then it waits for the next event.
+  agent: {pass-after-promotion: 3s}
 
 - name: timescaledb-single
   match:

@@ -12,9 +12,6 @@ namespace {
 
 // The watch may bring a write well after its reply has been lost.
 constexpr std::size_t kWritesRemembered = 4;
-// Zalando's operator misses the pod's events while it waits for Patroni to confirm a switchover, which takes
-// up to a second longer than the promotion. Then it waits for the next event.
-constexpr Duration kWritesAfterPromotion = 3s;
 
 bool is_promotion(const std::optional<std::string>& from, const std::optional<std::string>& to) {
   const auto before = parse_status(from.value_or(""));
@@ -67,7 +64,8 @@ void Absorber::write_ended(Turn& turn, Id request, WriteOutcome outcome) {
 void Absorber::notice_foreign_writes(Turn& turn) {
   const auto& status = mirror_.self().status;
   if (status == annotation_) return;
-  if (is_promotion(annotation_, status)) passing_until_ = turn.now + kWritesAfterPromotion;
+  if (live_.pass_after_promotion > 0s && is_promotion(annotation_, status))
+    passing_until_ = turn.now + live_.pass_after_promotion;
   annotation_ = status;
   annotation_hash_.clear();
   inheriting_ = false;

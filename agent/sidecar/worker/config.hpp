@@ -25,6 +25,7 @@ struct AgentConfig : relay::RelayConfig {
   std::optional<probe::Dsn> postgres;
   publish::Store store = publish::Store::lease;
   Duration min_interval = 10s;
+  Duration pass_after_promotion{};
   rules::Settings settings;
   std::optional<Bytes> memory_limit;  // the worker's
 };

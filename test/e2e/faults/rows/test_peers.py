@@ -153,9 +153,6 @@ def test_a_rollout_from_no_agents_to_all_and_back(new_cluster):
 
     roll(agent=True)
     cluster.wait_until_hushed()
-    eventually(
-        lambda: not cluster.pod_writes_during(loops=3), "the writes after a promotion to end"
-    )
     assert cluster.pod_writes_during(loops=5) == []
 
     roll(agent=False)

@@ -29,6 +29,13 @@ TEST(Inject, DetectsEachPresetAndAddsANativeSidecarLast) {
   }
 }
 
+TEST(Inject, PassesPatchesAfterAPromotionOnlyWhereTheOperatorWaitsForThem) {
+  for (const std::string preset : kPresets) {
+    EXPECT_EQ(variable(injected(pod(preset)), "HUSH_PASS_AFTER_PROMOTION"),
+              preset == "spilo" || preset == "cybertec" ? "3s" : "");
+  }
+}
+
 TEST(Inject, WiresLibpqWhereTheSocketIsOnAVolume) {
   const std::string socket = "host=/run/patroni-hush/postgres port=5432 dbname=postgres user=postgres";
   const Pairs cases = {{"pgo", socket},

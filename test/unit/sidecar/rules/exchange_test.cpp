@@ -22,8 +22,8 @@ TEST_F(Absorbing, WaitsUntilThePeerHasConfirmedThisVeryOffer) {
   EXPECT_THAT(events(), HasSubstr(R"(xlog_location\":2)"));
 }
 
-TEST_F(Absorbing, ResumesOnlyAfterAWriteThatComesWellAfterAPromotion) {
-  const auto report_as_primary = [&](std::uint64_t position) {
+struct Promoted : Absorbing {
+  std::string report_as_primary(std::uint64_t position) {
     const auto status = status_at(position, "master");
     const PodWrite write{true, true, parse_patch(test::patch_json(status), "ns", "db-0")};
     tell([&](Turn& turn) { machine->absorber.consider(turn, ++request, write); });
@@ -35,7 +35,16 @@ TEST_F(Absorbing, ResumesOnlyAfterAWriteThatComesWellAfterAPromotion) {
       confirm();
     }
     return outcome;
-  };
+  }
+};
+
+TEST_F(Promoted, AMemberIsQuietAtOnce) {
+  EXPECT_EQ(report_as_primary(2), "passed");
+  EXPECT_EQ(report_as_primary(3), "absorbed");
+}
+
+TEST_F(Promoted, AMemberWhoseOperatorWaitsForAnEventIsQuietAfterALateWrite) {
+  live.pass_after_promotion = 3s;
   EXPECT_EQ(report_as_primary(2), "passed");
   wait(1s);
   EXPECT_EQ(report_as_primary(3), "passed");
