@@ -7,12 +7,20 @@ using rules::Machine;
 using rules::Turn;
 
 Desk::Desk(mirror::Driver& driver) : driver_(driver) {
-  driver.on<rules::act::Answer>([this](auto& answer) { answers_[answer.request] = std::move(answer.json); });
-  driver.on<rules::act::EndWatch>([this](const auto& order) { watches_.erase(order.watch); });
+  driver.on<rules::act::Answer>([this](auto& answer) {
+    answers_[answer.request] = std::move(answer.json);
+    answered_.notify();
+  });
+  driver.on<rules::act::EndWatch>([this](const auto& order) { end_watch(order.watch); });
+}
+
+void Desk::end_watch(Id watch) {
+  watches_.erase(watch);
+  driver_.changed().notify();
 }
 
 Task<std::optional<std::string>> Desk::answer_to(Id request) {
-  while (!answers_.contains(request)) co_await driver_.changed().wait();
+  while (!answers_.contains(request)) co_await answered_.wait();
   co_return std::move(answers_.extract(request).mapped());
 }
 
@@ -52,9 +60,8 @@ Task<std::vector<std::string>> Desk::events(Id watch) {
 }
 
 void Desk::watch_over(Id watch, bool closed_by_client) {
-  watches_.erase(watch);
+  end_watch(watch);
   driver_.tell([&](Machine& machine, Turn& turn) { machine.feed.watch_over(turn, watch, closed_by_client); });
-  driver_.changed().notify();
 }
 
 }  // namespace hush::gate

@@ -29,10 +29,12 @@ class Desk {
 
  private:
   Task<std::optional<std::string>> answer_to(rules::Id request);
+  void end_watch(rules::Id watch);
 
   mirror::Driver& driver_;
   rules::Id last_id_ = 0;
   std::map<rules::Id, std::optional<std::string>> answers_;
+  net::Signal answered_;
   std::set<rules::Id> watches_;
 };
 

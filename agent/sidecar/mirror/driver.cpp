@@ -11,21 +11,26 @@ Driver::Driver(const Executor& executor, rules::Pod own, const rules::Live& live
 }
 
 void Driver::tell(const Event& event) {
-  const auto seen = [this] { return std::pair(machine_.mirror.members().edition(), self().version); };
+  const auto seen = [this] {
+    return std::tuple(machine_.mirror.members().edition(), self().version,
+                      machine_.mirror.selector().has_value(), machine_.absorber.not_hushed());
+  };
   const auto before = seen();
   rules::Turn turn{Clock::now()};
   if (event) event(machine_, turn);
   machine_.advance(turn);
 
   if (turn.wake < std::exchange(wake_, turn.wake)) wake_sooner_.notify();
-  if (seen() != before || !turn.actions.empty()) changed_.notify();
   for (auto& action : turn.actions) queue_.push_back(std::move(action));
   // An action can fail at once, and so lead to another turn. Its actions then wait for this one's.
-  if (std::exchange(carrying_out_, true)) return;
-  for (; !queue_.empty(); queue_.pop_front()) {
-    if (const auto& handler = handlers_.at(queue_.front().index())) handler(queue_.front());
+  if (!std::exchange(carrying_out_, true)) {
+    for (; !queue_.empty(); queue_.pop_front()) {
+      if (const auto& handler = handlers_.at(queue_.front().index())) handler(queue_.front());
+    }
+    carrying_out_ = false;
   }
-  carrying_out_ = false;
+  // Last, so that a verdict or an answer, for which a Patroni is waiting, is sent before the watch's event.
+  if (seen() != before) changed_.notify();
 }
 
 Task<> Driver::keep_time() {
