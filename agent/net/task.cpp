@@ -18,6 +18,8 @@ namespace asio = boost::asio;
 
 namespace {
 
+const Instant kProgramStart = Clock::now();
+
 // One handler type for all tasks, because each instance of co_spawn is slow to compile.
 void start(const Executor& executor, Task<> task, std::function<void()> then) {
   asio::co_spawn(executor, std::move(task), [then = std::move(then)](const std::exception_ptr& error) {
@@ -40,6 +42,16 @@ void run(Task<> task) {
 
 Task<> sleep(Duration duration) {
   asio::steady_timer timer(co_await asio::this_coro::executor, duration);
+  co_await timer.async_wait(asio::use_awaitable);
+}
+
+Instant next_tick(Duration period) {
+  const auto now = Clock::now();
+  return now + period - (now - kProgramStart) % period;
+}
+
+Task<> tick(Duration period) {
+  asio::steady_timer timer(co_await asio::this_coro::executor, next_tick(period));
   co_await timer.async_wait(asio::use_awaitable);
 }
 

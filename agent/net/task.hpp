@@ -31,6 +31,11 @@ void run(Task<> task);
 
 Task<> sleep(Duration duration);
 
+// The next multiple of `period` since the program started. Waking up costs more than most chores do, and
+// those that wait for this share a wake-up.
+Instant next_tick(Duration period);
+Task<> tick(Duration period);
+
 // Lets everything else that is ready run first.
 Task<> yield();
 

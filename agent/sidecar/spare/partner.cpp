@@ -32,7 +32,7 @@ Task<> Partner::beat() {
     theirs_.prune();
     review_();
     send(true);
-    co_await beat_now_.wait(Clock::now() + told_.silence / 3);
+    co_await beat_now_.wait(net::next_tick(told_.silence / 3));
   }
 }
 

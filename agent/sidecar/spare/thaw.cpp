@@ -22,7 +22,7 @@ Task<> thaw_when_stopped(std::function<Duration()> longest_silence) {
     const auto silence = longest_silence();
     const itimerspec once{.it_value = {.tv_sec = silence / 1s, .tv_nsec = silence % 1s / 1ns}};
     ::timer_settime(timer, 0, &once, nullptr);
-    co_await net::sleep(silence / 2);
+    co_await net::tick(silence / 3);
   }
 }
 

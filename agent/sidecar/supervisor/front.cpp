@@ -53,15 +53,15 @@ Task<> Front::wait_for_port() {
 }
 
 Task<> Front::keep_meeting_spare() {
+  while (!spare_has_run()) co_await net::tick(kLookForFirstSpareEvery);
   for (;;) {
     if (auto channel = net::Channel::connect(executor_, spare::meeting_place(config_.state_dir))) {
       co_await spare_.talk(*std::move(channel));
-    } else if (spare_has_run()) {
+    } else {
       briefing_.spare = rules::Spare::down;
       spare_trouble_.report("the spare is gone");
     }
-    const auto pause = briefing_.spare == rules::Spare::none ? kLookForFirstSpareEvery : kLookForSpareEvery;
-    co_await net::sleep(pause);
+    co_await net::sleep(kLookForSpareEvery);
   }
 }
 

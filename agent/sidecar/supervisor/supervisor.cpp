@@ -166,7 +166,7 @@ class Supervisor {
 
   Task<> keep_trust_dir() {
     for (;;) {
-      co_await net::sleep(kTrustDirEvery);
+      co_await net::tick(kTrustDirEvery);
       token_.reread();
       sync_trust_dir();
     }

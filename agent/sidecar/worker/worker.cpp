@@ -90,7 +90,7 @@ class Worker {
       check_descriptors();
       send_pulse();
       if (agent_) agent_->review();
-      co_await beat_now_.wait(Clock::now() + live_.timing.longest_silence() / 3);
+      co_await beat_now_.wait(net::next_tick(live_.timing.longest_silence() / 3));
     }
   }
 
