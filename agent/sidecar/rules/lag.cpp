@@ -18,7 +18,11 @@ std::optional<Lsn> leader_position(const Members& members, const Pod& own) {
   bool is_own = false;
   for (const auto& [name, pod] : members.pods()) {
     if (citus_group(pod) != citus_group(own)) continue;
-    auto status = parse_status(members.shown_status(pod));
+    // This runs at every position of every member, and most are replicas.
+    const auto text = members.shown_status(pod);
+    const auto mentions = [&](std::string_view role) { return text.find(role) != std::string_view::npos; };
+    if (!mentions("primary") && !mentions("master") && !mentions("standby_leader")) continue;
+    auto status = parse_status(text);
     if (!status || !status->xlog_location || (status->role != "primary" && status->role != "standby_leader"))
       continue;
     if (!leader || std::tie(status->timeline, status->xlog_location) >

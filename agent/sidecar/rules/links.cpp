@@ -94,14 +94,16 @@ void Links::update(Turn& turn, Other& other, const Pod& pod) {
 
 void Links::follow_mirror(Turn& turn) {
   const auto& members = mirror_.members();
+  const auto changed = members.changed_since(std::exchange(edition_, members.edition()));
   std::erase_if(others_, [&](const auto& entry) {
+    if (!changed(entry.second.name)) return false;
     const auto* pod = members.find(entry.second.name);
     const bool gone = pod == nullptr || pod->uid != entry.first;
     if (gone && entry.second.link != 0) turn.ask(act::DropLink{entry.second.link});
     return gone;
   });
   for (const auto& [name, pod] : members.pods()) {
-    if (name == mirror_.self().name) continue;
+    if (!changed(name) || name == mirror_.self().name) continue;
     if (!pod.status && !pod.hush_annotations.contains("peer") && !others_.contains(pod.uid)) continue;
     auto& other = others_[pod.uid];
     if (other.version != pod.version) update(turn, other, pod);
@@ -111,8 +113,7 @@ void Links::follow_mirror(Turn& turn) {
 }
 
 void Links::advance(Turn& turn) {
-  if (std::exchange(edition_, mirror_.members().edition()) != mirror_.members().edition())
-    follow_mirror(turn);
+  if (edition_ != mirror_.members().edition()) follow_mirror(turn);
   for (auto& [uid, other] : others_) {
     const auto trouble = other.trouble();
     // A link to a host that has gone looks connected for a while, and only gives no answer.

@@ -117,6 +117,16 @@ std::string_view Members::shown_status(const Pod& pod) const {
   return pod.status ? *pod.status : std::string_view();
 }
 
+std::function<bool(std::string_view)> Members::changed_since(std::uint64_t edition) const {
+  std::set<std::string, std::less<>> names;
+  for (const auto& [name, change] : changes_) {
+    if (change.edition > edition) names.insert(name);
+  }
+  return [all = !remembers(edition), names = std::move(names)](std::string_view name) {
+    return all || names.contains(name);
+  };
+}
+
 std::string Members::list_json(ResourceVersion version) const {
   auto json =
       fmt::format(R"({{"kind":"PodList","apiVersion":"v1","metadata":{{"resourceVersion":"{}"}},"items":[)",

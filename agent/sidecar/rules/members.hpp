@@ -44,6 +44,8 @@ class Members {
   std::uint64_t edition() const { return edition_; }
   // Whether events can still bring a client from that edition up to date.
   bool remembers(std::uint64_t edition) const { return edition >= forgotten_; }
+  // Tells, by its name, whether a pod may have changed since then.
+  std::function<bool(std::string_view)> changed_since(std::uint64_t edition) const;
   // Those events: the newest for each pod, a line each. `whole_overlay` adds one for every overlaid pod.
   std::vector<std::string> events_since(std::uint64_t edition, bool whole_overlay) const;
 

@@ -79,7 +79,10 @@ void Receiver::advance(Turn& turn) {
     }
   }
 
+  const auto changed = mirror_.members().changed_since(std::exchange(edition_, mirror_.members().edition()));
+  const bool showing = !witness_.why_not_showing();
   for (auto& [id, sender] : senders_) {
+    if (showing && sender.verdict == Verdict::confirmed && !changed(sender.name)) continue;
     const auto verdict = judge(turn, id, sender);
     if (std::exchange(sender.verdict, verdict) != verdict) {
       sender.verdict_since = turn.now;

@@ -49,6 +49,7 @@ class Receiver {
   std::map<Id, Sender> senders_;
   std::map<std::string, Id> newest_;  // link from each pod, by its name
   std::optional<Instant> switched_off_;
+  std::uint64_t edition_ = 0;  // of the mirror, when the senders were last judged
 };
 
 }  // namespace hush::rules

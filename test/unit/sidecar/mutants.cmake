@@ -60,6 +60,8 @@ hush_mutant(lays_over_any_annotation receiver "hash_of(*pod->status) == claim->a
 hush_mutant(lays_an_offer_again receiver "pod != nullptr && !sender.applied" "pod != nullptr")
 hush_mutant(ignores_a_withdrawal receiver "members.lift(pod->name, claim->from);" "")
 hush_mutant(confirms_unseen receiver "witness_.why_not_showing()" "false")
+hush_mutant(confirmation_outlives_showing receiver "showing && sender.verdict" "sender.verdict")
+hush_mutant(confirmation_outlives_pod receiver "!changed(sender.name)" "true")
 hush_mutant(hears_an_old_link receiver "newest->second > id" "false")
 hush_mutant(observes_with_overlay receiver "mirror_.members().lift(name);" "{}")
 hush_mutant(ignores_a_mismatch receiver "mirror_.doubt_pod(turn, sender.name);" "")
