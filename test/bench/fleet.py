@@ -1,16 +1,25 @@
 """87 clusters of stand-ins with real agents, against the real API server."""
 
 import http.client
+import itertools
 import json
 import time
 from collections import Counter
 
 from bench.meters import CpuMeter, conflict_rate, etcd_writes, family, memory, percentile
-from bench.standin import LOOP_WAIT, Fleet, StandIn, start_with_agents, wait_until_hushed
+from bench.standin import (
+    LOOP_WAIT,
+    Fleet,
+    StandIn,
+    start_with_agents,
+    use_program,
+    wait_until_hushed,
+)
 from lab import BINARY, eventually, in_parallel
 
 CLUSTERS = 87
 HEARTBEAT = 120
+SHAPES = [(3, 0), (10, 0), (30, 0), (3, 90_000)]  # members, and bytes added to each pod
 BURST, BURST_CONNECTIONS = 500, 10
 
 
@@ -96,21 +105,26 @@ def restart_all(lab, members: list[StandIn]) -> dict:
     }
 
 
-def growth(fleet: Fleet) -> list[dict]:
-    shapes = [(3, 0), (10, 0), (30, 0), (3, 90_000)]
+def growth(fleet: Fleet, programs=(BINARY,), loops: int = 3) -> list[dict]:
+    """For each shape, and within it for each program. No two clusters act at the same moment."""
+    cases = list(itertools.product(SHAPES, programs))
     clusters = [
-        fleet.add_cluster(f"shape-{n}", size, padding, phase=2 * n)
-        for n, (size, padding) in enumerate(shapes)
+        use_program(
+            fleet.add_cluster(f"shape-{n}", *shape, phase=LOOP_WAIT * n / len(cases)), program
+        )
+        for n, (shape, program) in enumerate(cases)
     ]
     everyone = [member for cluster in clusters for member in cluster]
-    start_with_agents(everyone)
+    for cluster in clusters:
+        start_with_agents(cluster)
+        time.sleep(len(cluster) ** 2 / 200)  # for the handshakes between all pairs
     time.sleep(2 * LOOP_WAIT)
     wait_until_hushed(everyone)
     agents = [family(cluster[1].agent.pid) for cluster in clusters]
-    meters = [CpuMeter(*pids) for pids in agents]
-    time.sleep(3 * LOOP_WAIT)
+    meters = [CpuMeter(*itertools.chain(*(family(m.agent.pid) for m in each))) for each in clusters]
+    time.sleep(loops * LOOP_WAIT)
     results = [
-        {"members": len(cluster), "millicores": meter.millicores()}
+        {"members": len(cluster), "millicores": meter.millicores() / len(cluster)}
         | {"pod_bytes": len(fleet.lab.api.request("GET", cluster[1].path).body)}
         | memory(pids)
         for cluster, pids, meter in zip(clusters, agents, meters, strict=True)
@@ -160,6 +174,17 @@ def webhook_burst(fleet: Fleet) -> dict:
     return {"pods": len(times), "connections": BURST_CONNECTIONS, "p99": percentile(times, 0.99)}
 
 
+def add_fleet(fleet: Fleet) -> list[StandIn]:
+    phases = {f"db{n}": LOOP_WAIT * n / CLUSTERS for n in range(CLUSTERS)}
+    return [m for scope, phase in phases.items() for m in fleet.add_cluster(scope, phase=phase)]
+
+
+def go_quiet(members: list[StandIn]) -> None:
+    start_with_agents(members)
+    wait_until_hushed(members)
+    time.sleep(2 * LOOP_WAIT)  # until each has published that it is hushed
+
+
 def measure(fleet: Fleet, say) -> dict:
     lab = fleet.lab
     say("admitting a burst of pods, then growing clusters")
@@ -169,8 +194,7 @@ def measure(fleet: Fleet, say) -> dict:
     results["idle_millicores"] = idle.millicores()
 
     say(f"running {CLUSTERS} clusters without agents")
-    phases = {f"db{n}": LOOP_WAIT * n / CLUSTERS for n in range(CLUSTERS)}
-    members = [m for scope, phase in phases.items() for m in fleet.add_cluster(scope, phase=phase)]
+    members = add_fleet(fleet)
     for member in members:
         member.start()
     wait_until_settled(lab)
@@ -181,9 +205,7 @@ def measure(fleet: Fleet, say) -> dict:
     say("running them with agents, for one heartbeat")
     for member in members:
         member.stop()
-    start_with_agents(members)
-    wait_until_hushed(members)
-    time.sleep(2 * LOOP_WAIT)  # until each has published that it is hushed
+    go_quiet(members)
     results["agent"] = steady_state(lab, members, HEARTBEAT)
     say("restarting every agent at once")
     results["agent"]["restart"] = restart_all(lab, members)

@@ -87,6 +87,19 @@ def timed(member: StandIn, connection, path: str, patch: dict) -> tuple[float, s
     return elapsed, reply.headers["Audit-Id"]
 
 
+def absorbed(member: StandIn, connection) -> float:
+    elapsed, logged = timed(member, connection, member.path, member.status_patch())
+    assert logged is None, "the patch was not absorbed"
+    return elapsed
+
+
+def unwatched_lock(member: StandIn) -> str:
+    """Were it watched, the gate would also carry an event for every way's request."""
+    unwatched = {"apiVersion": "v1", "kind": "Endpoints", "metadata": {"name": "lock"}}
+    member.lab.api.create(unwatched, member.fleet.namespace)
+    return f"{member.root}/endpoints/lock"
+
+
 def seconds_in_server(lab) -> dict[str, float]:
     events = map(json.loads, lab.audit.path.read_text().rpartition("\n")[0].splitlines())
     stamps = ("stageTimestamp", "requestReceivedTimestamp")
@@ -105,10 +118,7 @@ def compare_proxies(member: StandIn, without_spare: StandIn) -> dict:
         "nginx": family(family(rivals["nginx"].pid)[1]),
         "haproxy": [rivals["haproxy"].pid],
     }
-    # One that nobody watches, or the gate would also carry an event for every way's request.
-    unwatched = {"apiVersion": "v1", "kind": "Endpoints", "metadata": {"name": "lock"}}
-    member.lab.api.create(unwatched, member.fleet.namespace)
-    lock = f"{member.root}/endpoints/lock"
+    lock = unwatched_lock(member)
     for connection in ways.values():
         timed(member, connection, lock, member.lock_patch())
 
@@ -154,13 +164,11 @@ def compare_proxies(member: StandIn, without_spare: StandIn) -> dict:
 def compare_patches(member: StandIn, other: StandIn) -> dict:
     """`other` is of a cluster without agents."""
     gate, direct = member.connect(True), other.connect(False)
-    absorbed, written = [], []
+    quiet, written = [], []
     for _ in range(300):
-        elapsed, logged = timed(member, gate, member.path, member.status_patch())
-        assert logged is None, "the patch was not absorbed"
-        absorbed.append(elapsed)
+        quiet.append(absorbed(member, gate))
         written.append(timed(other, direct, other.path, other.status_patch())[0])
-    return {"absorbed": statistics.median(absorbed), "written": statistics.median(written)}
+    return {"absorbed": statistics.median(quiet), "written": statistics.median(written)}
 
 
 def seconds_to_ready(member: StandIn) -> float:
@@ -172,6 +180,7 @@ def seconds_to_ready(member: StandIn) -> float:
         start = time.perf_counter()
         member.start_agent()
         member.wait_until_ready(every=0.002)
+        eventually(member.serves, "the gate to be served", every=0.002)
         times.append(time.perf_counter() - start)
         member.agent.terminate()
         member.agent.wait()

@@ -15,6 +15,7 @@ import time
 from contextlib import suppress
 from functools import cached_property
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from urllib.parse import urlencode
 
 from lab import BINARY, eventually, in_parallel
@@ -87,7 +88,7 @@ class StandIn:
         self.root = f"/api/v1/namespaces/{fleet.namespace}"
         self.path = f"{self.root}/pods/{self.name}"
         self.folder = self.lab.folder / self.name
-        self.agent = self.spare = None
+        self.program, self.agent, self.spare = BINARY, None, None
         self._proof = ""
         self._stopped = threading.Event()
         self._sockets: list[socket.socket] = []
@@ -104,7 +105,7 @@ class StandIn:
     def start_agent(self) -> None:
         self.agent = self.lab.spawn(
             *(
-                BINARY,
+                self.program,
                 "agent",
                 f"--pod-name={self.name}",
                 f"--upstream={self.lab.control_plane.url}",
@@ -134,6 +135,9 @@ class StandIn:
         eventually(
             lambda: self.ask_agent("/readyz").status == 200, f"{self.name}'s agent", every=every
         )
+
+    def serves(self) -> bool:
+        return "\npatroni_hush_relaying 0" in self.ask_agent("/metrics").text
 
     def hushed(self) -> bool:
         return "\npatroni_hush_hushed 1" in self.ask_agent("/metrics").text
@@ -229,6 +233,12 @@ class StandIn:
         while self._sockets:
             with suppress(OSError):
                 socket.socket.shutdown(self._sockets.pop(), socket.SHUT_RDWR)
+
+
+def use_program(members: list[StandIn], program: Path) -> list[StandIn]:
+    for member in members:
+        member.program = program
+    return members
 
 
 def start_with_agents(members: list[StandIn], cycling: bool = True) -> None:
