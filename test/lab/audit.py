@@ -24,6 +24,7 @@ class Request:
     resource: str
     name: str
     status: int
+    message: str
     user: str
     user_agent: str
     source: str
@@ -62,6 +63,7 @@ class AuditLog:
                 resource=target.get("resource", ""),
                 name=target.get("name", ""),
                 status=event.get("responseStatus", {}).get("code", 0),
+                message=event.get("responseStatus", {}).get("message", ""),
                 user=event["user"].get("username", ""),
                 user_agent=event.get("userAgent", ""),
                 source=event["sourceIPs"][-1],

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from lab import Lab
+from lab.audit import Request
 
 ACCOUNT = "postgres-operator"
 USER = f"system:serviceaccount:default:{ACCOUNT}"
@@ -21,7 +22,6 @@ def kubeconfig_of_operator(lab: Lab) -> str:
     return str(path)
 
 
-def deletions(lab: Lab, since: int) -> list[int]:
-    """The API server's answers to the operator's requests to delete a pod."""
-    found = lab.audit.requests(since, namespace="db", resource="pods", verb="delete", user=USER)
-    return [request.status for request in found]
+def deletions(lab: Lab, since: int, namespace: str = "db") -> list[Request]:
+    """The operator's requests to delete a pod."""
+    return lab.audit.requests(since, namespace=namespace, resource="pods", verb="delete", user=USER)

@@ -1,128 +1,109 @@
 """Crunchy PGO. Each test starts where the one before has ended."""
 
-import shutil
-from dataclasses import replace
-from pathlib import Path
+import json
+import re
 
 import pytest
 
 from e2e.rollout.command import costs, leases, opt_in
-from lab import eventually
-from lab.images import NEWEST_PATRONI
-from lab.stateful import RunningCluster
-from operators.controller import ACCOUNT, deletions, given_path, kubeconfig_of_operator
+from lab import eventually, in_parallel
+from operators.controller import deletions
+from operators.pgo import PgoCluster, start_controller
 
-GROUP = "postgres-operator.crunchydata.com"
-RESOURCE = f"/apis/{GROUP}/v1beta1/namespaces/db/postgresclusters/hippo"
-SIZE = 2
-
-
-def add_database_image(node) -> None:
-    """The lab's Patroni, as user 26. Any library can stand in for PGO's nss_wrapper."""
-    if not Path("/usr/lib/postgresql/15/lib/pgaudit.so").exists():
-        raise FileNotFoundError("PGO needs pgAudit: install the package postgresql-15-pgaudit")
-    folder = node.lab.folder / "lib64"
-    shutil.copytree("/usr/lib64", folder, symlinks=True)
-    shutil.copy(next(Path("/usr/lib").glob("*-linux-gnu/libdl.so.2")), folder / "libnss_wrapper.so")
-    image = node.image(f"patroni:{NEWEST_PATRONI}")
-    # There is no archive, but replicas look in it, and stop if the program is missing.
-    (image.files["/usr/local"] / "bin/pgbackrest").symlink_to("/usr/bin/false")
-    # PGO runs patronictl between reading a pod and deleting it. It sticks if that outlasts a loop.
-    script = image.files["/usr/local"] / "bin/patronictl"
-    slowly = "import time; time.sleep(1.5)\nimport "
-    script.write_text(script.read_text().replace("import ", slowly, 1))
-    node.add_image("postgres", replace(image, uid=26, files=image.files | {"/usr/lib64": folder}))
+POSITIONS = ("xlog_location", "receive_lsn", "replay_lsn")
 
 
 @pytest.fixture(scope="module")
-def cluster(lab, node, chart):
-    binary, config = given_path("PGO_BINARY"), given_path("PGO_MANIFESTS")
-    add_database_image(node)
-    lab.kubectl("apply", "--server-side", "-f", config / "crd/bases")
-    lab.kubectl("wait", "--for=condition=Established", "crd", "--all")
-    lab.kubectl("apply", "-f", config / "rbac/cluster/role.yaml")
-    lab.kubectl("create", "serviceaccount", ACCOUNT)
-    binding = (f"--clusterrole={ACCOUNT}", f"--serviceaccount=default:{ACCOUNT}")
-    lab.kubectl("create", "clusterrolebinding", ACCOUNT, *binding)
-    env = {"KUBECONFIG": kubeconfig_of_operator(lab), "PGO_NAMESPACE": "default"}
-    # It insists on an image for backups, although this cluster has none.
-    env |= {
-        "RELATED_IMAGE_PGBACKREST": "unused",
-        "OTEL_SDK_DISABLED": "true",
-        "CRUNCHY_DEBUG": "true",
-    }
-    lab.spawn(binary, name="operator", env=env)
-
-    claim = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
-    # A spread checkpoint would hold the first base backup up for minutes.
-    parameters = {"fsync": "off", "checkpoint_completion_target": "0"}
-    postgresql = {"pg_hba": ["host all postgres all trust"], "parameters": parameters}
-    spec = {
-        "image": "postgres",
-        "postgresVersion": 15,
-        "instances": [{"name": "a", "replicas": SIZE, "dataVolumeClaimSpec": claim}],
-        "patroni": {
-            "syncPeriodSeconds": 1,
-            "leaderLeaseDurationSeconds": 21,
-            "dynamicConfiguration": {"postgresql": postgresql},
-        },
-    }
-    kind = {"apiVersion": f"{GROUP}/v1beta1", "kind": "PostgresCluster"}
-    lab.api.create(kind | {"metadata": {"name": "hippo"}, "spec": spec}, "db")
-    cluster = RunningCluster(node, "db", {f"{GROUP}/patroni": "hippo-ha"}, SIZE)
-    cluster.start_writing()
-    return cluster
+def clusters(node, chart):
+    start_controller(node)
+    node.lab.create_namespace("lone")
+    return in_parallel(PgoCluster.start, [PgoCluster(node, "db", 2), PgoCluster(node, "lone", 1)])
 
 
-def updated_replicas(lab) -> int:
-    return lab.api.get(RESOURCE)["status"]["instances"][0].get("updatedReplicas", 0)
+@pytest.fixture(scope="module")
+def pair(clusters):
+    return clusters[0]
 
 
-def ask_for_rollout(lab, word: str) -> None:
-    lab.api.patch(RESOURCE, {"spec": {"metadata": {"annotations": {"restarted": word}}}})
+@pytest.fixture(scope="module")
+def lone(clusters):
+    """PGO deletes its primary after a checkpoint, with no switchover."""
+    return clusters[1]
 
 
-def test_without_the_agent_its_rollout_meets_conflicts(lab, cluster):
+def answers(cluster: PgoCluster, since: int) -> list[int]:
+    return [request.status for request in deletions(cluster.lab, since, cluster.namespace)]
+
+
+def without_positions(pod: dict) -> tuple:
+    annotations = pod["metadata"]["annotations"]
+    status = json.loads(annotations["status"]) | dict.fromkeys(POSITIONS)
+    return pod["metadata"]["labels"], annotations | {"status": status}, pod["status"]
+
+
+def test_without_the_agent_its_rollout_meets_conflicts(lab, clusters):
     mark = lab.audit.mark()
-    ask_for_rollout(lab, "once")
-    eventually(lambda: deletions(lab, mark).count(409) >= 5, "five conflicts", timeout=120)
-    print("PGO's deletions:", deletions(lab, mark))
-    assert updated_replicas(lab) < SIZE
+    for cluster in clusters:
+        cluster.ask_for_rollout("once")
+    for cluster in clusters:
+        eventually(lambda c=cluster: answers(c, mark).count(409) >= 5, "five conflicts", 120)
+        print(f"PGO's deletions in {cluster}:", answers(cluster, mark))
+        assert cluster.updated_replicas() < cluster.size
 
 
-def test_rollout_takes_a_stuck_cluster_in_once_pgo_is_paused(lab, cluster, rollout):
-    opt_in(lab, "db")
+def test_rollout_takes_stuck_clusters_in_once_pgo_is_paused(lab, clusters, pair, lone, rollout):
+    for cluster in clusters:
+        opt_in(lab, cluster.namespace)
     assert "set spec.paused" in rollout.results("-n", "db", "--dry-run", code=1)["hippo-ha"]
-    lab.api.patch(RESOURCE, {"spec": {"paused": True}})
-    paused = ("--for=condition=Progressing=False", "postgrescluster/hippo")
-    lab.kubectl("-n", "db", "wait", *paused)
-    cluster.wait_until_healthy()
-    with costs([cluster], switchovers=1):
+    for cluster in clusters:
+        cluster.pause()
+        cluster.wait_until_healthy()
+    with costs([pair], switchovers=1):
         assert rollout.results("-n", "db") == {"hippo-ha": "done"}
-    lab.api.patch(RESOURCE, {"spec": {"paused": None}})
-    eventually(lambda: updated_replicas(lab) == SIZE, "updatedReplicas to fill")
-    cluster.wait_until_hushed()
+    assert rollout.results("-n", "lone", "--allow-downtime") == {"hippo-ha": "done"}
+    for cluster in clusters:
+        cluster.resume()
+        cluster.wait_until_updated()
+        cluster.wait_until_hushed()
 
 
-def test_with_the_agent_its_rollout_meets_none(lab, cluster):
-    mark, before = lab.audit.mark(), cluster.uids()
-    with costs([cluster], switchovers=1):
-        ask_for_rollout(lab, "twice")
-        eventually(lambda: not cluster.uids() & before, "PGO to replace every pod", timeout=120)
-    eventually(lambda: updated_replicas(lab) == SIZE, "updatedReplicas to fill")
-    print("PGO's deletions:", deletions(lab, mark))
-    assert 409 not in deletions(lab, mark)
+@pytest.mark.parametrize("word", ["twice", "thrice"])
+def test_with_the_agent_a_lone_primary_is_deleted_at_the_first_try(lab, lone, word):
+    mark = lab.audit.mark()
+    lone.roll(word)
+    assert answers(lone, mark) == [200]
+    lone.wait_until_healthy()
+    lone.wait_until_hushed()
+    lone.assert_nothing_lost()
 
 
-def test_rollout_upgrades_and_removes_beside_the_running_controller(lab, chart, cluster, rollout):
+@pytest.mark.parametrize("word", ["twice", "thrice"])
+def test_with_the_agent_no_position_stands_in_the_way_of_a_pair(lab, pair, word):
+    """PGO can read the old primary before that is back as a replica, which has to reach the pod."""
+    mark, old_primary = lab.audit.mark(), pair.primary.name
+    with lab.api.watch("/api/v1/namespaces/db/pods") as events, costs([pair], switchovers=1):
+        pair.roll(word)
+    print("PGO's deletions:", answers(pair, mark))
+
+    versions = {event["object"]["metadata"]["resourceVersion"]: event["object"] for event in events}
+    for request in deletions(lab, mark, "db"):
+        if request.status == 409:
+            assert request.name == old_primary
+            read, found = (versions[each] for each in re.findall(r"\((\d+)\)", request.message))
+            assert without_positions(read) != without_positions(found)
+    assert answers(pair, mark).count(200) == pair.size
+    pair.wait_until_hushed()
+
+
+def test_rollout_upgrades_and_removes_beside_the_running_controller(lab, chart, pair, rollout):
     mark = lab.audit.mark()
     chart.install("2", namespaces=["db"])
-    with costs([cluster], switchovers=0):
+    with costs([pair], switchovers=0):
         assert rollout.results("-n", "db") == {"hippo-ha": "done"}
-    assert cluster.agent_images() == {"patroni-hush:2"}
+    assert pair.agent_images() == {"patroni-hush:2"}
 
     opt_in(lab, "db", None)
-    with costs([cluster], switchovers=1):
+    with costs([pair], switchovers=1):
         assert rollout.results("-n", "db", "--remove") == {"hippo-ha": "done"}
-    assert not cluster.agent_images() and not leases(lab, "db")
-    assert not deletions(lab, mark)
+    assert not pair.agent_images() and not leases(lab, "db")
+    assert not answers(pair, mark)
