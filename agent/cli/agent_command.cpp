@@ -72,10 +72,11 @@ std::vector<Flag> flags_for(AgentConfig& config) {
       {"--pod-refresh", "DURATION",
        "let one patch through per period, for tools that read the annotation from outside the pod",
        into_setting(config, "pod_refresh"), "never"},
-      {"--pass-after-promotion", "DURATION",
-       "let patches through until one is written this long after a promotion, for an operator that waits for "
+      {"--pass-after-change", "DURATION",
+       "let patches through until one is written this long after a change of role or state, for an operator "
+       "that waits for "
        "it",
-       into(config.pass_after_promotion, parse_duration), "0"},
+       into(config.pass_after_change, parse_duration), "0"},
       {"--mode", "MODE", "hush; observe, to proxy everything and only count; or off, to leave Patroni's path",
        into_setting(config, "mode"), "hush"},
       {"--memory-limit", "SIZE", "replace a worker that grows past this; 0 for no limit",

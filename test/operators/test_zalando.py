@@ -21,6 +21,8 @@ SETTINGS = {
     "enable_database_access": "false",
     "resync_period": "10s",
     "resource_check_interval": "1s",
+    # On a busy machine it can drop the event of a pod's deletion. Then its next sync goes on.
+    "pod_deletion_wait_timeout": "15s",
 }
 
 

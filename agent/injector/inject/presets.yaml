@@ -38,7 +38,7 @@
     - labels: {member.cpo.opensource.cybertec.at/type: postgresql}
       container: postgres
   socketDirectory: /var/run/postgresql
-  agent: {pass-after-promotion: 3s}  # as for Zalando's operator, of which this is a fork
+  agent: {pass-after-change: 3s}  # as for Zalando's operator, of which this is a fork
 
 - name: spilo
   match:
@@ -47,9 +47,9 @@
     # Zalando's labels can be configured, and Spilo also runs without an operator.
     - variables: [SCOPE, PGROOT, DCS_ENABLE_KUBERNETES_API]
   socketDirectory: /var/run/postgresql
-  # The operator misses the pod's events while it waits for Patroni to confirm a switchover, which takes up to
-  # a second longer than the promotion. Then it waits for the next event.
-  agent: {pass-after-promotion: 3s}
+  # The operator waits for an event that shows the pod's role label, but drops those that come while it is
+  # busy. It always is during its own switchover, until up to a second after the promotion.
+  agent: {pass-after-change: 3s}
 
 - name: timescaledb-single
   match:

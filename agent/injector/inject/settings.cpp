@@ -30,7 +30,7 @@ Result<> check_choice(std::string_view value, std::initializer_list<std::string_
 Result<> check(std::string_view name, std::string_view value) {
   const auto verdict = [](const auto& parsed) { return parsed ? Result<>() : parsed.error(); };
   if (rules::Settings settings; is_live_setting(name)) return rules::set(settings, live_key(name), value);
-  if (name == "min-interval" || name == "shutdown-timeout" || name == "pass-after-promotion")
+  if (name == "min-interval" || name == "shutdown-timeout" || name == "pass-after-change")
     return verdict(parse_duration(value));
   if (name == "patroni-url") return verdict(probe::parse_patroni_url(value));
   if (name == "postgres-dsn") return verdict(probe::parse_dsn(value));

@@ -13,11 +13,10 @@ namespace {
 // The watch may bring a write well after its reply has been lost.
 constexpr std::size_t kWritesRemembered = 4;
 
-bool is_promotion(const std::optional<std::string>& from, const std::optional<std::string>& to) {
-  const auto before = parse_status(from.value_or(""));
-  const auto after = parse_status(to.value_or(""));
-  return before && after && (before->role == "replica" || before->role == "promoted") &&
-         (after->role == "primary" || after->role == "standby_leader");
+bool changes_role_or_state(const std::optional<std::string>& from, const std::optional<std::string>& to) {
+  const auto before = parse_status(from.value_or("")).value_or(Status());
+  const auto after = parse_status(to.value_or("")).value_or(Status());
+  return before.role != after.role || before.state != after.state;
 }
 
 }  // namespace
@@ -64,8 +63,8 @@ void Absorber::write_ended(Turn& turn, Id request, WriteOutcome outcome) {
 void Absorber::notice_foreign_writes(Turn& turn) {
   const auto& status = mirror_.self().status;
   if (status == annotation_) return;
-  if (live_.pass_after_promotion > 0s && is_promotion(annotation_, status))
-    passing_until_ = turn.now + live_.pass_after_promotion;
+  if (live_.pass_after_change > 0s && changes_role_or_state(annotation_, status))
+    passing_until_ = turn.now + live_.pass_after_change;
   annotation_ = status;
   annotation_hash_.clear();
   inheriting_ = false;

@@ -31,7 +31,7 @@ struct Live {
   Timing timing;
   Spare spare = Spare::none;
   bool relayed = false;  // some of Patroni's connections are still with the supervisor or the spare
-  Duration pass_after_promotion{};
+  Duration pass_after_change{};
 };
 
 // Sets one of them by its key in Patroni's configuration, such as "lag_threshold".

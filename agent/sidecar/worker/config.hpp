@@ -25,7 +25,7 @@ struct AgentConfig : relay::RelayConfig {
   std::optional<probe::Dsn> postgres;
   publish::Store store = publish::Store::lease;
   Duration min_interval = 10s;
-  Duration pass_after_promotion{};
+  Duration pass_after_change{};
   rules::Settings settings;
   std::optional<Bytes> memory_limit;  // the worker's
 };

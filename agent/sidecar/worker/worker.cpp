@@ -31,7 +31,7 @@ class Worker {
         inheritance_(std::move(inheritance)),
         supervisor_(executor_, net::duplicate(inheritance_.pulse)),
         live_{config.settings, inheritance_.timing, inheritance_.briefing.spare,
-              inheritance_.briefing.relayed, config.pass_after_promotion},
+              inheritance_.briefing.relayed, config.pass_after_change},
         upstream_(*config.upstream, config.listen, config.service_account_dir / "ca.crt", live_.timing),
         client_(net::HttpClient(upstream_.dial(), to_string(*config.upstream)),
                 [this] { return inheritance_.token.authorization(); }),

@@ -74,7 +74,7 @@ without these, a bad value would show only once the webhook fails to start.
 
 {{- else if and (eq $name "pod-refresh") (has $text (list "never" "off" "false")) -}}
 
-{{- else if has $name (list "heartbeat" "pod-refresh" "min-interval" "pass-after-promotion" "shutdown-timeout") -}}
+{{- else if has $name (list "heartbeat" "pod-refresh" "min-interval" "pass-after-change" "shutdown-timeout") -}}
   {{- $units := dict "ms" 0.001 "s" 1 "m" 60 "min" 60 "h" 3600 "d" 86400 -}}
   {{- $seconds := include "patroni-hush.sum" (list $text $units) | float64 -}}
   {{- if or (not (regexMatch (printf "^(0|(%s(ms|s|m|min|h|d) *)+)$" $number) $text)) (gt $seconds 31622400.0) -}}

@@ -16,7 +16,7 @@ VALUES = {
     "heartbeat": (["1s", "1000ms", "1h 30min"], ["500ms", "0.5s", 0, 30, "367d", "1..s"]),
     "pod-refresh": (["off", False, "never", 0, "5m"], [True, 300, "always"]),
     "min-interval": ([0, "250ms"], ["10", "never"]),
-    "pass-after-promotion": ([0, "3s"], ["3", "never"]),
+    "pass-after-change": ([0, "3s"], ["3", "never"]),
     "shutdown-timeout": (["1m30s"], ["-1s"]),
     "store": (["configmap"], ["Lease"]),
     "log-level": (["warn"], ["warning"]),

@@ -29,9 +29,9 @@ TEST(Inject, DetectsEachPresetAndAddsANativeSidecarLast) {
   }
 }
 
-TEST(Inject, PassesPatchesAfterAPromotionOnlyWhereTheOperatorWaitsForThem) {
+TEST(Inject, PassesPatchesAfterAChangeOnlyWhereTheOperatorWaitsForThem) {
   for (const std::string preset : kPresets) {
-    EXPECT_EQ(variable(injected(pod(preset)), "HUSH_PASS_AFTER_PROMOTION"),
+    EXPECT_EQ(variable(injected(pod(preset)), "HUSH_PASS_AFTER_CHANGE"),
               preset == "spilo" || preset == "cybertec" ? "3s" : "");
   }
 }

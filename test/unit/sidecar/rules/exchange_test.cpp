@@ -44,7 +44,7 @@ TEST_F(Promoted, AMemberIsQuietAtOnce) {
 }
 
 TEST_F(Promoted, AMemberWhoseOperatorWaitsForAnEventIsQuietAfterALateWrite) {
-  live.pass_after_promotion = 3s;
+  live.pass_after_change = 3s;
   EXPECT_EQ(report_as_primary(2), "passed");
   wait(1s);
   EXPECT_EQ(report_as_primary(3), "passed");
