@@ -74,8 +74,7 @@ std::vector<Flag> flags_for(AgentConfig& config) {
        into_setting(config, "pod_refresh"), "never"},
       {"--pass-after-change", "DURATION",
        "let patches through until one is written this long after a change of role or state, for an operator "
-       "that waits for "
-       "it",
+       "that waits for it",
        into(config.pass_after_change, parse_duration), "0"},
       {"--mode", "MODE", "hush; observe, to proxy everything and only count; or off, to leave Patroni's path",
        into_setting(config, "mode"), "hush"},

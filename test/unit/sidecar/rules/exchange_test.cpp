@@ -22,9 +22,12 @@ TEST_F(Absorbing, WaitsUntilThePeerHasConfirmedThisVeryOffer) {
   EXPECT_THAT(events(), HasSubstr(R"(xlog_location\":2)"));
 }
 
-struct Promoted : Absorbing {
+struct Changing : Absorbing {
   std::string report_as_primary(std::uint64_t position) {
-    const auto status = status_at(position, "master");
+    return report_status(status_at(position, "master"));
+  }
+
+  std::string report_status(const std::string& status) {
     const PodWrite write{true, true, parse_patch(test::patch_json(status), "ns", "db-0")};
     tell([&](Turn& turn) { machine->absorber.consider(turn, ++request, write); });
     confirm();
@@ -38,12 +41,12 @@ struct Promoted : Absorbing {
   }
 };
 
-TEST_F(Promoted, AMemberIsQuietAtOnce) {
+TEST_F(Changing, APromotedMemberIsQuietAtOnce) {
   EXPECT_EQ(report_as_primary(2), "passed");
   EXPECT_EQ(report_as_primary(3), "absorbed");
 }
 
-TEST_F(Promoted, AMemberWhoseOperatorWaitsForAnEventIsQuietAfterALateWrite) {
+TEST_F(Changing, AMemberWhoseOperatorWaitsForAnEventIsQuietAfterALateWrite) {
   live.pass_after_change = 3s;
   EXPECT_EQ(report_as_primary(2), "passed");
   wait(1s);
@@ -51,6 +54,14 @@ TEST_F(Promoted, AMemberWhoseOperatorWaitsForAnEventIsQuietAfterALateWrite) {
   wait(10s);
   EXPECT_EQ(report_as_primary(4), "passed");
   EXPECT_EQ(report_as_primary(5), "absorbed");
+}
+
+TEST_F(Changing, ThatOperatorGetsAnotherEventAfterAChangeOfStateButNotOfTimeline) {
+  live.pass_after_change = 3s;
+  EXPECT_EQ(report_status(status_at(2, "replica", 2)), "passed");
+  EXPECT_EQ(report_status(status_at(3, "replica", 2)), "absorbed");
+  EXPECT_EQ(report_status(R"({"state":"starting","role":"replica","xlog_location":4})"), "passed");
+  EXPECT_EQ(report_status(R"({"state":"starting","role":"replica","xlog_location":5})"), "passed");
 }
 
 TEST_F(Absorbing, DoesNotCallAMirrorDownThatIsMakingItsFirstList) {
