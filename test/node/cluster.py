@@ -16,6 +16,7 @@ from node.guest import Guest
 
 PODS = "/api/v1/namespaces/db/pods"
 PRIMARY, REPLICA = "db-0", "db-1"
+CTR = "ctr --namespace k8s.io"
 # Under emulation everything takes many times as long.
 SLOW = {"timeout": 120, "every": 1}
 VALUES = {
@@ -46,11 +47,7 @@ class Node:
         lab = self.lab
         lab.create_namespace(NAME, {"pod-security.kubernetes.io/enforce": "restricted"})
         lab.create_namespace("db", OPT_IN | {"pod-security.kubernetes.io/enforce": "baseline"})
-        words = ["install", NAME, CHART, "-n", NAME, "--values=-", "--wait"]
-        lab.run("helm", *words, input=json.dumps(VALUES), timeout=SLOW["timeout"])
-        [webhook] = lab.api.get(f"/api/v1/namespaces/{NAME}/pods")["items"]
-        service = lab.api.get(f"/api/v1/namespaces/{NAME}/services/{NAME}")["spec"]["clusterIP"]
-        lab.network.route_service(service, 443, webhook["status"]["podIP"], 8443)
+        self.install_chart(VALUES)
         account = {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "patroni"}}
         for each in [
             account,
@@ -58,7 +55,18 @@ class Node:
         ]:
             lab.api.apply(each, "db")
 
-    def start(self, name: str) -> None:
+    def install_chart(self, values: dict) -> None:
+        """Or upgrades it."""
+        lab = self.lab
+        words = ["upgrade", "--install", NAME, CHART, "-n", NAME, "--values=-", "--wait"]
+        lab.run("helm", *words, input=json.dumps(values), timeout=SLOW["timeout"])
+        pods = lab.api.get(f"/api/v1/namespaces/{NAME}/pods")["items"]
+        webhook = max(pods, key=lambda pod: pod["metadata"]["creationTimestamp"])
+        service = lab.api.get(f"/api/v1/namespaces/{NAME}/services/{NAME}")["spec"]["clusterIP"]
+        lab.network.route_service(service, 443, webhook["status"]["podIP"], 8443)
+
+    def pod_manifest(self, name: str) -> dict:
+        """Makes the ConfigMap that it mounts."""
         socket = {"postgresql": {"parameters": {"unix_socket_directories": "/tmp/postgres"}}}
         config = merged(manifests.patroni_config(Setup(), name), socket)
         config["bootstrap"]["dcs"]["loop_wait"] = 2
@@ -80,8 +88,27 @@ class Node:
             *({"name": n, "emptyDir": {}} for n in ("data", "tmp")),
         ]
         spec |= {"nodeName": self.guest.name, "terminationGracePeriodSeconds": 120}
-        self.lab.api.create(pod)
+        return pod
+
+    def start(self, name: str) -> None:
+        self.lab.api.create(self.pod_manifest(name))
+        self.wait_until_running(name)
+
+    def wait_until_running(self, name: str) -> None:
         eventually(lambda: self.status(name)["state"] == "running", f"{name} to run", **SLOW)
+
+    def start_stateful_set(self) -> None:
+        pod = self.pod_manifest("db")
+        labels, spec = pod["metadata"]["labels"], pod["spec"]
+        del spec["nodeName"]
+        own_name = {"fieldRef": {"fieldPath": "metadata.name"}}
+        spec["containers"][0]["env"].append({"name": "PATRONI_NAME", "valueFrom": own_name})
+        template = {"metadata": {"labels": labels}, "spec": spec}
+        spec = {"replicas": 2, "selector": {"matchLabels": labels}, "template": template}
+        kind = {"apiVersion": "apps/v1", "kind": "StatefulSet"}
+        self.lab.api.create(kind | {"metadata": {"name": "db"}, "spec": spec}, "db")
+        for name in (PRIMARY, REPLICA):
+            self.wait_until_running(name)
 
     def pod(self, name: str) -> dict:
         return self.lab.api.get(f"{PODS}/{name}")
@@ -111,6 +138,9 @@ class Node:
     def exec(self, name: str, *command: str) -> str:
         return self.lab.kubectl("exec", "-n", "db", name, "--", *command)
 
+    def sql(self, name: str, query: str) -> str:
+        return self.exec(name, "psql", "-h", "/tmp/postgres", "-Atc", query).strip()
+
     def metric(self, name: str, metric: str, **labels: str) -> float:
         text = self.lab.http("GET", f"http://{self.pod(name)['status']['podIP']}:9547/metrics").text
         samples = [s for family in text_string_to_metric_families(text) for s in family.samples]
@@ -120,11 +150,11 @@ class Node:
     def renewals(self, since: int) -> int:
         return len(self.lab.audit.writes(since, resource="endpoints", name="db", status=200))
 
-    def quiet(self) -> bool:
+    def quiet(self, primary: str = PRIMARY) -> bool:
         """Whether both members' positions moved, with no write to their pods."""
         mark = self.lab.audit.mark()
         before = {name: self.metric(name, "patches_absorbed_total") for name in (PRIMARY, REPLICA)}
-        self.exec(PRIMARY, "psql", "-h", "/tmp/postgres", "-c", "select txid_current()")
+        self.sql(primary, "select txid_current()")
         eventually(lambda: self.renewals(mark) >= 3, **SLOW)
         assert not self.lab.audit.writes(mark, resource="pods", namespace="db")
         return all(self.metric(name, "patches_absorbed_total") > before[name] for name in before)

@@ -14,11 +14,10 @@ from lab import eventually
 from lab.agent import CONTAINER, SPARE
 from lab.faults import measurements
 from lab.fixtures import lab_for
-from node.cluster import PODS, PRIMARY, REPLICA, SLOW, Node, container_statuses
+from node.cluster import CTR, PODS, PRIMARY, REPLICA, SLOW, Node, container_statuses
 from node.guest import PREPARED
 
 ACCOUNT = "/var/run/secrets/kubernetes.io/serviceaccount"
-CTR = "ctr --namespace k8s.io"
 
 
 @pytest.fixture(scope="module")
@@ -97,14 +96,14 @@ def test_a_rotated_token_reaches_patroni(node):
 @contextmanager
 def harmless(node: Node, fault: str):
     """PostgreSQL keeps running on the primary, and the cluster falls quiet again by itself."""
-    uptime = ["psql", "-h", "/tmp/postgres", "-Atc", "select pg_postmaster_start_time()"]
-    started = node.exec(PRIMARY, *uptime)
+    uptime = "select pg_postmaster_start_time()"
+    started = node.sql(PRIMARY, uptime)
     with node.timing_unreadiness(PRIMARY, fault):
         yield
         eventually(lambda: node.ready(PRIMARY) and node.metric(PRIMARY, "spare_up"), **SLOW)
         eventually(node.quiet, **SLOW)
     assert node.container(PRIMARY, "patroni")["restartCount"] == 0
-    assert node.exec(PRIMARY, *uptime) == started
+    assert node.sql(PRIMARY, uptime) == started
 
 
 @contextmanager
