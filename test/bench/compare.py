@@ -44,6 +44,11 @@ def requests(stand_ins: Fleet, programs: list[Path]):
     yield "Start to ready", milli, map(statistics.median, zip(*times, strict=True))
 
 
+def webhook(stand_ins: Fleet, programs: list[Path]):
+    times = [[fleet.webhook_burst(stand_ins, each)["p99"] for each in programs] for _ in range(9)]
+    yield "The webhook in a burst, p99", milli, map(statistics.median, zip(*times, strict=True))
+
+
 def growth(stand_ins: Fleet, programs: list[Path]):
     results = fleet.growth(stand_ins, programs, loops=6)
     for pair in zip(results[::2], results[1::2], strict=True):
@@ -78,7 +83,7 @@ def whole_fleet(stand_ins: Fleet, programs: list[Path]):
         yield f"Restart, median of three: {what}", unit, medians
 
 
-PARTS = {"requests": requests, "growth": growth, "fleet": whole_fleet}
+PARTS = {"requests": requests, "webhook": webhook, "growth": growth, "fleet": whole_fleet}
 
 
 def record(lab: Lab) -> dict:

@@ -135,10 +135,10 @@ def growth(fleet: Fleet, programs=(BINARY,), loops: int = 3) -> list[dict]:
     return results
 
 
-def webhook_burst(fleet: Fleet) -> dict:
+def webhook_burst(fleet: Fleet, program=BINARY) -> dict:
     """The reviews are sent straight to the webhook, so the times hold none of the API server's."""
     lab, folder = fleet.lab, fleet.lab.folder / "webhook"
-    folder.mkdir()
+    folder.mkdir(exist_ok=True)
     certificate = lab.control_plane.ca.issue_cert("127.0.0.1")
     certificate.cert_chain_pems[0].write_to_path(folder / "tls.crt")
     certificate.private_key_pem.write_to_path(folder / "tls.key")
@@ -166,7 +166,7 @@ def webhook_burst(fleet: Fleet) -> dict:
 
     options = [f"--tls-dir={folder}", "--listen=127.0.0.1:8443", "--metrics-listen=127.0.0.1:8444"]
     with lab.spawn(
-        BINARY, "webhook", *options, f"--api-ip={lab.control_plane.cluster_ip}", name="webhook"
+        program, "webhook", *options, f"--api-ip={lab.control_plane.cluster_ip}", name="webhook"
     ):
         eventually(lambda: send(1), "the webhook", 10)
         bursts = in_parallel(send, [BURST // BURST_CONNECTIONS] * BURST_CONNECTIONS)
