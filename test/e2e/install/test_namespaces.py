@@ -75,6 +75,17 @@ def test_a_service_account_elsewhere_has_no_right(lab):
         assert all(name.startswith("selfsubject") for each in rules for name in each["resources"])
 
 
+def test_a_label_adds_nothing_to_the_webhooks_own_rules(lab):
+    def rules(namespace: str) -> list[dict]:
+        path = "/apis/authorization.k8s.io/v1/selfsubjectrulesreviews"
+        reply = client(lab, NAME, NAME).call("POST", path, {"spec": {"namespace": namespace}})
+        return sorted(reply["status"]["resourceRules"], key=str)
+
+    eventually(lambda: is_bound(lab, "probe"))
+    assert rules("probe") == rules("outside")
+    assert not any("leases" in each["resources"] for each in rules("probe"))
+
+
 def test_a_deleted_binding_is_put_back(lab):
     eventually(lambda: is_bound(lab, "probe"))
     lab.api.delete(f"/apis/{RBAC}/v1/namespaces/probe/rolebindings/{ROLE}")
