@@ -62,7 +62,7 @@ BAD_VALUES = {
     "--store": ("secret", "lease or configmap"),
     "--lag-threshold": ("lots", "16MiB"),
     "--min-interval": ("10", "90s"),
-    "--pass-after-change": ("3", "3s"),
+    "--pass-after-change": ("3", "90s"),
     "--heartbeat": ("1ms", "1s or more"),
     "--pod-refresh": ("often", "never"),
     "--mode": ("loud", "hush, observe or off"),
