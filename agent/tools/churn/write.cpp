@@ -31,10 +31,17 @@ bool would_be_absorbed(JsonView before, JsonView after) {
   return !rules::why_no_candidate(write, pod, *pod.status);
 }
 
+// Agents drop managedFields, and only those of version 0.1.0 are named there.
+bool is_agents_report(JsonView object, const Writer& writer) {
+  const bool ours = object.label("app.kubernetes.io/managed-by").text() == "patroni-hush";
+  return object.name().ends_with(kReportSuffix) &&
+         (writer.manager == "patroni-hush" || (ours && writer.manager == kUnknownManager));
+}
+
 Nature nature_of(JsonView before, JsonView after, const Write& write) {
   const auto& changes = write.changes;
   if (changes.empty()) return Nature::other;
-  if (write.writer.manager == "patroni-hush" && after.name().ends_with(kReportSuffix)) return Nature::report;
+  if (is_agents_report(after, write.writer)) return Nature::report;
   if (std::ranges::any_of(changes, renews) && std::ranges::all_of(changes, is_renewal))
     return Nature::renewal;
   const auto in_member_status = [](const Change& change) { return annotation_of(change.path) == "status"; };

@@ -128,5 +128,17 @@ TEST(Nature, ARenewalIsNotATakeover) {
   EXPECT_EQ(describe_write(lease("a", "1"), lease("b", "2")).nature, Nature::other);
 }
 
+TEST(Report, IsKnownByItsNameAndLabelWithoutManagedFields) {
+  const auto nature = [](const std::string& manager) {
+    const auto report = [&](const std::string& status) {
+      return parse_json(R"({"metadata":{"name":"db-0-hush","labels":{"app.kubernetes.io/managed-by":")" +
+                        manager + R"("}},"data":{"status":")" + status + "\"}}");
+    };
+    return describe_write(report("1"), report("2")).nature;
+  };
+  EXPECT_EQ(nature("patroni-hush"), Nature::report);
+  EXPECT_EQ(nature("helm"), Nature::other);
+}
+
 }  // namespace
 }  // namespace hush::churn
