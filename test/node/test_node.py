@@ -13,7 +13,6 @@ import pytest
 from lab import eventually
 from lab.agent import CONTAINER, SPARE
 from lab.faults import measurements
-from lab.fixtures import lab_for
 from node.cluster import CTR, PODS, PRIMARY, REPLICA, SLOW, Node, container_statuses
 from node.guest import PREPARED
 
@@ -21,13 +20,10 @@ ACCOUNT = "/var/run/secrets/kubernetes.io/serviceaccount"
 
 
 @pytest.fixture(scope="module")
-def node(request):
-    with lab_for(request) as lab:
-        node = Node(lab)
-        node.install()
-        node.start(PRIMARY)
-        node.start(REPLICA)
-        yield node
+def node(empty_node):
+    empty_node.start(PRIMARY)
+    empty_node.start(REPLICA)
+    return empty_node
 
 
 def test_the_image_is_small_and_has_no_other_program():

@@ -4,7 +4,6 @@ import pytest
 
 from e2e.rollout.command import Rollout, leases, opt_in
 from lab import eventually
-from lab.fixtures import lab_for
 from lab.manifests import merged
 from node.cluster import CTR, PRIMARY, REPLICA, SLOW, VALUES, Node
 
@@ -14,14 +13,11 @@ TIMELINE = "select substr(pg_walfile_name(pg_current_wal_lsn()), 1, 8)::int"
 
 
 @pytest.fixture(scope="module")
-def node(request):
-    with lab_for(request) as lab:
-        node = Node(lab)
-        node.install()
-        opt_in(lab, "db", None)
-        node.start_stateful_set()
-        node.sql(PRIMARY, "create table kept as select 42")
-        yield node
+def node(empty_node):
+    opt_in(empty_node.lab, "db", None)
+    empty_node.start_stateful_set()
+    empty_node.sql(PRIMARY, "create table kept as select 42")
+    return empty_node
 
 
 def roll(node: Node, *arguments, code: int = 0) -> str:

@@ -25,6 +25,12 @@ def client(lab, namespace: str, account: str, **spec) -> Api:
     return Api(lab.api.host, lab.api.url, lab.api.tls, lab.token(namespace, account, **spec))
 
 
+def rules_of(caller: Api, namespace: str) -> list[dict]:
+    path = "/apis/authorization.k8s.io/v1/selfsubjectrulesreviews"
+    reply = caller.call("POST", path, {"spec": {"namespace": namespace}})
+    return sorted(reply["status"]["resourceRules"], key=str)
+
+
 def agent_in(lab, namespace: str):
     """A function that writes a Lease as the pod `mine` would, and returns the status."""
     pod = merged(pod_of("patroni"), {"metadata": {"name": "mine"}})
@@ -69,21 +75,15 @@ def test_a_service_account_elsewhere_has_no_right(lab):
     eventually(lambda: is_bound(lab, "probe"))
     stranger = client(lab, "outside", "default")
     for namespace in ("outside", "probe", "listed"):
-        review = {"spec": {"namespace": namespace}}
-        path = "/apis/authorization.k8s.io/v1/selfsubjectrulesreviews"
-        rules = stranger.call("POST", path, review)["status"]["resourceRules"]
+        rules = rules_of(stranger, namespace)
         assert all(name.startswith("selfsubject") for each in rules for name in each["resources"])
 
 
 def test_a_label_adds_nothing_to_the_webhooks_own_rules(lab):
-    def rules(namespace: str) -> list[dict]:
-        path = "/apis/authorization.k8s.io/v1/selfsubjectrulesreviews"
-        reply = client(lab, NAME, NAME).call("POST", path, {"spec": {"namespace": namespace}})
-        return sorted(reply["status"]["resourceRules"], key=str)
-
     eventually(lambda: is_bound(lab, "probe"))
-    assert rules("probe") == rules("outside")
-    assert not any("leases" in each["resources"] for each in rules("probe"))
+    webhook = client(lab, NAME, NAME)
+    assert rules_of(webhook, "probe") == rules_of(webhook, "outside")
+    assert not any("leases" in each["resources"] for each in rules_of(webhook, "probe"))
 
 
 def test_a_deleted_binding_is_put_back(lab):
