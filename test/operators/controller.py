@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from lab import Lab
+from lab import Lab, eventually
 from lab.audit import Request
 
 ACCOUNT = "postgres-operator"
@@ -20,6 +20,13 @@ def kubeconfig_of_operator(lab: Lab) -> str:
     path = lab.folder / "operator.kubeconfig"
     lab.control_plane.write_kubeconfig(path, lab.token("default", ACCOUNT))
     return str(path)
+
+
+def wait_for_crds(lab: Lab) -> None:
+    """kubectl fails, and does not wait, while one has no conditions yet."""
+    eventually(
+        lambda: lab.kubectl("wait", "--for=condition=Established", "crd", "--all"), "the CRDs"
+    )
 
 
 def deletions(lab: Lab, since: int, namespace: str = "db") -> list[Request]:

@@ -8,7 +8,7 @@ from lab import eventually
 from lab.images import NEWEST_PATRONI
 from lab.node import Node
 from lab.stateful import RunningCluster
-from operators.controller import ACCOUNT, given_path, kubeconfig_of_operator
+from operators.controller import ACCOUNT, given_path, kubeconfig_of_operator, wait_for_crds
 
 GROUP = "postgres-operator.crunchydata.com"
 
@@ -35,7 +35,7 @@ def start_controller(node: Node) -> None:
     binary, config = given_path("PGO_BINARY"), given_path("PGO_MANIFESTS")
     add_database_image(node)
     lab.kubectl("apply", "--server-side", "-f", config / "crd/bases")
-    lab.kubectl("wait", "--for=condition=Established", "crd", "--all")
+    wait_for_crds(lab)
     lab.kubectl("apply", "-f", config / "rbac/cluster/role.yaml")
     lab.kubectl("create", "serviceaccount", ACCOUNT)
     binding = (f"--clusterrole={ACCOUNT}", f"--serviceaccount=default:{ACCOUNT}")

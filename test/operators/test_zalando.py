@@ -10,7 +10,7 @@ from e2e.rollout.command import costs, leases, opt_in
 from lab import eventually
 from lab.images import NEWEST_PATRONI
 from lab.stateful import RunningCluster
-from operators.controller import deletions, given_path, kubeconfig_of_operator
+from operators.controller import deletions, given_path, kubeconfig_of_operator, wait_for_crds
 
 RESOURCE = "/apis/acid.zalan.do/v1/namespaces/db/postgresqls/acid"
 SETTINGS = {
@@ -40,7 +40,7 @@ def operator(lab, node, chart):
     add_database_image(node)
     for name in ("postgresql.crd", "operator-service-account-rbac", "configmap"):
         lab.kubectl("apply", "--server-side", "-f", manifests / f"{name}.yaml")
-    lab.kubectl("wait", "--for=condition=Established", "crd", "--all")
+    wait_for_crds(lab)
     lab.api.patch("/api/v1/namespaces/default/configmaps/postgres-operator", {"data": SETTINGS})
     return lab.spawn(
         *(binary, "-outofcluster", "-kubeconfig", kubeconfig_of_operator(lab)),
