@@ -95,6 +95,14 @@ def test_with_the_agent_no_position_stands_in_the_way_of_a_pair(lab, pair, word)
     pair.wait_until_hushed()
 
 
+def test_with_the_agent_its_rollout_meets_none(lab, pair):
+    mark = lab.audit.mark()
+    with costs([pair], switchovers=1):
+        pair.roll("again")
+    print("PGO's deletions:", answers(pair, mark))
+    assert 409 not in answers(pair, mark)
+
+
 def test_rollout_upgrades_and_removes_beside_the_running_controller(lab, chart, pair, rollout):
     mark = lab.audit.mark()
     chart.install("2", namespaces=["db"])
