@@ -1,6 +1,7 @@
 """Crunchy PGO's controller, and the clusters that it makes."""
 
 import shutil
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -23,11 +24,17 @@ def add_database_image(node: Node) -> None:
     image = node.image(f"patroni:{NEWEST_PATRONI}")
     # There is no archive, but replicas look in it, and stop if the program is missing.
     (image.files["/usr/local"] / "bin/pgbackrest").symlink_to("/usr/bin/false")
-    # PGO runs patronictl between reading a pod and deleting it. It sticks if that outlasts a loop.
-    script = image.files["/usr/local"] / "bin/patronictl"
-    slowly = "import time; time.sleep(1.5)\nimport "
-    script.write_text(script.read_text().replace("import ", slowly, 1))
     node.add_image("postgres", replace(image, uid=26, files=image.files | {"/usr/lib64": folder}))
+
+
+@contextmanager
+def slowed_patronictl(node: Node):
+    """PGO runs it between reading a pod and deleting it, and sticks if that outlasts a loop."""
+    script = node.image("postgres").files["/usr/local"] / "bin/patronictl"
+    stock = script.read_text()
+    script.write_text(stock.replace("import ", "import time; time.sleep(1.5)\nimport ", 1))
+    yield
+    script.write_text(stock)
 
 
 def start_controller(node: Node) -> None:

@@ -1,5 +1,6 @@
 """Crunchy PGO. Each test starts where the one before has ended."""
 
+import itertools
 import json
 import re
 
@@ -7,8 +8,9 @@ import pytest
 
 from e2e.rollout.command import costs, leases, opt_in
 from lab import eventually, in_parallel
+from lab.audit import Request
 from operators.controller import deletions
-from operators.pgo import PgoCluster, start_controller
+from operators.pgo import PgoCluster, slowed_patronictl, start_controller
 
 POSITIONS = ("xlog_location", "receive_lsn", "replay_lsn")
 
@@ -31,6 +33,12 @@ def lone(clusters):
     return clusters[1]
 
 
+@pytest.fixture
+def slow_patronictl(node, clusters):
+    with slowed_patronictl(node):
+        yield
+
+
 def answers(cluster: PgoCluster, since: int) -> list[int]:
     return [request.status for request in deletions(cluster.lab, since, cluster.namespace)]
 
@@ -41,7 +49,30 @@ def without_positions(pod: dict) -> tuple:
     return pod["metadata"]["labels"], annotations | {"status": status}, pod["status"]
 
 
-def test_without_the_agent_its_rollout_meets_conflicts(lab, clusters):
+def over_positions_alone(conflict: Request, events: list[dict]) -> bool:
+    """A 409 names the version that PGO had read, and the one that it found."""
+    versions = {event["object"]["metadata"]["resourceVersion"]: event["object"] for event in events}
+    read, found = (versions[each] for each in re.findall(r"\((\d+)\)", conflict.message))
+    return without_positions(read) == without_positions(found)
+
+
+def test_without_the_agent_positions_make_its_delete_conflict(lab, pair):
+    """Whether a delete falls between two of Patroni's writes is chance, so PGO rolls again."""
+    mark, words = lab.audit.mark(), itertools.count()
+
+    def conflicted(events: list[dict]) -> bool:
+        if pair.updated_replicas() == pair.size:
+            pair.ask_for_rollout(str(next(words)))
+        conflicts = [each for each in deletions(lab, mark) if each.status == 409]
+        return any(over_positions_alone(each, events) for each in conflicts)
+
+    with lab.api.watch("/api/v1/namespaces/db/pods") as events:
+        eventually(lambda: conflicted(events), "a conflict over positions", 180, every=2)
+    print("PGO's deletions:", answers(pair, mark))
+
+
+@pytest.mark.usefixtures("slow_patronictl")
+def test_without_the_agent_its_rollout_sticks(lab, clusters):
     mark = lab.audit.mark()
     for cluster in clusters:
         cluster.ask_for_rollout("once")
@@ -51,6 +82,7 @@ def test_without_the_agent_its_rollout_meets_conflicts(lab, clusters):
         assert cluster.updated_replicas() < cluster.size
 
 
+@pytest.mark.usefixtures("slow_patronictl")
 def test_rollout_takes_stuck_clusters_in_once_pgo_is_paused(lab, clusters, pair, lone, rollout):
     for cluster in clusters:
         opt_in(lab, cluster.namespace)
@@ -67,6 +99,7 @@ def test_rollout_takes_stuck_clusters_in_once_pgo_is_paused(lab, clusters, pair,
         cluster.wait_until_hushed()
 
 
+@pytest.mark.usefixtures("slow_patronictl")
 @pytest.mark.parametrize("word", ["twice", "thrice"])
 def test_with_the_agent_a_lone_primary_is_deleted_at_the_first_try(lab, lone, word):
     mark = lab.audit.mark()
@@ -77,30 +110,30 @@ def test_with_the_agent_a_lone_primary_is_deleted_at_the_first_try(lab, lone, wo
     lone.assert_nothing_lost()
 
 
+@pytest.mark.usefixtures("slow_patronictl")
 @pytest.mark.parametrize("word", ["twice", "thrice"])
 def test_with_the_agent_no_position_stands_in_the_way_of_a_pair(lab, pair, word):
-    """PGO can read the old primary before that is back as a replica, which has to reach the pod."""
+    """This late, the delete meets the old primary as it restarts, which has to reach the pod."""
     mark, old_primary = lab.audit.mark(), pair.primary.name
     with lab.api.watch("/api/v1/namespaces/db/pods") as events, costs([pair], switchovers=1):
         pair.roll(word)
     print("PGO's deletions:", answers(pair, mark))
 
-    versions = {event["object"]["metadata"]["resourceVersion"]: event["object"] for event in events}
-    for request in deletions(lab, mark, "db"):
+    for request in deletions(lab, mark):
         if request.status == 409:
-            assert request.name == old_primary
-            read, found = (versions[each] for each in re.findall(r"\((\d+)\)", request.message))
-            assert without_positions(read) != without_positions(found)
+            assert request.name == old_primary and not over_positions_alone(request, events)
     assert answers(pair, mark).count(200) == pair.size
     pair.wait_until_hushed()
 
 
-def test_with_the_agent_its_rollout_meets_none(lab, pair):
+@pytest.mark.parametrize("word", ["again", "and again"])
+def test_with_the_agent_its_rollout_meets_none(lab, pair, word):
     mark = lab.audit.mark()
     with costs([pair], switchovers=1):
-        pair.roll("again")
+        pair.roll(word)
     print("PGO's deletions:", answers(pair, mark))
     assert 409 not in answers(pair, mark)
+    pair.wait_until_hushed()
 
 
 def test_rollout_upgrades_and_removes_beside_the_running_controller(lab, chart, pair, rollout):
