@@ -14,6 +14,8 @@ inline constexpr std::string_view kReportSuffix = "-hush";
 inline constexpr std::string_view kKeyPrefix = "patroni-hush/";
 inline constexpr std::string_view kInjectKey = "patroni-hush/inject";
 inline constexpr std::string_view kAgentLabel = "patroni-hush/agent";
+// Its value is kSidecar on the Leases, ConfigMaps and RoleBindings that the product makes.
+inline constexpr std::string_view kManagedByLabel = "app.kubernetes.io/managed-by";
 // The preset that was used.
 inline constexpr std::string_view kInjectedAnnotation = "patroni-hush/injected";
 // "<reason>: <sentence>"

@@ -66,7 +66,7 @@ Write make_write(Store store, const rules::MemberReport& report, const Owner& ow
   // None of the pod's labels: Patroni's selector, which always has the scope label, must not match.
   object metadata{
       {"name", name},
-      {"labels", object{{"app.kubernetes.io/managed-by", "patroni-hush"}}},
+      {"labels", object{{kManagedByLabel, kSidecar}}},
       {"ownerReferences",
        array{
            object{{"apiVersion", "v1"}, {"kind", "Pod"}, {"name", owner.pod_name}, {"uid", owner.pod_uid}}}}};

@@ -33,7 +33,7 @@ bool would_be_absorbed(JsonView before, JsonView after) {
 
 // Agents drop managedFields, and only those of version 0.1.0 are named there.
 bool is_agents_report(JsonView object, const Writer& writer) {
-  const bool ours = object.label("app.kubernetes.io/managed-by").text() == "patroni-hush";
+  const bool ours = object.label(kManagedByLabel).text() == kSidecar;
   return object.name().ends_with(kReportSuffix) &&
          (writer.manager == "patroni-hush" || (ours && writer.manager == kUnknownManager));
 }
