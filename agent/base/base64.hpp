@@ -7,6 +7,7 @@
 
 namespace hush {
 
+std::string encode_base64(std::string_view data);
 // White space is ignored.
 Result<std::string> decode_base64(std::string_view text);
 

@@ -96,8 +96,9 @@ JsonView JsonView::find(std::string_view key, std::string_view wanted) const {
   return {};
 }
 
-json::value JsonView::copy() const {
-  return value_ == nullptr ? json::value() : *value_;
+const json::value& JsonView::value() const {
+  static const json::value kNull;
+  return value_ == nullptr ? kNull : *value_;
 }
 
 std::string JsonView::qualified_name() const {

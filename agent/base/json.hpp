@@ -32,7 +32,9 @@ class JsonView {
   [[nodiscard]] std::span<const boost::json::key_value_pair> members() const;
   // The first item of a list whose member `key` is the text `wanted`.
   [[nodiscard]] JsonView find(std::string_view key, std::string_view wanted) const;
-  [[nodiscard]] boost::json::value copy() const;
+  // Null if it is absent.
+  [[nodiscard]] const boost::json::value& value() const;
+  [[nodiscard]] boost::json::value copy() const { return value(); }
 
   // For Kubernetes objects.
   [[nodiscard]] std::string name() const { return (*this)["metadata"]["name"].str(); }

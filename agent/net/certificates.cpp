@@ -7,7 +7,6 @@
 #include <boost/algorithm/hex.hpp>
 #include <openssl/sha.h>
 
-#include "base/base64.hpp"
 #include "net/address.hpp"
 #include "net/openssl.hpp"
 
@@ -23,10 +22,6 @@ struct Signed {
 
 const unsigned char* bytes(std::string_view text) {
   return reinterpret_cast<const unsigned char*>(text.data());
-}
-
-unsigned char* bytes(std::string& text) {
-  return reinterpret_cast<unsigned char*>(text.data());
 }
 
 bool set_random_serial(X509* certificate) {
@@ -128,17 +123,6 @@ std::string fingerprint(const Identity& identity) {
   const auto input = openssl::reading(identity.certificate);
   const openssl::Certificate certificate(PEM_read_bio_X509(input.get(), nullptr, nullptr, nullptr));
   return fingerprint(certificate.get());
-}
-
-std::string to_base64(std::string_view data) {
-  std::string text((data.size() + 2) / 3 * 4 + 1, '\0');
-  text.resize(
-      static_cast<std::size_t>(EVP_EncodeBlock(bytes(text), bytes(data), static_cast<int>(data.size()))));
-  return text;
-}
-
-Result<std::string> from_base64(std::string_view text) {
-  return decode_base64(text);
 }
 
 }  // namespace hush::net

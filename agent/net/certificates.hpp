@@ -28,8 +28,4 @@ Result<Identity> make_self_signed_identity(const std::string& common_name);
 std::string fingerprint(const x509_st* certificate);
 std::string fingerprint(const Identity& identity);
 
-std::string to_base64(std::string_view data);
-// White space is ignored.
-Result<std::string> from_base64(std::string_view text);
-
 }  // namespace hush::net

@@ -70,7 +70,7 @@ json::value convert(simdjson::dom::element element, Warnings& warnings) {
   using Type = simdjson::dom::element_type;
   switch (element.type()) {
     case Type::OBJECT: {
-      json::object members;
+      json::object members(simdjson::dom::object(element).size());
       for (const auto member : simdjson::dom::object(element)) {
         if (!members.insert_or_assign(member.key, convert(member.value, warnings)).second)
           warnings.push_back(repeated(member.key));

@@ -14,7 +14,7 @@ constexpr std::string_view kDefaultResources =
 
 // The member `key`, which must be absent or of this kind. A mistake would otherwise be ignored in silence.
 JsonView typed(JsonView parent, std::string_view key, json::kind kind) {
-  if (parent[key].exists() && parent[key].copy().kind() != kind) {
+  if (parent[key].exists() && parent[key].value().kind() != kind) {
     const char* expected = kind == json::kind::object  ? "a mapping"
                            : kind == json::kind::array ? "a list"
                            : kind == json::kind::bool_ ? "true or false"
@@ -25,7 +25,7 @@ JsonView typed(JsonView parent, std::string_view key, json::kind kind) {
 }
 
 void allow_keys(JsonView mapping, std::string_view what, std::initializer_list<std::string_view> keys) {
-  if (mapping.exists() && !mapping.copy().is_object())
+  if (mapping.exists() && !mapping.value().is_object())
     throw bad_input(std::string(what) + " must be a mapping");
   for (const auto& member : mapping.members()) {
     if (std::ranges::find(keys, std::string_view(member.key())) == keys.end()) {
@@ -176,7 +176,7 @@ Config parse_config(std::string_view text, const net::Address& api) {
   read_port(source, "peerPort", config.peer_port);
   if (source["postgres"].exists()) config.postgres = parse_postgres_login(scalar_text(source["postgres"]));
   config.agent = read_agent_settings(source);
-  config.presets = read_presets(source);
+  config.presets = std::make_shared<const std::vector<Preset>>(read_presets(source));
   return config;
 }
 

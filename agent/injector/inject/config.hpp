@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -28,8 +29,8 @@ struct Config {
   std::uint16_t peer_port = 9548;
   PostgresLogin postgres;
   AgentSettings agent;
-  // The user's, then the built-in ones.
-  std::vector<Preset> presets;
+  // The user's, then the built-in ones. Shared, because a Config is copied for every pod.
+  std::shared_ptr<const std::vector<Preset>> presets;
   // Those of the pod's namespace, if the caller can see them. Otherwise the pod's containers show what is
   // allowed.
   std::optional<std::vector<json::value>> limit_ranges;

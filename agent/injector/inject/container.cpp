@@ -36,7 +36,7 @@ std::string_view literal_variable(JsonView container, std::string_view name) {
 
 bool has_variable(JsonView container, std::string_view pattern) {
   const auto is_set = [](JsonView variable) {
-    return (variable["value"].exists() && variable["value"].copy() != "") || variable["valueFrom"].exists();
+    return (variable["value"].exists() && variable["value"].value() != "") || variable["valueFrom"].exists();
   };
   if (!pattern.ends_with('*')) return is_set(find_variable(container, pattern));
   pattern.remove_suffix(1);

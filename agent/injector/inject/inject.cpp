@@ -1,5 +1,8 @@
 #include "injector/inject/inject.hpp"
 
+#include <algorithm>
+#include <iterator>
+
 #include "base/names.hpp"
 #include "injector/inject/container.hpp"
 #include "injector/inject/route.hpp"
@@ -10,7 +13,7 @@ namespace {
 
 bool says(JsonView pod, std::string_view where, bool word) {
   // Without quotes it is a boolean. The API server would refuse that, but the intent is plain.
-  const json::value value = pod["metadata"][where][kInjectKey].copy();
+  const json::value& value = pod["metadata"][where][kInjectKey].value();
   return value == (word ? "true" : "false") || value == word;
 }
 
@@ -45,7 +48,7 @@ void add_containers(json::value& spec, json::array fresh) {
   }
   // Last, so that no other init container waits for them or finds the gate half ready.
   remove_items(containers, is_ours);
-  containers.insert(containers.end(), fresh.begin(), fresh.end());
+  std::ranges::move(fresh, std::back_inserter(containers));
 }
 
 // Patroni finds the trust dir where it looks for its service account, and the real one where the links lead.
@@ -71,8 +74,8 @@ void add_agent(json::value& pod, const Plan& plan) {
   }
 
   json::value& spec = pod.at("spec");
-  const Sidecar sidecar = make_sidecar(spec, plan);
-  add_containers(spec, sidecar.containers);
+  Sidecar sidecar = make_sidecar(spec, plan);
+  add_containers(spec, std::move(sidecar.containers));
   for (const json::value& volume : sidecar.volumes) put_volume(spec, volume);
   for (const std::string& secret : plan.config.image_pull_secrets) {
     put_item(ensure_list(spec, "imagePullSecrets"), "name", json::object{{"name", secret}});

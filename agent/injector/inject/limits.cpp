@@ -10,7 +10,7 @@ namespace hush::inject {
 long double amount(JsonView quantity) {
   // A template's parameter, such as ${MEMORY}, will be some large amount.
   constexpr long double kParameter = 1e12L;
-  return quantity.exists() ? std::round(parse_quantity(quantity.copy()).value_or(kParameter) * 1000) : 0;
+  return quantity.exists() ? std::round(parse_quantity(quantity.value()).value_or(kParameter) * 1000) : 0;
 }
 
 Limits read_limits(const std::vector<json::value>& limit_ranges, std::string_view resource) {

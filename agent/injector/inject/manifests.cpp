@@ -68,7 +68,7 @@ std::optional<Skip> inject_workload(json::value& object, json::value& pod, const
 
   // Other kinds may have templates of their own shape, such as Knative's containers with no name.
   if (kind != "Pod" && kind != "StatefulSet") {
-    const auto detection = detect(pod, config.presets);
+    const auto detection = detect(pod, *config.presets);
     if (const Skip* skip = std::get_if<Skip>(&detection)) return *skip;
   }
 

@@ -26,7 +26,7 @@ constexpr auto kOrdinaryRuntimes = std::to_array<std::string_view>({"crun", "nvi
 // JsonView reads a field of the wrong type as empty, and the pod would then be changed on a false picture.
 void check_shape(JsonView pod) {
   const auto expect = [](JsonView value, std::string_view name, json::kind kind) {
-    if (!value.exists() || value.copy().kind() == kind) return;
+    if (!value.exists() || value.value().kind() == kind) return;
     throw bad_input(std::string(name) + " must be " + (kind == json::kind::array ? "a list" : "a mapping"));
   };
   expect(pod, "a pod", json::kind::object);
@@ -43,7 +43,7 @@ void check_shape(JsonView pod) {
 }
 
 Verdict choose_preset(JsonView pod, Plan& plan) {
-  const auto detection = detect(pod, plan.config.presets);
+  const auto detection = detect(pod, *plan.config.presets);
   if (const Skip* skip = std::get_if<Skip>(&detection)) return *skip;
   plan.preset = *std::get<Detected>(detection).preset;
   plan.patroni = std::get<Detected>(detection).container;
@@ -191,7 +191,7 @@ std::optional<json::value> find_token_mount(JsonView spec, JsonView patroni, Sta
     return volume["emptyDir"].exists() ? std::nullopt : std::optional(mount.copy());
   }
 
-  const bool will_get_one = stage == Stage::manifest && spec["automountServiceAccountToken"].copy() != false;
+  const bool will_get_one = stage == Stage::manifest && spec["automountServiceAccountToken"].value() != false;
   const bool had_one = standard["name"].text() == kTrustVolume;
   if (will_get_one || had_one) return json::value{{"name", kTokenVolume}};
   return std::nullopt;

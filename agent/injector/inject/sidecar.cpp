@@ -140,7 +140,7 @@ Sidecar make_sidecar(JsonView spec, const Plan& plan) {
         container(kSpare, "spare", spare_environment(variables), *plan.resources.spare, one(state_mount)));
   }
   containers.push_back(std::move(agent));
-  return {containers, volumes(plan, sources)};
+  return {std::move(containers), volumes(plan, sources)};
 }
 
 }  // namespace hush::inject

@@ -32,17 +32,21 @@ const YamlNode* member(const YamlNode& mapping, std::string_view key) {
   return found;
 }
 
-// Patroni and Spilo take a whole configuration from a variable. Anyone who can make a pod can write it, so
-// its aliases are not expanded.
-bool configures(JsonView container, std::initializer_list<std::string_view> path) try {
+// Patroni and Spilo take a whole configuration from a variable.
+std::string_view configuration_of(JsonView container) {
   const bool for_spilo = has_variable(container, "SPILO_CONFIGURATION");
+  return literal_variable(container, for_spilo ? "SPILO_CONFIGURATION" : "PATRONI_CONFIGURATION");
+}
+
+// Anyone who can make a pod can write the configuration, so its aliases are not expanded.
+bool configures(std::string_view configuration, std::initializer_list<std::string_view> path) try {
+  if (configuration.empty()) return false;
   bool found = false;
-  parse_yaml(literal_variable(container, for_spilo ? "SPILO_CONFIGURATION" : "PATRONI_CONFIGURATION"),
-             [&](const YamlNode& root) {
-               const YamlNode* at = &root;
-               for (const std::string_view key : path) at = at == nullptr ? nullptr : member(*at, key);
-               found = at != nullptr && (!at->children.empty() || !at->text.empty());
-             });
+  parse_yaml(configuration, [&](const YamlNode& root) {
+    const YamlNode* at = &root;
+    for (const std::string_view key : path) at = at == nullptr ? nullptr : member(*at, key);
+    found = at != nullptr && (!at->children.empty() || !at->text.empty());
+  });
   return found;
 } catch (const Failure&) {
   return false;
@@ -65,9 +69,10 @@ std::string_view other_store(JsonView container, bool is_spilo) {
   // Spilo reads every variable with a store's prefix. The start script of another image may read a host.
   const bool reads_prefix = is_spilo || has_spilo_variables(container) ||
                             container["image"].text().find("spilo") != std::string_view::npos;
-  const bool may_lose = spilo_on_kubernetes || configures(container, {"kubernetes"});
+  const auto configuration = configuration_of(container);
+  const bool may_lose = spilo_on_kubernetes || configures(configuration, {"kubernetes"});
   for (const auto& [name, outranks_kubernetes] : kStores) {
-    if (configures(container, {name}) && (outranks_kubernetes || !may_lose)) return name;
+    if (configures(configuration, {name}) && (outranks_kubernetes || !may_lose)) return name;
     if (spilo_on_kubernetes) continue;
     const std::string prefix = boost::to_upper_copy(std::string(name));
     if (has_variable(container, "PATRONI_" + prefix + "_*") ||
@@ -80,7 +85,8 @@ std::string_view other_store(JsonView container, bool is_spilo) {
 
 bool has_own_ca(JsonView container) {
   return has_variable(container, "PATRONI_KUBERNETES_CACERT") ||
-         has_variable(container, "KUBERNETES_CACERT") || configures(container, {"kubernetes", "cacert"});
+         has_variable(container, "KUBERNETES_CACERT") ||
+         configures(configuration_of(container), {"kubernetes", "cacert"});
 }
 
 }  // namespace hush::inject

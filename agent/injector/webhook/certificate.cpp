@@ -2,6 +2,7 @@
 
 #include <boost/json/serialize.hpp>
 
+#include "base/base64.hpp"
 #include "base/documents/documents.hpp"
 #include "base/files.hpp"
 #include "base/log.hpp"
@@ -15,7 +16,7 @@ constexpr Duration kHandover = 30s;
 constexpr unsigned kConflict = 409;
 
 std::string decoded(JsonView parent, std::string_view key) {
-  const auto bytes = net::from_base64(parent[key].text());
+  const auto bytes = decode_base64(parent[key].text());
   return bytes ? *bytes : "";
 }
 
@@ -34,9 +35,9 @@ void fill(json::value& secret, const SharedCertificate::Names& names) {
       net::issue_server_identity("patroni-hush webhook", {names.service + '.' + names.name_space + ".svc"});
   if (!issued) throw Failure(issued.error().message);
   set(secret, "data",
-      {{"ca.crt", net::to_base64(issued->ca)},
-       {"tls.crt", net::to_base64(issued->server.certificate)},
-       {"tls.key", net::to_base64(issued->server.key)}});
+      {{"ca.crt", encode_base64(issued->ca)},
+       {"tls.crt", encode_base64(issued->server.certificate)},
+       {"tls.key", encode_base64(issued->server.key)}});
 }
 
 // Empty if every webhook trusts what it should.
@@ -45,7 +46,7 @@ std::string bundle_patch(const json::value& configuration, const std::string& ca
   for (const JsonView webhook : JsonView(configuration)["webhooks"].items()) {
     const std::string bundle = decoded(webhook["clientConfig"], "caBundle");
     if (bundle == ca || (handing_over && bundle.find(ca) != std::string::npos)) continue;
-    const json::object client = {{"caBundle", net::to_base64(handing_over ? ca + bundle : ca)}};
+    const json::object client = {{"caBundle", encode_base64(handing_over ? ca + bundle : ca)}};
     webhooks.push_back({{"name", webhook["name"].text()}, {"clientConfig", client}});
   }
   return webhooks.empty() ? "" : json::serialize(json::object{{"webhooks", webhooks}});

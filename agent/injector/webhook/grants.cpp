@@ -24,7 +24,7 @@ json::value subjects_in(const std::string& name_space) {
 std::string binding(const std::string& name_space, const std::string& role, std::string_view role_uid) {
   const json::value owner = {
       {"apiVersion", kRbac}, {"kind", "ClusterRole"}, {"name", role}, {"uid", role_uid}};
-  const json::object labels = {{"app.kubernetes.io/managed-by", "patroni-hush"}};
+  const json::object labels = {{kManagedByLabel, kSidecar}};
   return json::serialize(
       json::value{{"apiVersion", kRbac},
                   {"kind", "RoleBinding"},
@@ -91,7 +91,7 @@ Task<std::string> Grants::reconcile() {
     const auto present = bindings_.in_namespace(name);
     if (!deserves(name_space)) {
       if (!present.empty()) changes[name] = false;
-    } else if (present.empty() || JsonView(present.front())["subjects"].copy() != subjects_in(name)) {
+    } else if (present.empty() || JsonView(present.front())["subjects"].value() != subjects_in(name)) {
       changes[name] = true;
     }
   }

@@ -19,8 +19,8 @@ std::string child(std::string path, std::string_view key) {
   return path;
 }
 
+// The two values differ.
 void diff(const json::value& before, const json::value& after, const std::string& path, json::array& patch) {
-  if (before == after) return;
   if (before.is_object() && after.is_object()) {
     for (const auto& member : before.get_object()) {
       if (!after.get_object().contains(member.key()))
@@ -28,7 +28,7 @@ void diff(const json::value& before, const json::value& after, const std::string
     }
     for (const auto& member : after.get_object()) {
       if (const json::value* old = before.get_object().if_contains(member.key())) {
-        diff(*old, member.value(), child(path, member.key()), patch);
+        if (*old != member.value()) diff(*old, member.value(), child(path, member.key()), patch);
       } else {
         patch.push_back({{"op", "add"}, {"path", child(path, member.key())}, {"value", member.value()}});
       }
@@ -36,7 +36,8 @@ void diff(const json::value& before, const json::value& after, const std::string
   } else if (before.is_array() && after.is_array() && before.get_array().size() <= after.get_array().size()) {
     for (std::size_t i = 0; i < after.get_array().size(); ++i) {
       if (i < before.get_array().size()) {
-        diff(before.at(i), after.at(i), child(path, std::to_string(i)), patch);
+        if (before.at(i) != after.at(i))
+          diff(before.at(i), after.at(i), child(path, std::to_string(i)), patch);
       } else {
         patch.push_back({{"op", "add"}, {"path", path + "/-"}, {"value", after.at(i)}});
       }
@@ -50,7 +51,7 @@ void diff(const json::value& before, const json::value& after, const std::string
 
 json::array json_patch(const json::value& before, const json::value& after) {
   json::array patch;
-  diff(before, after, "", patch);
+  if (before != after) diff(before, after, "", patch);
   return patch;
 }
 

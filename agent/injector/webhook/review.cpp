@@ -2,11 +2,11 @@
 
 #include <boost/json/serialize.hpp>
 
+#include "base/base64.hpp"
 #include "base/documents/documents.hpp"
 #include "base/names.hpp"
 #include "base/text.hpp"
 #include "injector/webhook/json_patch.hpp"
-#include "net/certificates.hpp"
 
 namespace hush::webhook {
 namespace {
@@ -22,11 +22,11 @@ void set_patch(json::value& response, const json::value& before, const json::val
   const json::array patch = json_patch(before, after);
   if (patch.empty()) return;
   set(response, "patchType", "JSONPatch");
-  set(response, "patch", json::string(net::to_base64(json::serialize(patch))));
+  set(response, "patch", json::string(encode_base64(json::serialize(patch))));
 }
 
 void mutate(JsonView request, const inject::Config& config, json::value& response, Review& review) {
-  const json::value pod = request["object"].copy();
+  const json::value& pod = request["object"].value();
   if (inject::opted_out(pod)) return;
   const inject::Outcome outcome = inject::inject(pod, config, inject::Stage::admission);
   set_patch(response, pod, outcome.pod);
@@ -73,7 +73,7 @@ Result<Review> review(std::string_view body, const inject::Config& config, const
 
 Result<Review> review_repair(std::string_view body) {
   return answer(body, [](JsonView request, json::value& response, Review& /*review*/) {
-    const json::value pod = request["object"].copy();
+    const json::value& pod = request["object"].value();
     set_patch(response, pod, inject::keep_as_sidecars(pod));
   });
 }

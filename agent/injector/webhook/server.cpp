@@ -42,7 +42,7 @@ class Webhook {
     }
     // A counter that is born at 1 shows no increase.
     for (const std::string_view reason : inject::kSkipLabels) skipped_.Add({{"reason", std::string(reason)}});
-    for (const inject::Preset& preset : config_.presets) {
+    for (const inject::Preset& preset : *config_.presets) {
       if (preset.refuse.empty()) injected_.Add({{"preset", preset.name}});
     }
   }

@@ -5,10 +5,10 @@
 #include <boost/json/serialize.hpp>
 #include <fmt/core.h>
 
+#include "base/base64.hpp"
 #include "base/files.hpp"
 #include "base/json.hpp"
 #include "base/text.hpp"
-#include "net/certificates.hpp"
 #include "net/connect.hpp"
 #include "tools/cluster/tunnel.hpp"
 
@@ -103,7 +103,7 @@ std::string Session::authorization() {
     }
   }
   if (!access_.token.empty()) return "Bearer " + access_.token;
-  return access_.password_login.empty() ? "" : "Basic " + net::to_base64(access_.password_login);
+  return access_.password_login.empty() ? "" : "Basic " + encode_base64(access_.password_login);
 }
 
 // A watch is left to its follower, which must know that it sees nothing.

@@ -8,7 +8,7 @@
 #include <fmt/core.h>
 #include <sys/socket.h>
 
-#include "net/certificates.hpp"
+#include "base/base64.hpp"
 #include "net/connect.hpp"
 #include "net/message_reader.hpp"
 
@@ -20,7 +20,7 @@ using namespace std::string_literals;
 Task<> http_connect(net::Stream& stream, const std::string& login, const net::Address& server) {
   net::Request request{.method = "CONNECT", .target = to_string(server)};
   request.headers.emplace_back("Host", request.target);
-  if (!login.empty()) request.headers.emplace_back("Proxy-Authorization", "Basic " + net::to_base64(login));
+  if (!login.empty()) request.headers.emplace_back("Proxy-Authorization", "Basic " + encode_base64(login));
   const auto wire = to_wire(request);
   co_await stream.write(wire);
   net::MessageReader reader(stream, net::MessageReader::Kind::responses);

@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "base/base64.hpp"
 #include "base/names.hpp"
-#include "net/certificates.hpp"
 #include "tools/doctor/attempt.hpp"
 
 namespace hush::doctor {
@@ -87,7 +87,7 @@ Task<std::optional<Webhook>> examine_webhook(Session& session, std::string name_
   if (found.empty() || JsonView(found.front())["webhooks"].items().empty()) co_return std::nullopt;
 
   const JsonView client = JsonView(JsonView(found.front())["webhooks"].items().front())["clientConfig"];
-  const auto ca = net::from_base64(client["caBundle"].text());
+  const auto ca = decode_base64(client["caBundle"].text());
   Webhook webhook;
   webhook.configuration = JsonView(found.front()).name();
   webhook.name_space = client["service"]["namespace"].str();

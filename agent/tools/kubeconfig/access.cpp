@@ -3,11 +3,11 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include "base/base64.hpp"
 #include "base/files.hpp"
 #include "base/json.hpp"
 #include "base/text.hpp"
 #include "kube/service.hpp"
-#include "net/certificates.hpp"
 #include "tools/kubeconfig/files.hpp"
 #include "tools/kubeconfig/proxy.hpp"
 #include "tools/terminal/human.hpp"
@@ -22,7 +22,7 @@ namespace json = boost::json;
 Result<std::string> pem(const Entry& entry, const std::string& key) {
   const JsonView fields = entry.fields;
   if (const std::string_view data = fields[key + "-data"].text(); !data.empty()) {
-    auto decoded = net::from_base64(data);
+    auto decoded = decode_base64(data);
     if (!decoded) return Error{key + "-data is not base64"};
     return decoded;
   }
@@ -67,7 +67,7 @@ json::value describe_for_plugin(JsonView cluster, const Access& access) {
   for (const char* key : {"server", "tls-server-name", "insecure-skip-tls-verify", "proxy-url"}) {
     if (cluster[key].exists()) described[key] = cluster[key].copy();
   }
-  if (access.trust.ca) described["certificate-authority-data"] = net::to_base64(*access.trust.ca);
+  if (access.trust.ca) described["certificate-authority-data"] = encode_base64(*access.trust.ca);
   const JsonView config =
       cluster["extensions"].find("name", "client.authentication.k8s.io/exec")["extension"];
   if (config.exists()) described["config"] = config.copy();
@@ -96,7 +96,7 @@ Result<> set_impersonation(Access& access, JsonView user) {
       headers.emplace_back("Impersonate-Extra-" + net::percent_encode(extra.key()), value.text());
   }
   // Going on without it would act with more rights than the user meant to use.
-  if (user["as"].exists() && !user["as"].copy().is_string())
+  if (user["as"].exists() && !user["as"].value().is_string())
     return Error{"`as` must be text; put it in quotes"};
   if (!user["as"].text().empty()) {
     headers.emplace_back("Impersonate-User", user["as"].text());

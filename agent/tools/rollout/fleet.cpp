@@ -117,7 +117,7 @@ Task<std::vector<Leftover>> find_leftovers(cluster::Session& session, const Summ
   std::vector<Leftover> leftovers;
   for (const status::StoreResource& store : status::kStores) {
     const kube::Collection reports{kube::path(store.group_version, session.name_space(), store.resource),
-                                   std::string(status::kReportSelector)};
+                                   status::report_selector()};
     const json::array objects = co_await session.list(reports);
     for (const JsonView object : objects) {
       const auto report = status::read_member(object);

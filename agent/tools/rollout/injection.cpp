@@ -71,7 +71,8 @@ std::vector<std::string> differences(JsonView pod, JsonView wanted) {
       if (future[key] != value) found.insert(key);
     }
   }
-  if (pod["spec"]["hostAliases"].copy() != wanted["spec"]["hostAliases"].copy()) found.insert("hostAliases");
+  if (pod["spec"]["hostAliases"].value() != wanted["spec"]["hostAliases"].value())
+    found.insert("hostAliases");
   return {found.begin(), found.end()};
 }
 

@@ -13,7 +13,7 @@ namespace {
 bool is_to_run_patroni(JsonView pod) {
   static const inject::Config kDefaults = inject::parse_config("", {});
   return !is_finished(pod) &&
-         std::holds_alternative<inject::Detected>(inject::detect(pod, kDefaults.presets));
+         std::holds_alternative<inject::Detected>(inject::detect(pod, *kDefaults.presets));
 }
 
 std::optional<PodSummary> read_pod(JsonView pod) {
@@ -64,7 +64,7 @@ Task<> Fleet::list_stores() {
   // The usual store last, so that its refusal is the one that is named.
   for (auto store = kStores.rbegin(); store != kStores.rend(); ++store) {
     kube::Collection collection{kube::path(store->group_version, session_.name_space(), store->resource),
-                                std::string(kReportSelector)};
+                                report_selector()};
     cluster::Follower& follower = stores_.emplace_back(session_, std::move(collection), read_member).follower;
     const bool listed = co_await list(follower);
     if (!listed) stores_.pop_back();

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "base/json.hpp"
+#include "base/names.hpp"
 #include "tools/status/pod.hpp"
 
 namespace hush::status {
@@ -21,7 +22,9 @@ struct StoreResource {
 };
 inline constexpr std::array<StoreResource, 2> kStores{
     {{"coordination.k8s.io/v1", "leases"}, {"v1", "configmaps"}}};
-inline constexpr std::string_view kReportSelector = "app.kubernetes.io/managed-by=patroni-hush";
+inline std::string report_selector() {
+  return std::string(kManagedByLabel).append("=").append(kSidecar);
+}
 
 // Reasons not to be hushed that no agent can report of itself. `join` finds them in the pods.
 inline constexpr std::string_view kNoAgent = "no_agent";

@@ -3,9 +3,9 @@
 #include <boost/json/serialize.hpp>
 #include <gtest/gtest.h>
 
+#include "base/base64.hpp"
 #include "base/documents/documents.hpp"
 #include "injector/webhook/json_patch.hpp"
-#include "net/certificates.hpp"
 
 namespace hush::webhook {
 namespace {
@@ -46,7 +46,7 @@ TEST(Review, PatchesANewPodWithoutRepeatingItsSecrets) {
   const Review done = review_with("{}");
   EXPECT_EQ(done.pod, "db/db-");
   EXPECT_EQ(done.preset, "patroni");
-  const std::string patch = *net::from_base64(JsonView(response(done))["patch"].text());
+  const std::string patch = *decode_base64(JsonView(response(done))["patch"].text());
   EXPECT_NE(patch.find("/spec/initContainers"), std::string::npos);
   EXPECT_EQ(patch.find("hunter2"), std::string::npos);
 }
@@ -74,7 +74,7 @@ TEST(Review, ARepairOnlyMakesOurContainersSidecarsAgain) {
     request:
       {uid: u1, operation: CREATE, kind: {kind: Pod}, object: {spec: {initContainers: [{name: a}, {name: patroni-hush}]}}})");
   const json::value reply = response(*review_repair(json::serialize(message)));
-  EXPECT_EQ(yaml(*net::from_base64(JsonView(reply)["patch"].text())),
+  EXPECT_EQ(yaml(*decode_base64(JsonView(reply)["patch"].text())),
             yaml("[{op: add, path: /spec/initContainers/1/restartPolicy, value: Always}]"));
 }
 
