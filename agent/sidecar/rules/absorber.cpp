@@ -149,8 +149,10 @@ void Absorber::review(Turn& turn) {
       !turn.reached(last_refusal_->second + 2 * live_.timing.loop_wait)) {
     obstacle = last_refusal_->first;
   }
-  // An obstacle is news once it has lasted. Most are gone by then.
-  obstructed_since_ = obstacle ? std::optional(obstructed_since_.value_or(turn.now)) : std::nullopt;
+  // An obstacle is news once it has lasted. Most are gone by then. The wait for a peer counts towards that,
+  // because its Patroni may be reading the annotation meanwhile.
+  const bool obstructed = obstacle || links_.obstacle(turn, 0s);
+  obstructed_since_ = obstructed ? std::optional(obstructed_since_.value_or(turn.now)) : std::nullopt;
   if (obstacle == not_hushed_ || (obstacle && !turn.reached(*obstructed_since_ + live_.timing.patience())))
     return;
 

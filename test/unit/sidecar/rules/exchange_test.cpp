@@ -132,7 +132,7 @@ TEST_F(Absorbing, WhenItStopsTheAgentWritesTheLastStatusButNotBesidePatroni) {
   wait(1h);
   EXPECT_THAT(take<act::WriteStatus>(), IsEmpty());
   lose_peer();
-  wait(2s);
+  wait(1s);
   const auto write = the<act::WriteStatus>();
   EXPECT_EQ(write.status, status_at(5));
   EXPECT_EQ(write.precondition.number, own.version);
