@@ -30,7 +30,8 @@ class Witness {
   std::optional<Reason> why_not_showing() const;
   // Patroni watches, or did a moment ago and may be listing again.
   bool watching() const { return watching_; }
-  bool running() const { return watching_ || last_probe_ == Probe::answered; }
+  // The daemon answers. A watch could be patronictl's.
+  bool running() const { return last_probe_ == Probe::answered; }
 
  private:
   void suspect();

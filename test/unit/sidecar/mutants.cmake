@@ -69,6 +69,7 @@ hush_mutant(ignores_a_mismatch receiver "mirror_.doubt_pod(turn, sender.name);" 
 hush_mutant(keeps_overlay_after_write absorber "mirror_.members().lift(name);" "")
 hush_mutant(never_withdraws absorber "links_.claim(turn, {.from = self.version});" "")
 hush_mutant(withdraws_at_once absorber "} else if (!inheriting_)" "} else")
+hush_mutant(withdraws_for_patronictl absorber "witness_.running()" "witness_.running() || witness_.watching()")
 hush_mutant(never_writes_the_last_status absorber "(!not_hushed_ && !overdue)" "true")
 hush_mutant(waits_twice_for_a_peer absorber "obstacle || links_.obstacle(turn, 0s)" "obstacle.has_value()")
 hush_mutant(writes_beside_its_own_write absorber "in_flight_.contains(kOwnWrite) && !late" "false")

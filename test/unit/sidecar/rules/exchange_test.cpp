@@ -155,6 +155,21 @@ TEST_F(Absorbing, ANewWorkerLeavesTheLastOfferOnShowUntilPatroniHasHadItsSay) {
   EXPECT_EQ(sent.claim, Claim{.from = {own.version}});
 }
 
+TEST_F(Absorbing, ANewWorkerDoesNotTakePatronictlForAPatroniThatIsContent) {
+  machine.emplace(test::pod(own), live, now);
+  tell([&](Turn& turn) { machine->mirror.follow(turn, selector); });
+  answer_list();
+  tell([&](Turn& turn) { machine->feed.list_wanted(turn, 99, selector); });
+  tell([&](Turn&) { machine->feed.watch_wanted(99, selector, {version}); });
+  ASSERT_TRUE(machine->witness.watching());
+  tell([&](Turn& turn) { machine->links.connected(turn, kLink); });
+  for (const auto outcome : {Witness::Probe::failed, Witness::Probe::port_closed}) {
+    probed(outcome);
+    wait(1h);
+    EXPECT_EQ(sent.claim, Claim{.from = kNever});
+  }
+}
+
 TEST_F(Absence, TakesAPodThatIsNotReadyAnAgentThatIsGoneAndAStatusThatStandsStill) {
   lose_peer();
   wait(1min);

@@ -70,7 +70,7 @@ void World::strike(Fault fault, Member& member) {
       tell(member);
       break;
     case Fault::hang:
-      patroni.hung = patroni.ready;
+      patroni.hung = patroni.hung || patroni.ready;
       break;
     case Fault::crash:
       patroni.running = !patroni.running;
