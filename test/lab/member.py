@@ -3,6 +3,7 @@
 import json
 import re
 import ssl
+import time
 from contextlib import contextmanager
 from datetime import datetime
 
@@ -114,6 +115,17 @@ class Member:
         finally:
             if self.patroni.running:
                 self.patroni.exec("kill", "-CONT", str(pid), check=False)
+
+    @contextmanager
+    def hung(self):
+        """Stops Patroni's daemon, which is a child of the container's first process."""
+        listeners = self.patroni.exec("ss", "-Hltnp", "sport = :8008").stdout
+        with self.frozen(int(re.search(r"pid=(\d+)", listeners)[1])):
+            time.sleep(0.1)
+            log = self.patroni.log()
+            yield
+            loops = self.patroni.log()[len(log) :].count("no action")
+            assert loops == 0, f"{self}'s Patroni went on"
 
     def receiver_stopped(self):
         return self.frozen(eventually(lambda: self.sql("select pid from pg_stat_wal_receiver")))
