@@ -13,7 +13,8 @@ Driver::Driver(const Executor& executor, rules::Pod own, const rules::Live& live
 void Driver::tell(const Event& event) {
   const auto seen = [this] {
     return std::tuple(machine_.mirror.members().edition(), self().version,
-                      machine_.mirror.selector().has_value(), machine_.absorber.not_hushed());
+                      machine_.mirror.selector().has_value(), machine_.absorber.not_hushed(),
+                      machine_.absorber.inherited());
   };
   const auto before = seen();
   rules::Turn turn{Clock::now()};

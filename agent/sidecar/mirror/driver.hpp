@@ -30,7 +30,7 @@ class Driver {
   const rules::Machine& machine() const { return machine_; }
   const rules::Pod& self() const { return machine_.mirror.self(); }
 
-  // Notified after each turn that has changed a pod, or why the member is not hushed.
+  // Notified after each turn that has changed a pod, the unwritten status, or why the member is not hushed.
   net::Signal& changed() { return changed_; }
 
  private:

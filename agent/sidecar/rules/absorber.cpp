@@ -27,7 +27,18 @@ Absorber::Absorber(Mirror& mirror, Witness& witness, Links& links, const Live& l
       links_(links),
       live_(live),
       annotation_(mirror.self().status),
+      annotation_hash_(hash_of(annotation_.value_or(""))),
       last_written_(now) {}
+
+std::optional<Claim> Absorber::unwritten() const {
+  const auto& members = mirror_.members();
+  if (members.overlaid(mirror_.self().name)) return offer(members.shown_status(mirror_.self()));
+  return inherited_ ? std::optional(offer(*inherited_)) : std::nullopt;
+}
+
+void Absorber::inherit(Claim unwritten) {
+  if (unwritten.annotation_hash == annotation_hash_) inherited_ = std::move(unwritten.status);
+}
 
 void Absorber::consider(Turn& turn, Id request, PodWrite write) {
   if (write.patch.status && write.own_token) witness_.status_came_through_gate();
@@ -53,6 +64,7 @@ void Absorber::write_ended(Turn& turn, Id request, WriteOutcome outcome) {
     mirror_.members().lift(name);
     last_written_ = turn.now;
     inheriting_ = false;
+    inherited_.reset();
     return;
   }
   // Otherwise a change from A to B and back could be absorbed against A, and leave the pod at B.
@@ -66,15 +78,11 @@ void Absorber::notice_foreign_writes(Turn& turn) {
   if (live_.pass_after_change > 0s && changes_role_or_state(annotation_, status))
     passing_until_ = turn.now + live_.pass_after_change;
   annotation_ = status;
-  annotation_hash_.clear();
+  annotation_hash_ = hash_of(status.value_or(""));
   inheriting_ = false;
+  inherited_.reset();
   if (std::ranges::find(lately_written_, status) == lately_written_.end())
     witness_.status_written_past_gate(turn);
-}
-
-Claim Absorber::offer(std::string_view status) {
-  if (annotation_hash_.empty()) annotation_hash_ = hash_of(annotation_.value_or(""));
-  return {std::string(status), annotation_hash_};
 }
 
 std::optional<Obstacle> Absorber::own_obstacle(Turn& turn) const {
@@ -136,6 +144,7 @@ bool Absorber::decide(Turn& turn, const Waiting& waiting) {
   }
   ++counts_.absorbed;
   last_refusal_.reset();
+  inherited_.reset();
   members.lay(self, *waiting.write.patch.status);
   turn.ask(act::Answer{waiting.request, members.pod_json(self)});
   return true;
@@ -170,17 +179,25 @@ void Absorber::review(Turn& turn) {
 
 // The peers are to show what this member's Patroni is shown.
 void Absorber::tell_peers(Turn& turn) {
-  const auto& self = mirror_.self();
-  // A Patroni that runs, and sends no status, is content with the annotation.
+  // A Patroni that runs, and sends no status, is not going to.
   running_since_ = witness_.running() ? std::optional(running_since_.value_or(turn.now)) : std::nullopt;
   if (inheriting_ && running_since_ && turn.reached(*running_since_ + 3 * live_.timing.loop_wait))
     inheriting_ = false;
 
-  if (mirror_.members().overlaid(self.name)) {
-    links_.claim(turn, offer(mirror_.members().shown_status(self)));
+  if (auto claim = unwritten()) {
+    links_.claim(turn, *std::move(claim));
   } else if (!inheriting_) {
-    links_.claim(turn, {.from = self.version});
+    links_.claim(turn, {.from = mirror_.self().version});
   }
+}
+
+// Once absorbing has stopped the pod needs the last status, and an idle or hung Patroni will not send it.
+bool Absorber::pod_needs_status(Turn& turn) const {
+  // A new worker gives Patroni time to send a newer one, so that a restart costs no write.
+  if (inherited_) return witness_.silent() || !inheriting_;
+  if (!mirror_.members().overlaid(mirror_.self().name)) return false;
+  const auto refresh = refresh_due();
+  return not_hushed_ || (refresh != Instant::max() && turn.reached(refresh + 2 * live_.timing.loop_wait));
 }
 
 void Absorber::advance(Turn& turn) {
@@ -188,16 +205,10 @@ void Absorber::advance(Turn& turn) {
   review(turn);
   if (!waiting_.empty() || !in_flight_.empty()) return;
   tell_peers(turn);
-
-  // Once absorbing has stopped the pod needs the last status, and an idle or hung Patroni will not send it.
-  const auto& self = mirror_.self();
-  if (!mirror_.members().overlaid(self.name)) return;
-  const auto refresh = refresh_due();
-  const bool overdue = refresh != Instant::max() && turn.reached(refresh + 2 * live_.timing.loop_wait);
-  if ((!not_hushed_ && !overdue) || !turn.reached(next_own_write_)) return;
-  std::string status(mirror_.members().shown_status(self));
+  if (!pod_needs_status(turn) || !turn.reached(next_own_write_)) return;
+  auto status = *unwritten()->status;
   begin_write(kOwnWrite, status);
-  turn.ask(act::WriteStatus{std::move(status), self.version});
+  turn.ask(act::WriteStatus{std::move(status), mirror_.self().version});
 }
 
 }  // namespace hush::rules

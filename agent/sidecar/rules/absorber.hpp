@@ -31,6 +31,11 @@ class Absorber {
 
   Absorber(Mirror& mirror, Witness& witness, Links& links, const Live& live, Instant now);
 
+  // The last absorbed status, while the pod lacks it. The next worker is to inherit it.
+  std::optional<Claim> unwritten() const;
+  void inherit(Claim unwritten);
+  bool inherited() const { return inherited_.has_value(); }
+
   // It is followed by an Answer. If that passes the write, write_ended() must follow.
   void consider(Turn& turn, Id request, PodWrite write);
   void write_ended(Turn& turn, Id request, WriteOutcome outcome);
@@ -60,7 +65,8 @@ class Absorber {
   Instant refresh_due() const;
   void review(Turn& turn);
   void tell_peers(Turn& turn);
-  Claim offer(std::string_view status);
+  bool pod_needs_status(Turn& turn) const;
+  Claim offer(std::string_view status) const { return {std::string(status), annotation_hash_}; }
 
   Mirror& mirror_;
   Witness& witness_;
@@ -78,6 +84,7 @@ class Absorber {
   Instant next_own_write_;
   // Until this worker knows the member's status, the peers keep what an earlier one has offered.
   bool inheriting_ = true;
+  std::optional<std::string> inherited_;  // until Patroni's next status is absorbed or written
   std::optional<Instant> running_since_;
 
   std::optional<std::pair<Obstacle, Instant>> last_refusal_;

@@ -32,6 +32,8 @@ class Witness {
   bool watching() const { return watching_; }
   // The daemon answers. A watch could be patronictl's.
   bool running() const { return last_probe_ == Probe::answered; }
+  // It has been asked, and does not.
+  bool silent() const { return last_probe_ && !running(); }
 
  private:
   void suspect();

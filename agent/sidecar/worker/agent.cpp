@@ -24,7 +24,9 @@ Agent::Agent(const Executor& executor, const AgentConfig& config, Inheritance& i
       api_servers_(api.client, api.upstream, config.state_dir),
       prober_(config.patroni, config.postgres, driver_, live),
       publisher_(api.client, config.store, {config.name_space, config.pod_name, driver_.self().uid},
-                 config.min_interval, live, counters_) {
+                 config.min_interval, live, counters_),
+      absorbed_(config.state_dir) {
+  if (absorbed_.held()) driver_.machine().absorber.inherit(*absorbed_.held());
   resolve_settings();
   const rules::Advert advert{net::local_port(inheritance.peers), net::fingerprint(inheritance.peer_identity)};
   inbound_.emplace(executor, std::move(inheritance.peers), driver_, peer_tls_);
@@ -79,6 +81,9 @@ Task<> Agent::follow_changes() {
     co_await driver_.changed().wait();
     if (std::exchange(seen, driver_.self().version) != driver_.self().version) resolve_settings();
     if (reported_ && reported_->not_hushed != driver_.machine().absorber.not_hushed()) report();
+
+    const auto held = absorbed_.keep(driver_.machine().absorber.unwritten());
+    if (!held) log::warn("{}", held.error().message);
 
     const auto& selector = driver_.machine().mirror.selector();
     if (!selector || selector == kept_selector_ || config_.state_dir.empty()) continue;

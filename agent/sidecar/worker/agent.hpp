@@ -10,6 +10,7 @@
 #include "sidecar/peers/outbound.hpp"
 #include "sidecar/probe/prober.hpp"
 #include "sidecar/publish/publisher.hpp"
+#include "sidecar/worker/absorbed_file.hpp"
 #include "sidecar/worker/api_servers.hpp"
 #include "sidecar/worker/worker.hpp"
 
@@ -58,6 +59,7 @@ class Agent {
   ApiServerFinder api_servers_;
   probe::Prober prober_;
   publish::Publisher publisher_;
+  AbsorbedFile absorbed_;
   std::optional<peers::Inbound> inbound_;
   std::optional<gate::Gate> gate_;
 

@@ -12,8 +12,8 @@ namespace hush::test {
 // A temporary folder that goes with this object.
 class Folder {
  public:
-  Folder() {
-    auto pattern = (std::filesystem::temp_directory_path() / "hush-test-XXXXXX").native();
+  explicit Folder(const std::filesystem::path& parent = std::filesystem::temp_directory_path()) {
+    auto pattern = (parent / "hush-test-XXXXXX").native();
     if (::mkdtemp(pattern.data()) == nullptr) throw std::runtime_error("cannot make " + pattern);
     path = pattern;
   }

@@ -3,7 +3,7 @@
 import re
 import time
 from collections import Counter
-from signal import SIGCONT, SIGSTOP
+from contextlib import contextmanager
 
 import pytest
 
@@ -105,8 +105,7 @@ def test_a_hung_replicas_last_position_stays_on_show(new_cluster, absorbing):
     expect_true_positions(cluster)
     assert replica.annotation()["xlog_location"] < position
 
-    with cluster.no_demotion():
-        replica.patroni.signal(SIGSTOP)
+    with cluster.no_demotion(), replica.hung():
         if absorbing == "stops":
             primary.annotate("mode", "observe")
         for _ in range(12):
@@ -114,9 +113,39 @@ def test_a_hung_replicas_last_position_stays_on_show(new_cluster, absorbing):
             assert parse_lsn(shown(primary, replica)["lsn"]) >= position
         if absorbing == "stops":
             assert replica.annotation()["xlog_location"] >= position
-        replica.patroni.signal(SIGCONT)
 
     primary.annotate("mode", None)
+    cluster.wait_until_quiet()
+
+
+@contextmanager
+def dead(member):
+    member.patroni.kill()
+    yield
+    member.pod.restart(member.patroni)
+
+
+@pytest.mark.parametrize("patroni", ["dead", pytest.param("hung", marks=pytest.mark.slow)])
+def test_a_silent_replicas_last_position_outlives_every_agent(new_cluster, patroni):
+    cluster = new_cluster(size=2)
+    primary, [replica] = cluster.primary, cluster.replicas
+    cluster.wait_until_quiet()
+    position = advance(cluster, 8 * MIB)
+    expect_true_positions(cluster)
+    assert replica.annotation()["xlog_location"] < position
+
+    def on_show():
+        return parse_lsn(primary.view()[replica.name]["lsn"])
+
+    with cluster.no_demotion(), dead(replica) if patroni == "dead" else replica.hung():
+        for member in (replica, primary):
+            member.agent.container.kill()
+        for member in (replica, primary):
+            member.pod.restart(member.agent.container)
+        eventually(lambda: replica.annotation()["xlog_location"] >= position, "it to reach the pod")
+        eventually(lambda: on_show() >= position, "it to be shown")
+        assert on_show() <= primary.position()
+
     cluster.wait_until_quiet()
 
 

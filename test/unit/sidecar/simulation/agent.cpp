@@ -11,14 +11,17 @@ using rules::Turn;
 
 void World::start_agent(Member& member) {
   member.life = std::make_shared<Wire>();
-  member.wake = now_;
+  member.started = member.wake = now_;
   member.machine = std::make_unique<Machine>(test::pod(etcd_.pods.at(member.name)), member.live, now_);
+  if (member.unwritten) member.machine->absorber.inherit(*member.unwritten);
   if (etcd_.pods.at(member.name).status)
     tell(member, [](Machine& machine, Turn& turn) { machine.mirror.follow(turn, selector()); });
 }
 
 void World::kill_agent(Member& member) {
   if (!member.machine) return;
+  ++kills_;
+  member.unwritten = member.machine->absorber.unwritten();
   member.machine.reset();
   member.life->open = false;
   break_links(member);
@@ -32,11 +35,6 @@ void World::kill_agent(Member& member) {
   close_watch(member, member.patronictl, false);
   member.patroni.direct = true;
   relist(member, member.patroni);
-
-  // An absorbed position is held by its own agent and by the viewer's. With both gone, it shows again only
-  // when its Patroni sends it again.
-  if (++kills_ < 2) return;
-  for (auto& each : members_) each.acknowledged = {each.last_acknowledged = 0};
 }
 
 void World::tell(Member& member, const Event& event) {

@@ -193,8 +193,10 @@ void World::check_freshness(Member& viewer) {
     const auto seen = viewer.patroni.cache.find(member.name);
     const bool stale =
         seen == viewer.patroni.cache.end() || position_in(seen->second.status) < member.acknowledged.front();
+    // With the viewer's agent gone too, only the member's next worker can bring an absorbed position back.
+    const bool held = kills_ < 2 || (member.machine && now_ - member.started > 3s);
     auto& loops = viewer.stale_loops[member.name];
-    loops = stale && only_faults_before(Fault::watches_refused) ? loops + 1 : 0;
+    loops = stale && held && only_faults_before(Fault::watches_refused) ? loops + 1 : 0;
     promise(loops <= allowed, "Truthful: " + viewer.name + " shows a stale position for " + member.name);
   }
 }

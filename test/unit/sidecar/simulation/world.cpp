@@ -142,6 +142,7 @@ void World::strike(Fault fault, Member& member) {
       store(pod, true);
       member.uid = "uid-" + std::to_string(++last_id_);
       member.reported.clear();
+      member.unwritten.reset();
       store({.name = member.name, .uid = member.uid, .agent = true});
       backup_ = etcd_;
       patroni = {.daemon = true, .running = true};

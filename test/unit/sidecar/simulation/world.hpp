@@ -120,7 +120,9 @@ class World {
 
     rules::Live live;
     std::unique_ptr<rules::Machine> machine;
-    std::shared_ptr<Wire> life;  // the worker's
+    std::optional<rules::Claim> unwritten;  // in the state dir
+    std::shared_ptr<Wire> life;             // the worker's
+    Instant started;
     Instant wake;
     std::map<rules::Id, std::function<void(std::optional<std::string>)>> requests;
     std::map<rules::Id, std::shared_ptr<Wire>> watches;
