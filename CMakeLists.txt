@@ -2,6 +2,8 @@ cmake_minimum_required(VERSION 3.25)
 project(patroni-hush VERSION 0.2.0 LANGUAGES CXX)
 
 option(HUSH_WERROR "Treat compiler warnings as errors" ON)
+# Most of a file's compile time goes to Boost's and GoogleTest's headers, which a folder then reads once.
+option(CMAKE_UNITY_BUILD "Compile each folder as one unit" ON)
 set(HUSH_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 include(CTest)

@@ -46,7 +46,7 @@ bench: lab
 	$(MAKE) build TARGET=patroni-hush
 	cd test && ../.lab/venv/bin/python -m bench
 
-lint: lab build
+lint: lab
 	scripts/lint.sh
 
 build: packages

@@ -1,5 +1,5 @@
 #!/bin/bash
-# Runs every linter. Needs a build, for its compile commands and generated headers.
+# Runs every linter.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 PATH=$PWD/.lab/venv/bin:$PWD/.lab/kubernetes/bin:$PATH
@@ -22,6 +22,9 @@ echo "helm lint"
 helm lint --quiet --strict charts/patroni-hush
 
 echo "clang-tidy"
+# One compile command for each file, where the usual build has one for each folder. So each must also compile alone.
+cmake -B build/lint -G Ninja -DCMAKE_UNITY_BUILD=OFF >/dev/null
+cmake --build build/lint --target hush_member_status_proto hush_peer_proto >/dev/null
 sources '*.c' | xargs -0 -I{} clang-tidy-22 --quiet {} -- -Wall -Werror
-sources '*.cpp' | xargs -0 -n 4 -P "$(nproc)" clang-tidy-22 -p build --quiet --extra-arg=-Wno-unknown-warning-option \
-  2> >(grep -v -E 'warnings? generated|^\[[0-9]+/[0-9]+\] Processing' >&2)
+sources '*.cpp' | xargs -0 -n 4 -P "$(nproc)" clang-tidy-22 -p build/lint --quiet \
+  --extra-arg=-Wno-unknown-warning-option 2> >(grep -v -E 'warnings? generated|^\[[0-9]+/[0-9]+\] Processing' >&2)

@@ -11,14 +11,14 @@
 namespace hush::cli {
 namespace {
 
-struct Options {
+struct ChurnOptions {
   ToolOptions tool;
   churn::Options churn;
   std::vector<std::string> words;
   std::size_t top = 20;
 };
 
-Setter into_targets(Options& options) {
+Setter into_targets(ChurnOptions& options) {
   return [&options](std::string_view word) -> Result<> {
     options.words.emplace_back(word);
     auto targets = churn::parse_targets(options.words);
@@ -37,7 +37,7 @@ Result<std::size_t> parse_count(std::string_view text) {
   return *count;
 }
 
-Task<int> run(cluster::Session& session, const Options& options) {
+Task<int> run(cluster::Session& session, const ChurnOptions& options) {
   const churn::Outcome outcome = co_await churn::watch(session, options.churn);
   const churn::Detail detail{.top = options.top, .every_field = options.tool.wide};
   print(options.tool.json ? as_data(churn::to_json(outcome.report), options.tool)
@@ -53,7 +53,7 @@ Task<int> run(cluster::Session& session, const Options& options) {
 }  // namespace
 
 Command churn_command() {
-  const auto options = std::make_shared<Options>();
+  const auto options = std::make_shared<ChurnOptions>();
   return {.name = "churn",
           .summary = "Find out who keeps modifying objects, and which fields",
           .footer =

@@ -14,7 +14,7 @@
 namespace hush::cli {
 namespace {
 
-struct Options {
+struct DoctorOptions {
   ToolOptions tool;
   InjectorOptions injector;
   bool preflight = false;
@@ -34,7 +34,7 @@ Task<std::string> api_address(cluster::Session& session) {
   }
 }
 
-Task<int> run(cluster::Session& session, const Options& options) {
+Task<int> run(cluster::Session& session, const DoctorOptions& options) {
   InjectorOptions injector = options.injector;
   if (injector.api_host.empty()) injector.api_host = co_await api_address(session);
   const auto config = load_injector_config(injector);
@@ -57,7 +57,7 @@ Task<int> run(cluster::Session& session, const Options& options) {
 }  // namespace
 
 Command doctor_command() {
-  const auto options = std::make_shared<Options>();
+  const auto options = std::make_shared<DoctorOptions>();
   std::vector<Flag> flags{
       {"--preflight", "", "Before installing: check that each Patroni pod would be admitted with an agent",
        into(options->preflight)},

@@ -15,7 +15,7 @@
 namespace hush::cli {
 namespace {
 
-struct Options {
+struct InjectOptions {
   InjectorOptions injector;
   std::vector<std::string> files;
   bool json = false;
@@ -78,7 +78,7 @@ std::string kinds_of(const std::vector<json::value>& documents) {
   return boost::join(kinds, ", ");
 }
 
-int run(const Options& options) {
+int run(const InjectOptions& options) {
   std::vector<std::string> errors;
   const auto config = load_injector_config(options.injector);
   if (!config) errors.push_back(config.error().message);
@@ -152,7 +152,7 @@ Result<inject::Config> load_injector_config(const InjectorOptions& options) {
 }
 
 Command inject_command() {
-  const auto options = std::make_shared<Options>();
+  const auto options = std::make_shared<InjectOptions>();
   const Setter add_file = [&files = options->files](std::string_view file) -> Result<> {
     files.emplace_back(file);
     return {};

@@ -17,7 +17,7 @@ using terminal::Style;
 
 constexpr std::size_t kMostParallel = 100;
 
-struct Options {
+struct RolloutOptions {
   ToolOptions tool;
   std::string cluster;
   rollout::Goal goal;
@@ -32,7 +32,7 @@ Result<std::size_t> parse_parallel(std::string_view text) {
   return Error{fmt::format("{} is not a number from 1 to {}", in_quotes(text), kMostParallel)};
 }
 
-void tell(const rollout::Identity& cluster, std::string_view text) {
+void tell_of_cluster(const rollout::Identity& cluster, std::string_view text) {
   const std::string about = cluster.name.empty() ? "" : cluster.qualified_name() + ": ";
   std::cerr << fmt::format("{:%T} {}{}\n", fmt::localtime(std::time(nullptr)), printable(about),
                            printable(text));
@@ -48,8 +48,8 @@ void ask_to_go_ahead() {
   if (word != "y" && word != "Y" && word != "yes") throw advice("nothing was changed");
 }
 
-Task<int> run(cluster::Session& session, const Options& options) {
-  rollout::Context context{.session = session, .goal = options.goal, .tell = tell};
+Task<int> run(cluster::Session& session, const RolloutOptions& options) {
+  rollout::Context context{.session = session, .goal = options.goal, .tell = tell_of_cluster};
   rollout::Summary summary = co_await rollout::survey(context, options.cluster);
   const bool acts = summary.has_work() && !options.dry_run;
   const bool as_data = options.tool.json;
@@ -74,7 +74,7 @@ Task<int> run(cluster::Session& session, const Options& options) {
 }  // namespace
 
 Command rollout_command() {
-  const auto options = std::make_shared<Options>();
+  const auto options = std::make_shared<RolloutOptions>();
   rollout::Goal& goal = options->goal;
   return {
       .name = "rollout",

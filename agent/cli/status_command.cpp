@@ -16,14 +16,14 @@ using status::Member;
 
 constexpr Duration kRedraw = 500ms;
 
-struct Options {
+struct StatusOptions {
   ToolOptions tool;
   std::string cluster;
   bool watch = false;
   status::Layout layout;
 };
 
-std::vector<Member> selected(const status::Fleet& fleet, const Options& options) {
+std::vector<Member> selected(const status::Fleet& fleet, const StatusOptions& options) {
   std::vector<Member> members = fleet.members(std::chrono::system_clock::now());
   if (!options.cluster.empty()) {
     std::erase_if(members, [&](const Member& member) { return member.cluster != options.cluster; });
@@ -32,7 +32,7 @@ std::vector<Member> selected(const status::Fleet& fleet, const Options& options)
 }
 
 std::string render(const std::vector<Member>& members, const cluster::Session& session,
-                   const Options& options) {
+                   const StatusOptions& options) {
   const auto now = std::chrono::system_clock::now();
   status::Layout layout = options.layout;
   layout.with_namespace = options.tool.scope.all_namespaces;
@@ -45,7 +45,7 @@ std::string render(const std::vector<Member>& members, const cluster::Session& s
 }
 
 // A terminal is redrawn in place. Anything else gets a new table when more than the ages have changed.
-Task<> keep_showing(status::Fleet& fleet, const cluster::Session& session, const Options& options) {
+Task<> keep_showing(status::Fleet& fleet, const cluster::Session& session, const StatusOptions& options) {
   cluster::Interrupt interrupt;
   co_await interrupt.arm();
   co_await fleet.follow();
@@ -71,7 +71,7 @@ Task<> keep_showing(status::Fleet& fleet, const cluster::Session& session, const
   }
 }
 
-Task<int> run(cluster::Session& session, const Options& options) {
+Task<int> run(cluster::Session& session, const StatusOptions& options) {
   status::Fleet fleet(session);
   co_await fleet.load();
   if (!fleet.warning().empty()) {
@@ -93,7 +93,7 @@ Task<int> run(cluster::Session& session, const Options& options) {
 }  // namespace
 
 Command status_command() {
-  const auto options = std::make_shared<Options>();
+  const auto options = std::make_shared<StatusOptions>();
   return {
       .name = "status",
       .summary = "List members with their role and lag, and whether they are hushed",

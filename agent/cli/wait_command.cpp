@@ -7,13 +7,13 @@
 namespace hush::cli {
 namespace {
 
-struct Options {
+struct WaitOptions {
   net::Address agent{"", 9547};
   Duration timeout = 30s;
   bool version = false;
 };
 
-Task<> wait_for_agent(Options options) {
+Task<> wait_for_agent(WaitOptions options) {
   auto& host = options.agent.host;
   if (host.empty() || host == "0.0.0.0" || host == "::") host = "127.0.0.1";
   net::HttpClient client(net::dial_by({.server = options.agent, .connect_timeout = 1s}), "localhost");
@@ -33,7 +33,7 @@ Task<> wait_for_agent(Options options) {
 }
 
 // The kubelet kills a container whose hook fails.
-int run(const Options& options, const std::vector<std::string>& errors) {
+int run(const WaitOptions& options, const std::vector<std::string>& errors) {
   for (const auto& error : errors) log::warn("ignoring {}", error);
   try {
     net::run(wait_for_agent(options));
@@ -46,7 +46,7 @@ int run(const Options& options, const std::vector<std::string>& errors) {
 }  // namespace
 
 Command wait_command() {
-  const auto options = std::make_shared<Options>();
+  const auto options = std::make_shared<WaitOptions>();
   return {
       .name = "wait",
       .summary = "Wait until Patroni may start (the agent's postStart hook)",

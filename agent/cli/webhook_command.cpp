@@ -10,12 +10,12 @@
 namespace hush::cli {
 namespace {
 
-struct Options {
+struct WebhookOptions {
   InjectorOptions injector;
   webhook::Options server{.service_account_dir = std::string(kStandardAccountDir)};
 };
 
-int run(Options options) {
+int run(WebhookOptions options) {
   const auto own = kube::service_address_in_environment();
   if (own) options.server.api = *own;
   if (own && options.injector.api_host.empty()) {
@@ -51,7 +51,7 @@ int run(Options options) {
 }  // namespace
 
 Command webhook_command() {
-  const auto options = std::make_shared<Options>();
+  const auto options = std::make_shared<WebhookOptions>();
   webhook::Options& server = options->server;
   std::vector<Flag> flags = {
       {"--listen", "ADDRESS", "HTTPS, for the API server", into(server.listen, net::parse_listen_address),
