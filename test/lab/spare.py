@@ -69,12 +69,14 @@ def restart_every_patroni(cluster: Cluster) -> None:
 @contextmanager
 def never_bypassed(member: Member):
     """Patroni stays on loopback, and the agent, whenever it answers, does not say otherwise."""
+    logged = len(member.agent.container.log())
     with (
         sampling(member.agent.why_not_hushed) as reasons,
         sampling(lambda: direct_connections(member)) as direct,
     ):
         yield
     assert "bypassed" not in reasons
+    assert "(bypassed)" not in member.agent.container.log()[logged:]
     assert not any([*direct, direct_connections(member)])
 
 

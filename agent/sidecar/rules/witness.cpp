@@ -12,6 +12,8 @@ constexpr Duration kTimeToReconnect = 4s;
 constexpr Duration kClearOfLists = 500ms;
 // One sign can be somebody's edit of the pod, or an event that Patroni has not read yet.
 constexpr unsigned kStrikesToBeSure = 2;
+// A worker that was paused reads many loops' writes at once, before it hears that the spare relayed them.
+constexpr Duration kBacklogArrivesIn = 500ms;
 
 }  // namespace
 
@@ -34,7 +36,11 @@ void Witness::status_came_through_gate() {
 }
 
 void Witness::status_written_past_gate(Turn& turn) {
-  suspect();
+  if (turn.now >= next_write_counts_) {
+    suspect();
+    next_write_counts_ = turn.now + kBacklogArrivesIn;
+  }
+  proved_ = through_gate_ = false;
   past_gate_ = turn.now;
 }
 
@@ -65,6 +71,8 @@ void Witness::proof(Turn& turn, std::optional<bool> tag_shown) {
 }
 
 void Witness::advance(Turn& turn) {
+  // The relay explains a sign that came before the news of it.
+  if (live_.relayed && strikes_ < kStrikesToBeSure) strikes_ = 0;
   const bool watched = feed_.watched();
   if (std::exchange(was_watched_, watched) != watched) watch_changed_ = unwatched_since_ = turn.now;
   watching_ = watched || (watching_ && !turn.reached(watch_changed_ + kTimeToListAgain));

@@ -45,6 +45,7 @@ class Witness {
 
   bool proved_;
   unsigned strikes_ = 0;  // signs of a bypass since the last proof
+  Instant next_write_counts_;
   bool other_store_ = false;
   bool watching_ = false;
   bool was_watched_ = false;

@@ -176,6 +176,32 @@ TEST_F(Proving, ANewWorkerTakesNothingForGrantedAndCallsNoRelayABypass) {
   EXPECT_EQ(verdict, Verdict::confirmed);
 }
 
+TEST_F(Proving, WritesThatTheSpareRelayedDuringAPauseAreNoBypass) {
+  const auto written_past_gate = [&](unsigned position) {
+    own.status = status_at(position);
+    announce(own);
+  };
+  // The worker reads the events that have piled up before it hears from the spare.
+  for (const auto position : {2U, 3U, 4U}) written_past_gate(position);
+  EXPECT_EQ(machine->witness.why_not_showing(), Reason::starting);
+
+  live.relayed = true;
+  wait(2s);
+  tell();
+  // The spare's last write is announced after it has handed over.
+  live.relayed = false;
+  written_past_gate(5);
+  EXPECT_EQ(machine->witness.why_not_showing(), Reason::starting);
+
+  wait(2s);
+  written_past_gate(6);
+  EXPECT_EQ(machine->witness.why_not_showing(), Reason::bypassed);
+  live.relayed = true;
+  tell();
+  EXPECT_EQ(machine->witness.why_not_showing(), Reason::bypassed)
+      << "a relayed patronictl does not undo what is known";
+}
+
 TEST_F(Proving, APatroniThatAnswersButDoesNotWatchIsBypassed) {
   hear(offer(5));
   close_watch(kPatroni);
