@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -9,6 +10,8 @@
 
 // The containers and volumes of a pod spec.
 namespace hush::inject {
+
+constexpr std::uint16_t kPostgresPort = 5432;
 
 // Whether it has the name of the agent or the spare.
 bool is_ours(JsonView container);

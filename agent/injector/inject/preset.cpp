@@ -15,7 +15,6 @@ constexpr auto kCompanions = std::to_array<std::string_view>(
      "pgbouncer", "pooler", "psql", "sleep", "tail", "wal-g"});
 constexpr auto kDatabaseNames = std::to_array<std::string_view>({"postgres", "postgresql", "spilo"});
 constexpr std::int64_t kRestPort = 8008;
-constexpr std::int64_t kPostgresPort = 5432;
 
 bool is_among(std::span<const std::string_view> words, std::string_view word) {
   return std::ranges::find(words, word) != words.end();

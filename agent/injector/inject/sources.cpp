@@ -6,8 +6,6 @@
 namespace hush::inject {
 namespace {
 
-constexpr std::uint16_t kDefaultPostgresPort = 5432;
-
 std::optional<std::uint16_t> port_in(std::string_view address) {
   const std::size_t colon = address.rfind(':');
   return colon == std::string_view::npos ? std::nullopt : parse_port(address.substr(colon + 1));
@@ -68,7 +66,7 @@ json::value from_secret(std::string_view variable, std::string_view secret, std:
 void wire_postgres(const Plan& plan, Sources& sources) {
   const PostgresLogin& login = plan.config.postgres;
   const auto port =
-      port_in(literal_variable(plan.patroni, "PATRONI_POSTGRESQL_LISTEN")).value_or(kDefaultPostgresPort);
+      port_in(literal_variable(plan.patroni, "PATRONI_POSTGRESQL_LISTEN")).value_or(kPostgresPort);
   const std::string database = " port=" + std::to_string(port) + " dbname=postgres";
 
   if (login.kind == PostgresLogin::Kind::secret) {

@@ -20,10 +20,10 @@ constexpr Duration kBacklogArrivesIn = 500ms;
 Witness::Witness(Mirror& mirror, const Feed& feed, const Live& live, Instant now)
     : mirror_(mirror), feed_(feed), live_(live), proved_(!mirror.self().status), unwatched_since_(now) {}
 
-void Witness::suspect() {
+void Witness::suspect(bool new_sign) {
   proved_ = through_gate_ = false;
   // What goes through the relay is not seen here either, but it is on its way back.
-  if (!live_.relayed) ++strikes_;
+  if (new_sign && !live_.relayed) ++strikes_;
 }
 
 bool Witness::recently_past_gate(Turn& turn) const {
@@ -36,11 +36,9 @@ void Witness::status_came_through_gate() {
 }
 
 void Witness::status_written_past_gate(Turn& turn) {
-  if (turn.now >= next_write_counts_) {
-    suspect();
-    next_write_counts_ = turn.now + kBacklogArrivesIn;
-  }
-  proved_ = through_gate_ = false;
+  const bool new_sign = turn.now >= next_write_counts_;
+  if (new_sign) next_write_counts_ = turn.now + kBacklogArrivesIn;
+  suspect(new_sign);
   past_gate_ = turn.now;
 }
 

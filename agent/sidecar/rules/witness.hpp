@@ -36,7 +36,7 @@ class Witness {
   bool silent() const { return last_probe_ && !running(); }
 
  private:
-  void suspect();
+  void suspect(bool new_sign = true);
   bool recently_past_gate(Turn& turn) const;
 
   Mirror& mirror_;
