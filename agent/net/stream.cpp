@@ -72,6 +72,19 @@ struct Stream::State {
     expiry.cancel();
   }
 
+  void keep_alive(const Keepalive& keepalive) {
+    if (closed_because != nullptr) return;
+    constexpr long kProbes = 3;
+    static constexpr long kKernelLimit = 32767;
+    const auto seconds = [](Duration duration) { return std::clamp<long>(duration / 1s, 1, kKernelLimit); };
+    const int open = descriptor();
+    set_option(open, SOL_SOCKET, SO_KEEPALIVE, 1);
+    set_option(open, IPPROTO_TCP, TCP_KEEPIDLE, seconds(keepalive.idle));
+    set_option(open, IPPROTO_TCP, TCP_KEEPINTVL, seconds((keepalive.timeout - keepalive.idle) / kProbes));
+    set_option(open, IPPROTO_TCP, TCP_KEEPCNT, kProbes);
+    set_option(open, IPPROTO_TCP, TCP_USER_TIMEOUT, seconds(keepalive.timeout) * 1000);
+  }
+
   Task<> wait(Wait type) {
     reads_without_waiting = 0;
     boost::system::error_code seen_by_the_next_attempt;
@@ -229,16 +242,12 @@ void Stream::expire_at(Instant deadline) {
 }
 
 void Stream::keep_alive(const Keepalive& keepalive) {
-  if (state_->closed_because != nullptr) return;
-  constexpr long kProbes = 3;
-  static constexpr long kKernelLimit = 32767;
-  const auto seconds = [](Duration duration) { return std::clamp<long>(duration / 1s, 1, kKernelLimit); };
-  const int socket = state_->descriptor();
-  set_option(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
-  set_option(socket, IPPROTO_TCP, TCP_KEEPIDLE, seconds(keepalive.idle));
-  set_option(socket, IPPROTO_TCP, TCP_KEEPINTVL, seconds((keepalive.timeout - keepalive.idle) / kProbes));
-  set_option(socket, IPPROTO_TCP, TCP_KEEPCNT, kProbes);
-  set_option(socket, IPPROTO_TCP, TCP_USER_TIMEOUT, seconds(keepalive.timeout) * 1000);
+  state_->keep_alive(keepalive);
+}
+
+void Stream::discard_unsent_on_close() {
+  constexpr linger kAbort{.l_onoff = 1, .l_linger = 0};
+  ::setsockopt(state_->descriptor(), SOL_SOCKET, SO_LINGER, &kAbort, sizeof kAbort);
 }
 
 bool Stream::hung_up() const {
@@ -249,6 +258,19 @@ bool Stream::hung_up() const {
 
 std::string Stream::peer_fingerprint() const {
   return fingerprint(state_->tls ? SSL_get0_peer_certificate(state_->tls.get()) : nullptr);
+}
+
+void KeepaliveGroup::add(Stream& stream) {
+  std::erase_if(streams_, [](const auto& each) { return each.expired(); });
+  streams_.push_back(stream.state_);
+  stream.keep_alive(keepalive_);
+}
+
+void KeepaliveGroup::set(const Keepalive& keepalive) {
+  if (std::exchange(keepalive_, keepalive) == keepalive) return;
+  for (const auto& each : streams_) {
+    if (const auto state = each.lock()) state->keep_alive(keepalive);
+  }
 }
 
 Task<> pump(Stream from, Stream to, std::function<void()> on_data) {

@@ -4,6 +4,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/files.hpp"
 #include "net/task.hpp"
@@ -44,6 +45,9 @@ class Stream {
   void never_expire() { expire_at(Instant::max()); }
 
   void keep_alive(const Keepalive& keepalive);
+  // What has not been delivered when the stream is closed, or when the process dies, never is. The kernel
+  // would otherwise go on trying.
+  void discard_unsent_on_close();
 
   // Whether either side has closed, even if there is data left to read.
   bool hung_up() const;
@@ -52,8 +56,22 @@ class Stream {
   bool operator==(const Stream&) const = default;
 
  private:
+  friend class KeepaliveGroup;
   struct State;
   std::shared_ptr<State> state_;
+};
+
+// Streams with one Keepalive, which can change while they are open. It does not keep them open.
+class KeepaliveGroup {
+ public:
+  explicit KeepaliveGroup(const Keepalive& keepalive) : keepalive_(keepalive) {}
+
+  void add(Stream& stream);
+  void set(const Keepalive& keepalive);
+
+ private:
+  Keepalive keepalive_;
+  std::vector<std::weak_ptr<Stream::State>> streams_;
 };
 
 // Copies bytes until `from` ends or either stream fails, and then closes both.

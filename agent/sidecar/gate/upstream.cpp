@@ -7,6 +7,14 @@
 #include "net/connect.hpp"
 
 namespace hush::gate {
+namespace {
+
+// Patroni finds dead watches by keepalive, which on its loopback side always succeeds. These are its values.
+net::Keepalive keepalive_for(const rules::Timing& timing) {
+  return {std::min(timing.loop_wait + timing.retry_timeout, timing.ttl - 3s), timing.ttl};
+}
+
+}  // namespace
 
 Upstream::Upstream(net::Address service, net::Address gate, std::filesystem::path ca_file,
                    const rules::Timing& timing)
@@ -14,7 +22,12 @@ Upstream::Upstream(net::Address service, net::Address gate, std::filesystem::pat
       gate_(std::move(gate)),
       ca_file_(std::move(ca_file)),
       timing_(timing),
+      open_(keepalive_for(timing)),
       order_{service_} {}
+
+void Upstream::follow_timing() {
+  open_.set(keepalive_for(timing_));
+}
 
 // The file is read for each connection, as Patroni does, so a rotation needs no watcher.
 net::TlsContext Upstream::current_tls() {
@@ -37,9 +50,9 @@ net::TlsContext Upstream::current_tls() {
 Task<net::Stream> Upstream::connect_to(net::Address address, Duration timeout) {
   const auto tls = current_tls();
   auto stream = co_await net::connect(address, timeout, gate_);
-  // Patroni finds dead watches by keepalive, which on its loopback side always succeeds. These are its
-  // values.
-  stream.keep_alive({std::min(timing_.loop_wait + timing_.retry_timeout, timing_.ttl - 3s), timing_.ttl});
+  open_.add(stream);
+  // A renewal that arrives late makes Patroni's next attempt to take the lock meet a 409, and it demotes.
+  stream.discard_unsent_on_close();
   // Each API server's certificate names the service, but not always its own address.
   co_await stream.handshake_as_client(tls, service_.host);
   stream.never_expire();

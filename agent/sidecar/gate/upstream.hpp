@@ -19,13 +19,16 @@ class Upstream {
     net::Address address;
   };
 
-  // `gate` is never dialled. `timing` is read at each connection.
+  // `gate` is never dialled. `timing` is read at each connection, and by `follow_timing`.
   Upstream(net::Address service, net::Address gate, std::filesystem::path ca_file,
            const rules::Timing& timing);
 
   Task<Dialled> connect();
   // The same, for an HttpClient.
   net::Dial dial();
+
+  // Open connections get the new keepalive too: Patroni's first ones are made before it can tell its ttl.
+  void follow_timing();
 
   // The API servers' own addresses, which are then tried before the service's.
   void prefer(std::vector<net::Address> servers);
@@ -46,6 +49,7 @@ class Upstream {
   net::Address gate_;
   std::filesystem::path ca_file_;
   const rules::Timing& timing_;
+  net::KeepaliveGroup open_;
   std::vector<net::Address> order_;
   std::string ca_;
   std::optional<net::TlsContext> tls_;

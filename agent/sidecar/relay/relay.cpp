@@ -13,14 +13,15 @@ constexpr std::size_t kMostConnections = 256;
 constexpr Duration kConnectTimeout = 3s;
 // Patroni may allow a handshake as little as a second, and the next address must fit into that.
 constexpr Duration kConnectTimeoutWithAnotherLeft = 500ms;
-// Patroni allows no ttl under 20 s.
+// Until Patroni's ttl is known. It allows none under 20 s.
 constexpr net::Keepalive kKeepalive{.idle = 5s, .timeout = 20s};
 // A Patroni that has had no connection for this long is taken to be starting.
 constexpr Duration kTimeToReconnect = 300ms;
 
 }  // namespace
 
-Relay::Relay(const Executor& executor, const RelayConfig& config) : executor_(executor), config_(config) {
+Relay::Relay(const Executor& executor, const RelayConfig& config)
+    : executor_(executor), config_(config), servers_(kKeepalive) {
   net::spawn(executor_, cut_connections());
 }
 
@@ -42,6 +43,10 @@ void Relay::set_accepting(bool accepting) {
 
 void Relay::expect_reconnection() {
   if (accepting_ && !in_use() && !vacant_since_) vacant_since_ = Clock::now();
+}
+
+void Relay::follow_ttl(Duration ttl) {
+  if (ttl > 0s) servers_.set({kKeepalive.idle, ttl});
 }
 
 void Relay::hand_over(bool wanted, Instant listed_until) {
@@ -83,7 +88,8 @@ Task<net::Stream> Relay::dial() {
     try {
       auto server = co_await net::connect(address, timeout, config_.listen);
       server.never_expire();
-      server.keep_alive(kKeepalive);
+      server.discard_unsent_on_close();
+      servers_.add(server);
       trouble_.clear("the relay reaches the API server again");
       co_return server;
     } catch (const Failure& failure) {
@@ -104,7 +110,9 @@ Task<> Relay::copy(std::shared_ptr<Connection> connection, net::Stream server, S
     for (std::string data;; data.clear()) {
       reading = true;
       const bool open = co_await from.read_into(data);
-      if (!open) break;
+      // A caller that gave up while this process waited or was paused has moved on, and its request must not
+      // arrive late.
+      if (!open || (from_client && from.hung_up())) break;
       if (from_client) {
         connection->traffic.from_client(data, Clock::now());
       } else {
@@ -139,8 +147,6 @@ Task<> Relay::serve(net::Stream client) {
   on_change();
   try {
     const auto server = co_await dial();
-    // A caller that gave up while it waited has moved on, and its request must not arrive late.
-    if (client.hung_up()) throw Failure("the client closed it first");
     net::spawn(executor_, copy(connection, server, Side::server));
     co_await copy(connection, server, Side::client);
   } catch (const Failure& failure) {

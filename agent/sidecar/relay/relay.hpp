@@ -31,6 +31,9 @@ class Relay {
   // A connection could be cut now, but for want of a recent list.
   bool wants_lists() const { return wants_lists_; }
 
+  // A silent API server is given up after Patroni's ttl, as Patroni itself would. Zero changes nothing.
+  void follow_ttl(Duration ttl);
+
   bool in_use() const { return !connections_.empty(); }
 
   bool upstream_proved = false;
@@ -57,6 +60,7 @@ class Relay {
   Executor executor_;
   const RelayConfig& config_;
   std::list<std::shared_ptr<Connection>> connections_;
+  net::KeepaliveGroup servers_;
   bool accepting_ = false;
   std::optional<Instant> vacant_since_;  // Patroni is known to have had no connection since
   bool handing_over_ = false;

@@ -21,6 +21,7 @@ void each_field(SomeNotice& notice, Visit visit) {
   visit("hand_over", notice.hand_over);
   visit("listed_until", notice.listed_until);
   visit("longest_request", notice.longest_request);
+  visit("ttl", notice.ttl);
   visit("upstream_proved", notice.upstream_proved);
 }
 

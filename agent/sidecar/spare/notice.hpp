@@ -24,6 +24,7 @@ struct Notice {
   bool hand_over = false;  // a worker serves, or the mode is off
   Instant listed_until;    // both containers have the same monotonic clock
   Duration longest_request = 10s;
+  Duration ttl = 0s;  // Patroni's, or zero while it is unknown
   bool upstream_proved = false;
 
   bool operator==(const Notice&) const = default;

@@ -48,6 +48,7 @@ void Spare::review() {
     agent_seen_ = true;
     silence_ = agent.silence;
     relay_.longest_request = agent.longest_request;
+    relay_.follow_ttl(agent.ttl);
     relay_.upstream_proved |= agent.upstream_proved;
     standing_in_.clear("the agent is back");
   } else {

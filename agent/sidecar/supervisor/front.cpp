@@ -117,6 +117,8 @@ void Front::review() {
   const bool hand_over = (pulse_.serving && !wrong_socket && !stopping()) || off_;
   const auto spare = spare_.heard();
   relay_.longest_request = std::max<Duration>(timing().retry_timeout, spare::Notice().longest_request);
+  const auto ttl = timing().known ? timing().ttl : Duration();
+  relay_.follow_ttl(ttl);
   relay_.set_accepting(!pulse_.serving || wrong_socket);
   relay_.hand_over(hand_over, pulse_.listed_until);
   spare_.tell({.silence = timing().longest_silence(),
@@ -124,6 +126,7 @@ void Front::review() {
                .hand_over = hand_over,
                .listed_until = pulse_.listed_until,
                .longest_request = relay_.longest_request,
+               .ttl = ttl,
                .upstream_proved = relay_.upstream_proved});
 
   const bool ending_waits = (wrong_socket && !worker_may_end()) || (spare.covers && !may_leave());

@@ -13,6 +13,7 @@ Agent::Agent(const Executor& executor, const AgentConfig& config, Inheritance& i
              rules::Live& live, rules::Pod own, std::function<void()> pulse)
     : config_(config),
       live_(live),
+      upstream_(api.upstream),
       pulse_(std::move(pulse)),
       driver_(executor, std::move(own), live),
       source_(executor, driver_,
@@ -98,6 +99,7 @@ void Agent::on_findings() {
   const auto& findings = prober_.findings();
   if (findings.config && findings.config->timing != live_.timing) {
     live_.timing = findings.config->timing;
+    upstream_.follow_timing();
     driver_.tell();
     pulse_();
   }

@@ -49,6 +49,7 @@ class Agent {
 
   const AgentConfig& config_;
   rules::Live& live_;
+  gate::Upstream& upstream_;
   std::function<void()> pulse_;
   metrics::Counters counters_;
   mirror::Driver driver_;

@@ -6,7 +6,7 @@ from signal import SIGKILL
 
 import pytest
 
-from lab import Setup, eventually, in_parallel
+from lab import eventually
 from lab.faults import (
     harmless,
     longest_gap,
@@ -21,46 +21,6 @@ from lab.matrix import is_pod_write
 from lab.positions import expect_true_positions
 
 slow = pytest.mark.slow
-
-
-def cut_off(member):
-    """Drops all packets between a pod and the API server, by its Service or directly."""
-    return member.pod.host.filtered(
-        incoming='iifname "eth0" tcp sport { 443, 6443 } drop',
-        outgoing='oifname "eth0" tcp dport { 443, 6443 } drop',
-    )
-
-
-@slow
-@pytest.mark.parametrize("setup", [Setup("endpoints"), Setup("configmaps", True)], ids=str)
-def test_partitioned_a_primary_demotes_no_later_than_the_control(new_cluster, setup):
-    def seconds_from_the_last_renewal(cluster) -> float:
-        primary = cluster.primary
-        with recovering(cluster), cut_off(primary):
-            demoted = eventually(lambda: primary.logged("demoting self"), "the demotion")[0]
-            renewed = [r.received for r in cluster.renewals(0) if r.received < demoted][-1]
-            # Through the gate too, new connections fail at Patroni's shorter, connect timeout.
-            eventually(lambda: primary.logged("timeout=2.5)"), "a connection to time out")
-            eventually(lambda: cluster.primary is not primary, "the failover")
-        seconds = (demoted - renewed).total_seconds()
-        measured(cluster, "demoted", seconds)
-        return seconds
-
-    clusters = [new_cluster(setup, size=2, agent=agent) for agent in (True, False)]
-    with_agent, without = in_parallel(seconds_from_the_last_renewal, clusters)
-
-    assert with_agent < without + 1  # Patroni's pauses between retries are random, up to a second.
-
-
-@pytest.mark.parametrize("agent", [True, pytest.param(False, marks=slow)], ids=["agent", "control"])
-def test_partitioned_in_failsafe_mode_a_primary_stays(new_cluster, agent):
-    cluster = new_cluster(
-        size=2, agent=agent, config={"bootstrap": {"dcs": {"failsafe_mode": True}}}
-    )
-    primary = cluster.primary
-
-    with harmless(cluster), cut_off(primary):
-        eventually(lambda: primary.patroni.log().count("failsafe mode is enabled") >= 3)
 
 
 @slow

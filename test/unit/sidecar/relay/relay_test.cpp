@@ -146,6 +146,17 @@ TEST_F(Relaying, ARequestWhoseCallerHasGoneIsNotSent) {
   EXPECT_EQ(server.data, "");
 }
 
+TEST_F(Relaying, NorIsOneThatWasMadeAndGivenUpDuringAPause) {
+  auto connection = idle_connection();
+  connection.server.data.clear();
+
+  connection.client.write("too late");
+  connection.client = {};
+
+  EXPECT_TRUE(eventually([&] { return !connection.server.open(); }));
+  EXPECT_EQ(connection.server.data, "");
+}
+
 TEST_F(Relaying, CutsNothingWithoutARecentList) {
   relay.hand_over(true, Instant());
   EXPECT_TRUE(stays([&] { return !relay.wants_lists(); })) << "there is nothing to cut";
