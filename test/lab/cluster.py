@@ -1,6 +1,7 @@
 """A Patroni cluster under write load, in a Kubernetes namespace of its own."""
 
 import json
+import re
 import shutil
 import ssl
 from contextlib import contextmanager
@@ -291,5 +292,6 @@ class Cluster:
         yield
         self.wait_loops(2)
         assert self.primary is primary
-        assert "demot" not in primary.patroni.log()[logged:].lower()
+        demotions = re.findall("(?i).*demot.*", primary.patroni.log()[logged:])
+        assert not demotions, f"{primary} demoted"
         assert primary.sql(started) == before
