@@ -107,6 +107,7 @@ class Container:
     def start(self) -> None:
         command = self.spec.get("command", self._image.entrypoint) + self.spec.get("args", [])
         reader, writer = os.pipe()
+        self.pid = 0
         self.process = self.pod.lab.spawn(
             "bwrap",
             *("--unshare-pid", "--as-pid-1", "--unshare-ipc", "--die-with-parent"),
@@ -164,7 +165,8 @@ class Container:
     def signal(self, number: int) -> None:
         if self.running:
             with suppress(ProcessLookupError):
-                os.kill(self.pid, number)
+                # Until its first process is known, the container is bubblewrap's process group.
+                os.kill(self.pid or -self.process.pid, number)
 
     def terminate(self) -> None:
         """Runs the preStop hook, whose failure changes nothing, and sends SIGTERM."""

@@ -90,7 +90,7 @@ class Lab:
     def _stop_processes(self) -> None:
         processes, self._processes = self._processes, None
         for process in processes:
-            process.kill()
+            process.kill_group()
         for process in processes:
             process.wait()
 

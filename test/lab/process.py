@@ -1,7 +1,10 @@
 """Child processes that cannot outlive the lab."""
 
+import os
+import signal
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 from lab.paths import SYSTEM_PATH
@@ -49,6 +52,12 @@ class Process(subprocess.Popen):
 
     def output(self) -> str:
         return self.log.read_text(errors="replace")
+
+    def kill_group(self) -> None:
+        """Its children too, which may not have asked yet to die with it."""
+        if self.poll() is None:
+            with suppress(ProcessLookupError):
+                os.killpg(self.pid, signal.SIGKILL)
 
     def stop(self) -> None:
         self.kill()
