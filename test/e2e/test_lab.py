@@ -50,7 +50,7 @@ def test_an_interrupted_lab_leaves_nothing_behind(how, when):
         finally:
             program.kill()
 
-    assert len(made["pids"]) > (5 if when == "running" else 3)
+    assert len(made["pids"]) > (7 if when == "running" else 5)  # Two are the shell and its child.
     eventually(lambda: not any(Path("/proc", pid).exists() for pid in made["pids"]), timeout=10)
     with LOCK.open() as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
