@@ -14,6 +14,8 @@ from lab.waiting import NOT_YET, eventually, sampling
 # What the rows have measured, for pytest's summary.
 measurements: list[str] = []
 
+FAILSAFE = {"bootstrap": {"dcs": {"failsafe_mode": True}}}
+
 with_and_without_agent = pytest.mark.parametrize("agent", [True, False], ids=["agent", "control"])
 
 

@@ -61,6 +61,10 @@ class Host:
     def nft(self, script: str) -> None:
         run(*self.enter, "nft", "-f", "-", input=script)
 
+    def sockets(self, *query: str) -> list[str]:
+        """A line of `ss` for each TCP socket that its options and filter select."""
+        return run(*self.enter, "ss", "-Htn", *query).stdout.splitlines()
+
     @contextmanager
     def filtered(self, *, incoming: str = "", outgoing: str = ""):
         """Applies nftables rules, such as `tcp dport 9548 drop`, for the length of a block."""

@@ -47,14 +47,12 @@ class OfFirstRelease(Cluster):
 def direct_connections(member: Member) -> list[str]:
     """Patroni's connections to the API server that do not go through loopback."""
     query = "( dport = :443 or dport = :6443 ) and not dst 127.0.0.1"
-    command = [*member.pod.host.enter, "ss", "-Htnp", "state", "established", query]
-    return [
-        line for line in member.pod.lab.run(*command).stdout.splitlines() if '"patroni"' in line
-    ]
+    sockets = member.pod.host.sockets("-p", "state", "established", query)
+    return [line for line in sockets if '"patroni"' in line]
 
 
 def listening(member: Member) -> bool:
-    return bool(member.pod.lab.run(*member.pod.host.enter, "ss", "-Htln", "sport = :443").stdout)
+    return bool(member.pod.host.sockets("-l", "sport = :443"))
 
 
 def restart_every_patroni(cluster: Cluster) -> None:

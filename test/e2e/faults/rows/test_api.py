@@ -31,7 +31,7 @@ def test_open_connections_go_silent(new_cluster, agent):
     primary, [replica] = cluster.primary, cluster.replicas
 
     with cluster.no_demotion(), recovering(cluster):
-        sockets = cluster.lab.run(*primary.pod.host.enter, "ss", "-Htn", "dport = 443").stdout
+        sockets = "\n".join(primary.pod.host.sockets("dport = 443"))
         ports = ", ".join(re.findall(rf"{primary.pod.ip}:(\d+)", sockets))
         with primary.pod.host.filtered(
             incoming=f"tcp dport {{ {ports} }} drop", outgoing=f"tcp sport {{ {ports} }} drop"

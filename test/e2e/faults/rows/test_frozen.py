@@ -7,7 +7,7 @@ import pytest
 
 from lab import eventually
 from lab.agent import held
-from lab.faults import harmless, longest_gap, measured, recovering, seconds_until
+from lab.faults import FAILSAFE, harmless, longest_gap, measured, recovering, seconds_until
 from lab.spare import WithoutSpare
 
 
@@ -28,9 +28,7 @@ def test_both_processes_are_stopped_by_a_signal(new_cluster):
 
 @pytest.mark.slow
 def test_both_processes_are_held_and_failsafe_mode_keeps_the_primary(new_cluster):
-    cluster = new_cluster(
-        shape=WithoutSpare, size=2, config={"bootstrap": {"dcs": {"failsafe_mode": True}}}
-    )
+    cluster = new_cluster(shape=WithoutSpare, size=2, config=FAILSAFE)
     primary = cluster.primary
 
     with harmless(cluster), held(primary.agent.processes()):

@@ -7,10 +7,9 @@ from signal import SIGKILL
 import pytest
 
 from lab import Setup, eventually, in_parallel
-from lab.faults import harmless, measured, recovering
+from lab.faults import FAILSAFE, harmless, measured, recovering
 
 slow = pytest.mark.slow
-FAILSAFE = {"bootstrap": {"dcs": {"failsafe_mode": True}}}
 
 
 def cut_off(member):
@@ -53,8 +52,7 @@ def test_partitioned_in_failsafe_mode_a_primary_stays(new_cluster, agent):
 
 def undelivered(member) -> set[str]:
     """The ports of the pod's sockets that hold a request for the API server."""
-    command = [*member.pod.host.enter, "ss", "-Htn", "dport = 443 and not dst 127.0.0.1"]
-    sockets = [line.split() for line in member.pod.lab.run(*command).stdout.splitlines()]
+    sockets = map(str.split, member.pod.host.sockets("dport = 443 and not dst 127.0.0.1"))
     # A SYN or a FIN counts as a byte.
     return {local.rpartition(":")[2] for _, _, queued, local, *_ in sockets if int(queued) > 100}
 
