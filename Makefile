@@ -31,7 +31,6 @@ test-installed: lab build
 
 # Every fault, every Patroni version, the soak, and a minute of each fuzzer.
 test-faults: export LAB_MORE_PATRONI := 3.3.11 4.0.11
-test-faults: export LAB_FIRST_RELEASE := 1
 test-faults: lab build build-sanitized
 	ctest --test-dir build --verbose --no-tests=error -L '^lab-faults$$'
 	ctest --test-dir build-sanitized --output-on-failure --no-tests=error -j $(JOBS) -L '^fuzz-long$$'

@@ -65,17 +65,6 @@ virtualenv() {
   "$dir/bin/pip" install --quiet --disable-pip-version-check --use-pep517 "$@"
 }
 
-# Only to show that it works beside today's agent, so it is built for speed of building.
-release() {
-  local dir=$1 commit=$2
-  mkdir -p "$dir/source"
-  git archive "$commit" | tar -x -C "$dir/source"
-  cmake -S "$dir/source" -B "$dir/source/build" -G Ninja -DBUILD_TESTING=OFF -DCMAKE_BUILD_TYPE=None >/dev/null
-  cmake --build "$dir/source/build" -j "$(nproc)" --target patroni-hush >/dev/null
-  install "$dir/source/build/patroni-hush" "$dir"
-  rm -r "$dir/source"
-}
-
 part kubernetes kubernetes \
   "kubernetes-server=$KUBERNETES" "kubernetes-client=$KUBERNETES" "kubernetes-helm=$HELM"
 part patroni-4.1.5 virtualenv patroni==4.1.5 psycopg2-binary==2.9.10 urllib3==2.5.0
@@ -85,6 +74,3 @@ for version in ${LAB_MORE_PATRONI:-}; do
 done
 part venv virtualenv pytest==8.4.2 ruff==0.14.0 mypy==1.18.2 PyYAML==6.0.2 trustme==1.2.1 \
   'psycopg[binary]==3.2.10' prometheus-client==0.23.1
-if [[ -n ${LAB_FIRST_RELEASE:-} ]]; then
-  part first-release release ef97085
-fi

@@ -1,4 +1,4 @@
-# Pushing a tag such as v0.1.0 publishes the image, the chart and the packages.
+# Pushing a tag such as v1.2.3 publishes the image, the chart and the packages.
 name: release
 
 on:

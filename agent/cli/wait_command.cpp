@@ -10,7 +10,6 @@ namespace {
 struct WaitOptions {
   net::Address agent{"", 9547};
   Duration timeout = 30s;
-  bool version = false;
 };
 
 Task<> wait_for_agent(WaitOptions options) {
@@ -54,9 +53,7 @@ Command wait_command() {
       .flags = {{"--metrics-listen", "ADDRESS", "where the agent serves /readyz",
                  into(options->agent, net::parse_listen_address), to_string(options->agent)},
                 {"--timeout", "DURATION", "the longest wait", into(options->timeout, parse_duration),
-                 hush::to_string(options->timeout)},
-                {"--version", "", "ignored; with it, the hook also succeeds in an image that has no `wait`",
-                 into(options->version)}},
+                 hush::to_string(options->timeout)}},
       .run = [options] { return run(*options, {}); },
       .reads_environment = true,
       .run_with_errors = [options](const std::vector<std::string>& errors) { return run(*options, errors); },

@@ -4,10 +4,9 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from lab.paths import BINARY, first_release, installed
+from lab.paths import BINARY, installed
 
 NEWEST_PATRONI, OLDEST_PATRONI = "4.1.5", "3.0.2"
-FIRST_RELEASE = "patroni-hush:first-release"
 POSTGRES_UID = 999
 POSTGRES_BIN = "/usr/lib/postgresql/15/bin"
 
@@ -28,10 +27,9 @@ def _programs(folder: Path) -> Path:
     return folder / "bin"
 
 
-def agent_image(folder: Path, reference: str = "") -> Image:
+def agent_image(folder: Path) -> Image:
     # A copy, so that a build during the run changes nothing.
-    binary = first_release() if reference == FIRST_RELEASE else BINARY
-    shutil.copy(binary, _programs(folder) / "patroni-hush")
+    shutil.copy(BINARY, _programs(folder) / "patroni-hush")
     (folder / "bin/patroni-hush").chmod(0o755)
     return Image(["patroni-hush"], 65532, {"/usr/local": folder}, {"PATH": "/usr/local/bin"})
 

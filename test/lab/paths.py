@@ -14,8 +14,3 @@ def installed(part: str) -> Path:
     if not (folder / ".installed").exists():
         raise FileNotFoundError(f"{folder} is missing: run scripts/install-lab.sh")
     return folder.resolve()
-
-
-def first_release() -> Path:
-    """The program of version 0.1.0, whose agents must work beside today's."""
-    return installed("first-release") / "patroni-hush"

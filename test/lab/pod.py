@@ -1,6 +1,6 @@
 """A stand-in for the kubelet, which runs a pod from its spec.
 
-It runs lifecycle hooks, and of the probes only a sidecar's startup probe. It restarts nothing by
+It runs lifecycle hooks, and no probes. It restarts nothing by
 itself: `lab.node` does.
 """
 
@@ -47,17 +47,14 @@ class Kubelet:
         return pod
 
     def image(self, reference: str) -> Image:
-        """The agent's image, or one like `patroni:3.0.2`. Other names get the newest Patroni.
-
-        `images.FIRST_RELEASE` names the first release's agent, and any other tag this build.
-        """
+        """The agent's image, or one like `patroni:3.0.2`. Other names get the newest Patroni."""
         with self._lock:
             if reference not in self._images:
                 folder = Path(tempfile.mkdtemp(prefix="image-", dir=self.lab.folder))
                 named = re.fullmatch(r"patroni:(\d+\.\d+\.\d+)", reference)
                 version = named[1] if named else NEWEST_PATRONI
                 self._images[reference] = (
-                    agent_image(folder, reference)
+                    agent_image(folder)
                     if "patroni-hush" in reference
                     else patroni_image(folder, version)
                 )
@@ -138,8 +135,7 @@ class Pod:
             if not container.is_sidecar and container.process.poll() in (None, 0):
                 return container.process.returncode == 0
             container.require_running()
-            probe = container.spec.get("startupProbe")
-            return not probe or container.passes(probe)
+            return True
 
         eventually(done, f"{self}'s {container.name} to start", every=0.1)
 

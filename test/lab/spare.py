@@ -1,15 +1,12 @@
 """Clusters and checks for the tests of the spare."""
 
-import json
 from contextlib import contextmanager
 
 import pytest
 
 from lab.cluster import Cluster
-from lab.images import FIRST_RELEASE
 from lab.manifests import Setup
 from lab.member import Member
-from lab.paths import first_release
 from lab.waiting import eventually, sampling
 
 SETUPS = [Setup(store, bypass) for store in ("endpoints", "configmaps") for bypass in (False, True)]
@@ -28,19 +25,6 @@ class WithoutSpare(Cluster):
     def pod_manifest(self, name):
         manifest = super().pod_manifest(name)
         manifest["metadata"].setdefault("annotations", {})["patroni-hush/spare"] = "false"
-        return manifest
-
-
-class OfFirstRelease(Cluster):
-    """Injected by the first release, and running it. Its pods have a startup probe and no spare."""
-
-    def injected(self, manifest):
-        arguments = ["-f", "-", "-o", "json", "--strict", "--api-ip", self.kubelet.api_ip]
-        result = self.lab.run(first_release(), "inject", *arguments, input=json.dumps(manifest))
-        manifest = json.loads(result.stdout)
-        sidecar = manifest["spec"]["initContainers"][-1]
-        sidecar["image"] = FIRST_RELEASE
-        sidecar["env"].append({"name": "HUSH_SHUTDOWN_TIMEOUT", "value": "1s"})
         return manifest
 
 

@@ -35,7 +35,6 @@ json::value merge_container(const json::value& earlier, json::value fresh) {
   keep_foreign(fresh, earlier, "volumeMounts", "mountPath",
                [](std::string_view path) { return path.starts_with("/run/patroni-hush/"); });
   json::value merged = earlier;
-  merged.as_object().erase("startupProbe");  // Release 0.1.0 had one.
   overlay(merged, fresh);
   return merged;
 }

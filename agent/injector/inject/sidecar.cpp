@@ -130,9 +130,8 @@ Sidecar make_sidecar(JsonView spec, const Plan& plan) {
   set(agent, "ports", ports);
   // The hook holds Patroni back until its CA is in place. There is no probe: a readiness probe would let the
   // agent take the database out of service, and beside a startup probe some kubelets never restart Patroni.
-  // A hook that fails kills the container. Given --version, a release that has no `wait` succeeds too.
   set(ensure_object(agent, {"lifecycle", "postStart", "exec"}), "command",
-      json::array{"patroni-hush", "wait", "--version"});
+      json::array{"patroni-hush", "wait"});
 
   json::array containers;
   if (plan.resources.spare) {

@@ -31,11 +31,10 @@ bool would_be_absorbed(JsonView before, JsonView after) {
   return !rules::why_no_candidate(write, pod, *pod.status);
 }
 
-// Agents drop managedFields, and only those of version 0.1.0 are named there.
+// Agents drop managedFields, so their writes name no manager.
 bool is_agents_report(JsonView object, const Writer& writer) {
-  const bool ours = object.label(kManagedByLabel).text() == kSidecar;
-  return object.name().ends_with(kReportSuffix) &&
-         (writer.manager == "patroni-hush" || (ours && writer.manager == kUnknownManager));
+  return object.name().ends_with(kReportSuffix) && object.label(kManagedByLabel).text() == kSidecar &&
+         writer.manager == kUnknownManager;
 }
 
 Nature nature_of(JsonView before, JsonView after, const Write& write) {

@@ -120,18 +120,8 @@ Issues linked(const Reports& reports, const Facts& facts) {
   Issues issues;
   for (const auto& [name, member] : reports) {
     const std::string& peer = member.reason_peer;
-    const auto scraped = facts.scraped_links.find(name);
     const auto theirs = reports.find(member.name_space + "/" + peer);
-    if (scraped != facts.scraped_links.end()) {
-      if (!scraped->second) {
-        issues.push_back({Verdict::warning, name,
-                          "Its links were not checked: this agent reports them only in its metrics, and " +
-                              scraped->second.error().message + ".",
-                          "Look at patroni_hush_peer_link_up, or upgrade the agent."});
-      } else if (!scraped->second->empty()) {
-        issues.push_back(blocked_path(member, *scraped->second, facts));
-      }
-    } else if (member.reason == "peer_no_agent") {
+    if (member.reason == "peer_no_agent") {
       issues.push_back({Verdict::failure, name,
                         "The peer " + peer + " has no agent, so positions must go through the pods.",
                         fmt::format("Give it one with `patroni-hush rollout -n {}`. A cluster falls quiet "
@@ -239,9 +229,6 @@ std::vector<Check> check_agents(const Facts& facts) {
   Issues images = current_images(facts, reports);
   if (!facts.image.empty() || !images.empty())
     checks.push_back({"images", "The agents run the current image", std::move(images)});
-  if (std::ranges::any_of(facts.pods, &PatroniPod::has_startup_probe)) {
-    checks.push_back({"startup-probe", "No agent's startup probe endangers Patroni", safe_probes(facts)});
-  }
   checks.push_back(
       {"network-policies", "No NetworkPolicy of ours cuts a database off", harmless_policies(facts)});
   checks.push_back({"reports", "The agents publish their reports", reporting(facts)});

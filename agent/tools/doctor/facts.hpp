@@ -33,8 +33,6 @@ struct PatroniPod {
   JsonView view() const { return object; }
   // The status of the agent's container.
   JsonView agent() const;
-  // As the first release gave it one.
-  bool has_startup_probe() const;
   bool is_leaving() const { return view()["metadata"]["deletionTimestamp"].exists(); }
 };
 
@@ -71,15 +69,10 @@ struct Facts {
   std::vector<PatroniPod> pods;
   // Pods that are being deleted. On a node that is down, that never ends.
   std::vector<PatroniPod> leaving;
-  // The versions on the nodes of pods with a startup probe.
-  std::map<std::string, Result<std::string>> kubelets;
   // Why a namespace's opt-in label could not be read.
   std::optional<Error> namespaces_unread;
   Result<MissingRights> missing_rights = MissingRights();
   Result<std::vector<status::Member>> members = std::vector<status::Member>();
-  // An agent of version 0.1.0 that observes tells of its links only in its metrics. For each such member, the
-  // first peer that it cannot reach, or "".
-  std::map<std::string, Result<std::string>> scraped_links;
   std::map<std::string, Result<Network>> networks;  // by namespace
   Result<churn::Report> churn = churn::Report();
 };

@@ -3,10 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include <fmt/core.h>
-
 #include "base/names.hpp"
-#include "base/text.hpp"
 #include "injector/inject/inject.hpp"
 #include "tools/churn/watch.hpp"
 #include "tools/doctor/attempt.hpp"
@@ -90,53 +87,13 @@ Task<std::vector<status::Member>> read_reports(Session& session) {
   co_return fleet.reports();
 }
 
-Task<> find_surroundings(Session& session, Facts& facts) {
+Task<> find_networks(Session& session, Facts& facts) {
   for (const PatroniPod& pod : facts.pods) {
     const std::string& name_space = pod.summary.name_space;
     if (!facts.networks.contains(name_space)) {
       auto network = co_await read_network(session, name_space);
       facts.networks.emplace(name_space, std::move(network));
     }
-    const std::string& node = pod.summary.node;
-    if (!pod.has_startup_probe() || node.empty() || facts.kubelets.contains(node)) continue;
-    const std::string path = kube::path("v1", "", "nodes", node);
-    const auto object = co_await attempt(session, session.get(path));
-    facts.kubelets.emplace(
-        node, object.map([](JsonView read) { return read["status"]["nodeInfo"]["kubeletVersion"].str(); }));
-  }
-}
-
-Task<Result<std::string>> first_link_down(Session& session, const PatroniPod& pod) {
-  const auto port = status::container_of(pod.view(), kSidecar)["ports"]
-                        .find("name", "hush-metrics")["containerPort"]
-                        .integer();
-  const std::string path =
-      fmt::format("{}:{}/proxy/metrics", kube::path("v1", pod.summary.name_space, "pods", pod.summary.name),
-                  port.value_or(9547));
-  std::string page;
-  try {
-    page = co_await session.client().get(path);
-  } catch (const Failure& failure) {
-    co_return Error{failure.what()};
-  }
-  constexpr std::string_view kLead = "patroni_hush_peer_link_up{peer=\"";
-  for (const std::string_view line : split(page, '\n')) {
-    if (line.starts_with(kLead) && line.ends_with("\"} 0")) co_return std::string(split(line, '"').at(1));
-  }
-  co_return std::string();
-}
-
-Task<> scrape_links(Session& session, Facts& facts) {
-  if (!facts.members) co_return;
-  std::optional<Error> failed;  // A firewall makes each attempt wait for its timeout.
-  for (const status::Member& member : *facts.members) {
-    const auto pod = std::ranges::find(facts.pods, member.qualified_name(), &PatroniPod::name);
-    if (member.reason != "observe" || !member.mode.empty() || pod == facts.pods.end() || !pod->summary.ready)
-      continue;
-    Result<std::string> peer = failed.value_or(Error());
-    if (!failed) peer = co_await first_link_down(session, *pod);
-    if (!peer) failed = peer.error();
-    facts.scraped_links.emplace(pod->name, std::move(peer));
   }
 }
 
@@ -181,8 +138,7 @@ Task<Facts> gather(Session& session, const inject::Config& config, Duration watc
   facts.missing_rights = co_await attempt(session, find_missing_rights(session, facts.pods));
   facts.members = co_await attempt(session, read_reports(session));
   facts.now = std::chrono::system_clock::now();
-  co_await find_surroundings(session, facts);
-  co_await scrape_links(session, facts);
+  co_await find_networks(session, facts);
   facts.churn = co_await attempt(session, watch_pods(session, watch_length));
   co_return facts;
 }

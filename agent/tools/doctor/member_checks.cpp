@@ -90,37 +90,6 @@ Issues current_images(const Facts& facts, const Reports& reports) {
   return issues;
 }
 
-// kubernetes/kubernetes#137146
-Issues safe_probes(const Facts& facts) {
-  constexpr Version kFirstFaulty{1, 35, 0};
-  constexpr Version kLastFaulty{1, 35, 3};
-  Issues issues;
-  for (const PatroniPod& pod : facts.pods) {
-    const auto kubelet = facts.kubelets.find(pod.summary.node);
-    if (!pod.has_startup_probe() || kubelet == facts.kubelets.end()) continue;
-    const std::string fix =
-        "Upgrade the kubelet, or re-create the pod without the probe: " + rollout_command(pod) + ".";
-    const std::string danger =
-        "after a restart of the kubelet, a Patroni container that crashes is never restarted.";
-    if (kubelet->second) {
-      const auto version = parse_version(*kubelet->second);
-      if (version < kFirstFaulty || version > kLastFaulty) continue;
-      issues.push_back({Verdict::warning, pod.name,
-                        fmt::format("The agent has a startup probe, and the kubelet is {}. There, {}",
-                                    *kubelet->second, danger),
-                        fix});
-    } else if (parse_version(facts.version) >=
-               kFirstFaulty) {  // A kubelet is never newer than its API server.
-      issues.push_back(
-          {Verdict::warning, pod.name,
-           "The agent has a startup probe, and you may not read its node. On kubelets 1.35.0 to 1.35.3, " +
-               danger,
-           fix});
-    }
-  }
-  return issues;
-}
-
 Issues harmless_policies(const Facts& facts) {
   Issues issues;
   for (const PatroniPod& pod : facts.pods) {

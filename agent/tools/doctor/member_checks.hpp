@@ -16,7 +16,6 @@ Issues ready_members(const Facts& facts, const Reports& reports);
 Issues valid_settings(const Reports& reports);
 Issues running_spares(const Facts& facts, const Reports& reports);
 Issues current_images(const Facts& facts, const Reports& reports);
-Issues safe_probes(const Facts& facts);
 Issues harmless_policies(const Facts& facts);
 
 // "the pod's annotation patroni-hush/mode"

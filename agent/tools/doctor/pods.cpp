@@ -10,10 +10,6 @@ JsonView PatroniPod::agent() const {
   return status::container_status_of(view(), kSidecar);
 }
 
-bool PatroniPod::has_startup_probe() const {
-  return view()["spec"]["initContainers"].find("name", kSidecar)["startupProbe"].exists();
-}
-
 std::string_view agent_variable(const PatroniPod& pod, std::string_view name) {
   return status::container_of(pod.view(), kSidecar)["env"].find("name", name)["value"].text();
 }

@@ -53,7 +53,7 @@ struct Member {
   WallTime reported_at;
   std::chrono::seconds heartbeat{};
 
-  // Agents of version 0.1.0 leave these empty.
+  // The format does not require these.
   std::string reason_verdict;
   std::string mode;
   std::string mode_source;

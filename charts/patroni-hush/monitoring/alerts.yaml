@@ -13,14 +13,13 @@ groups:
           or on (namespace, pod) (patroni_hush:member and on (namespace, pod) up{container="patroni-hush"})
           or on (namespace, pod) group by (namespace, pod) (up{container="patroni-hush"} or patroni_hush_build_info)
 
-      # 1 for each agent that does no work. Version 0.1.0 gives no reason when it cannot read its pod.
+      # 1 for each agent that does no work.
       - record: patroni_hush:member_down
         expr: >-
           patroni_hush:member and on (namespace, pod) (
             up{container="patroni-hush"} == 0
             or patroni_hush_worker_up == 0
             or patroni_hush_not_hushed{reason=~"no_worker|no_api"}
-            or (patroni_hush_relaying == 1 unless on (namespace, pod) patroni_hush_hushed)
           )
 
       - alert: PatroniHushNotHushed

@@ -12,11 +12,6 @@
 {{- toJson $existing -}}
 {{- end -}}
 
-{{/* Not empty if a switch is on. So is one that is absent, as after --reuse-values from 0.1.0. */}}
-{{- define "patroni-hush.isOn" -}}
-{{- if ne (toString .) "false" }}true{{ end -}}
-{{- end -}}
-
 {{- define "patroni-hush.leaseRule" -}}
 # Never `update`: by that verb the admission policy knows those who have rights of their own.
 - apiGroups: [coordination.k8s.io]

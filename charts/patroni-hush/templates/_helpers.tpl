@@ -62,13 +62,9 @@ zzzzzzzz-{{ include "patroni-hush.fullname" . }}
 
 {{/* The file that `patroni-hush webhook --config` reads. */}}
 {{- define "patroni-hush.injectorConfig" -}}
-{{- $config := pick .Values "agent" "postgres" "presets" "resources" -}}
+{{- $config := pick .Values "agent" "postgres" "presets" "resources" "spare" -}}
 {{- $_ := set $config "image" (include "patroni-hush.image" .) -}}
 {{- $_ = set $config "imagePullPolicy" .Values.image.pullPolicy -}}
 {{- $_ = set $config "imagePullSecrets" .Values.image.pullSecrets -}}
-{{- /* Left out while it says nothing, so that the chart can still run the image of 0.1.0. */ -}}
-{{- if and .Values.spare (or (eq (toString .Values.spare.enabled) "false") .Values.spare.resources) -}}
-{{- $_ = set $config "spare" .Values.spare -}}
-{{- end -}}
 {{- toYaml $config -}}
 {{- end -}}

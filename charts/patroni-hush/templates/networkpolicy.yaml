@@ -1,7 +1,7 @@
 {{- if .Values.networkPolicy.enabled }}
 {{- $policy := .Values.networkPolicy }}
 {{- $directions := $policy.directions | default (list "Ingress" "Egress") }}
-{{- if include "patroni-hush.isOn" $policy.webhook }}
+{{- if $policy.webhook }}
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:

@@ -1,4 +1,4 @@
-{{- if include "patroni-hush.isOn" .Values.webhook.grantByLabel }}
+{{- if .Values.webhook.grantByLabel }}
 {{- $webhook := include "patroni-hush.fullname" . }}
 {{- $name := printf "%s-status" $webhook }}
 {{- $label := "namespaceObject.metadata.?labels[?'patroni-hush/inject'].orValue('') in ['true', 'annotated']" }}

@@ -1,4 +1,4 @@
-{{- if include "patroni-hush.isOn" .Values.webhook.readLimitRanges }}
+{{- if .Values.webhook.readLimitRanges }}
 {{- $name := printf "%s-limits" (include "patroni-hush.fullname" .) }}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

@@ -1,8 +1,8 @@
 {{- $name := include "patroni-hush.fullname" . -}}
 {{- $webhook := .Values.webhook -}}
 {{- $selfSigned := eq $webhook.certificate.source "self" -}}
-{{- $grants := include "patroni-hush.isOn" $webhook.grantByLabel -}}
-{{- $limitRanges := include "patroni-hush.isOn" $webhook.readLimitRanges -}}
+{{- $grants := $webhook.grantByLabel -}}
+{{- $limitRanges := $webhook.readLimitRanges -}}
 {{- include "patroni-hush.checkValues" . -}}
 apiVersion: v1
 kind: ConfigMap
@@ -83,14 +83,14 @@ spec:
             {{- else }}
             - --tls-dir=/etc/patroni-hush/tls
             {{- end }}
-          # Not flags, which the image of 0.1.0 would refuse.
-          env:
-            - {name: HUSH_REPAIR_CONFIGURATION, value: {{ include "patroni-hush.repairName" . | quote }}}
-            - {name: HUSH_LIMIT_RANGES, value: {{ $limitRanges | default "false" | quote }}}
+            - --repair-configuration={{ include "patroni-hush.repairName" . }}
+            {{- if $limitRanges }}
+            - --limit-ranges
+            {{- end }}
             {{- if $grants }}
-            - {name: HUSH_GRANT_ROLE, value: "{{ $name }}-status"}
+            - --grant-role={{ $name }}-status
             {{- with .Values.namespaces }}
-            - {name: HUSH_GRANT_NAMESPACES, value: {{ join "," . | quote }}}
+            - {{ printf "--grant-namespaces=%s" (join "," .) | quote }}
             {{- end }}
             {{- end }}
           ports:

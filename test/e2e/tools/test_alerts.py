@@ -66,7 +66,6 @@ BYSTANDERS = member("other-0", cluster="other") | {
 }
 CHANGING = member("pg-0", "peer_timeout", not_hushed="1x15 stale")
 CHANGING |= member("pg-0", "peer_unreachable", not_hushed="_x16 1x100")
-RELAYING = {"up": ALWAYS, "worker_up": ALWAYS, "relaying": ALWAYS}
 NO_API = {'patroni_hush_not_hushed{namespace="db", pod="pg-0", reason="no_api"}': "_ _ 1x100"}
 
 # The series, the minute, and the one alert that then fires, with its labels.
@@ -90,7 +89,6 @@ CASES = {
     "not scraped for a day": (failing(up="1 1 0x1500"), 1450, "AgentDown"),
     "no worker": (failing(worker_up="1 1 0x100"), 60, "AgentDown"),
     "no API": (failing(hushed="1 1 0x100") | NO_API, 60, "AgentDown"),
-    "no API in 0.1.0": (failing(**RELAYING), 60, "AgentDown"),
     "never had a worker": (
         three(worker_up="0x100", member_info=""),
         6,

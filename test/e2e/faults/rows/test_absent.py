@@ -7,8 +7,8 @@ from contextlib import contextmanager
 
 import pytest
 
-from lab import BINARY, MIB, Cluster, Setup, eventually
-from lab.agent import METRICS_PORT, PEER_PORT
+from lab import BINARY, MIB, Setup, eventually
+from lab.agent import PEER_PORT
 from lab.positions import NEAR_ZERO, advance, expect_true_positions, parse_lsn, shown
 from lab.spare import in_every_setup
 
@@ -149,22 +149,10 @@ def test_a_silent_replicas_last_position_outlives_every_agent(new_cluster, patro
     cluster.wait_until_quiet()
 
 
-class WithStartupProbe(Cluster):
-    """As version 0.1.0 injected its pods."""
-
-    def injected(self, manifest):
-        manifest = super().injected(manifest)
-        probe = {"httpGet": {"path": "/readyz", "port": METRICS_PORT}}
-        manifest["spec"]["initContainers"][-1]["startupProbe"] = probe
-        return manifest
-
-
 @pytest.mark.slow
-def test_the_tools_name_an_absent_pod_and_a_probe_on_a_faulty_kubelet(new_cluster):
-    cluster = new_cluster(shape=WithStartupProbe, size=2, agent_env=QUICK)
+def test_the_tools_name_an_absent_pod(new_cluster):
+    cluster = new_cluster(size=2, agent_env=QUICK)
     lab, primary, [gone] = cluster.lab, cluster.primary, cluster.replicas
-    node = {"metadata": {"name": "lab"}, "status": {"nodeInfo": {"kubeletVersion": "v1.35.1"}}}
-    lab.api.call("POST", "/api/v1/nodes", {"apiVersion": "v1", "kind": "Node"} | node)
     gone.pod.kill()
     # With its node gone, nobody reports on the pod's containers.
     not_ready = {"status": {"conditions": [{"type": "Ready", "status": "False"}]}}
@@ -178,4 +166,3 @@ def test_the_tools_name_an_absent_pod_and_a_probe_on_a_faulty_kubelet(new_cluste
         assert re.search(rf"{gone.name}.*not Ready", output), output
     assert "absent" in status
     assert str(PEER_PORT) not in doctor
-    assert "1.35.1" in doctor, doctor

@@ -10,11 +10,10 @@ from signal import SIGKILL
 import pytest
 import trustme
 
-from lab import MIB, Cluster, eventually
+from lab import MIB, eventually
 from lab.agent import PEER_PORT
 from lab.faults import harmless, recovering
 from lab.positions import advance, expect_lag, expect_true_positions
-from lab.spare import OfFirstRelease
 
 
 @pytest.mark.parametrize(
@@ -158,32 +157,3 @@ def test_a_rollout_from_no_agents_to_all_and_back(new_cluster):
     roll(agent=False)
     assert cluster.pod_writes_during(loops=3)
     assert cluster.writer.lost_on(cluster.primary) == set()
-
-
-class Mixed(OfFirstRelease):
-    """The second member runs the first release's agent, and the others this one."""
-
-    def injected(self, manifest):
-        old = manifest["metadata"]["name"] == self.member_name(1)
-        return (OfFirstRelease if old else Cluster).injected(self, manifest)
-
-
-@pytest.mark.slow
-def test_the_first_releases_agent_works_beside_this_one(new_cluster):
-    cluster = new_cluster(shape=Mixed)
-    primary, (old, new) = cluster.primary, cluster.replicas
-    assert old.agent.metric("build_info", version="0.1.0") == 1
-
-    def expect_quiet_and_true() -> None:
-        cluster.wait_until_quiet()
-        with cluster.unwritten():
-            expect_true_positions(cluster)
-            for replica in cluster.replicas:
-                with replica.receiver_stopped():
-                    expect_lag(cluster, replica, advance(cluster, 3 * MIB) - replica.position())
-
-    expect_quiet_and_true()
-    new.agent.replace_worker(SIGKILL)
-    primary.patronictl("switchover", "--force", "--candidate", old.name)
-    cluster.wait_until_healthy()
-    expect_quiet_and_true()

@@ -8,14 +8,11 @@ import pytest
 from lab import Setup, eventually
 from lab.agent import held
 from lab.faults import harmless, longest_gap, measured, outlast_the_lock
-from lab.images import FIRST_RELEASE
 from lab.positions import expect_true_positions
 from lab.spare import (
-    OfFirstRelease,
     direct_connections,
     in_every_setup,
     never_bypassed,
-    restart_every_patroni,
     sessions_kept,
 )
 
@@ -98,7 +95,7 @@ def test_spare_killed_and_paused(new_cluster, setup):
     assert agent.metric("upstream_errors_total") == 0
 
 
-def give_new_images(cluster, turns: int, first_release_at=()) -> None:
+def give_new_images(cluster, turns: int) -> None:
     pod, agent = cluster.primary.pod, cluster.primary.agent
 
     with harmless(cluster), sessions_kept(cluster), never_bypassed(cluster.primary):
@@ -106,10 +103,6 @@ def give_new_images(cluster, turns: int, first_release_at=()) -> None:
             for container in (agent.container, agent.spare):
                 agent.wait_for_spare()
                 stopped = container.process
-                # The first release cannot take the port from a spare, which then relays.
-                if container is agent.container and turn in first_release_at:
-                    pod.set_image(container, FIRST_RELEASE)
-                    cluster.wait_loops(2)
                 pod.set_image(container, f"patroni-hush:{turn % 2}")
                 assert stopped.returncode == 0
 
@@ -120,28 +113,7 @@ def test_new_images_in_turn_twice(new_cluster):
 
 @in_every_setup()
 def test_new_images_in_turn_20_times(new_cluster, setup):
-    give_new_images(new_cluster(setup, size=2), turns=20, first_release_at=(0, 10))
-
-
-@in_every_setup()
-def test_a_pod_of_the_first_release_gets_the_new_image(new_cluster, setup):
-    """It has no spare, so Patroni falls back, and returns when it is restarted."""
-    cluster = new_cluster(setup, shape=OfFirstRelease, size=2)
-    [replica] = cluster.replicas
-    cluster.wait_until_quiet()
-
-    with cluster.no_demotion(), sessions_kept(cluster):
-        for member in (replica, cluster.primary):
-            agent = member.agent
-            assert "startupProbe" in agent.container.spec
-            advert = member.pod.read()["metadata"]["annotations"]["patroni-hush/peer"]
-            member.pod.set_image(agent.container, "patroni-hush:new")
-            eventually(lambda a=agent: a.container.passes(a.container.spec["startupProbe"]))
-            eventually(lambda a=agent: a.why_not_hushed() in (None, "bypassed", "peer_refused"))
-            assert agent.samples("spare_up") == []
-            assert member.pod.read()["metadata"]["annotations"]["patroni-hush/peer"] == advert
-        expect_true_positions(cluster)
-    restart_every_patroni(cluster)
+    give_new_images(new_cluster(setup, size=2), turns=20)
 
 
 @in_every_setup(quick=Setup("endpoints", True))

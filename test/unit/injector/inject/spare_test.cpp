@@ -64,13 +64,11 @@ TEST(Spare, IsLeftOutByTheConfigurationOrAnAnnotationWhichOutweighsIt) {
   EXPECT_EQ(sidecars(with_sidecars(pod, "spare: {enabled: false}")).size(), 2U);
 }
 
-TEST(Hook, TakesThePlaceOfAnEarlierStartupProbe) {
-  json::value pod = plain_pod();
-  overlay(pod, parsed("spec: {initContainers: [{name: patroni-hush, startupProbe: {periodSeconds: 1}}]}"));
-  pod = with_sidecars(pod);
+TEST(Hook, HoldsPatroniBackWithoutAProbe) {
+  const json::value pod = with_sidecars(plain_pod());
   EXPECT_FALSE(JsonView(sidecars(pod).back())["startupProbe"].exists());
   EXPECT_EQ(sidecars(pod).back().at("lifecycle"),
-            parsed("postStart: {exec: {command: [patroni-hush, wait, --version]}}"));
+            parsed("postStart: {exec: {command: [patroni-hush, wait]}}"));
 }
 
 }  // namespace

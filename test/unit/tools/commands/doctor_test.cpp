@@ -102,22 +102,6 @@ TEST_F(Agents, TheModeIsShownWithItsSource) {
   EXPECT_EQ(exit_code(check_agents(facts_)), 0);
 }
 
-TEST_F(Agents, AStartupProbeIsADangerOnlyOnSomeKubelets) {
-  facts_.pods[0].object.at_pointer("/spec/initContainers/0").as_object()["startupProbe"] =
-      boost::json::object();
-  const auto warned = [&](const Result<std::string>& kubelet) {
-    facts_.kubelets.insert_or_assign("n", kubelet);
-    return text().find("db/pg-0: The agent has a startup probe") != std::string::npos;
-  };
-  EXPECT_FALSE(warned("v1.34.9"));
-  EXPECT_TRUE(warned("v1.35.0"));
-  EXPECT_TRUE(warned("v1.35.3-gke.1200"));
-  EXPECT_FALSE(warned("v1.35.4"));
-  EXPECT_FALSE(warned("v1.35.10"));
-  EXPECT_TRUE(warned(Error{"forbidden"}));
-  EXPECT_THAT(text(), Not(HasSubstr("db/pg-1")));
-}
-
 TEST_F(Agents, WithNoWebhookAnOldImageShowsInItsVersion) {
   report(0).agent_version = "0.0.9";
   report(1).agent_version = "99.0.0";
