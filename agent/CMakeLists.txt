@@ -1,5 +1,5 @@
 # Each folder includes only from itself and from folders above it here. The build fails otherwise.
-set(layers base net kube sidecar injector tools cli)
+set(layers base net kube model settings sidecar injector tools cli)
 
 foreach(layer IN LISTS layers)
   add_subdirectory(${layer})

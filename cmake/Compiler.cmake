@@ -22,9 +22,9 @@ if(HUSH_SANITIZE)
   add_link_options(-fsanitize=${HUSH_SANITIZE})
 endif()
 
-add_library(hush_settings INTERFACE)
-target_include_directories(hush_settings INTERFACE ${PROJECT_SOURCE_DIR}/agent)
-target_compile_options(hush_settings INTERFACE
+add_library(hush_options INTERFACE)
+target_include_directories(hush_options INTERFACE ${PROJECT_SOURCE_DIR}/agent)
+target_compile_options(hush_options INTERFACE
   -Wall -Wextra -Wpedantic -Wconversion -Wnon-virtual-dtor -Wno-missing-field-initializers
   # GCC 12 reports these inside std::string and std::optional, wrongly, once it optimises.
   $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict -Wno-maybe-uninitialized>
@@ -39,5 +39,5 @@ function(hush_library folder)
   file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/agent/${folder}/*.cpp)
   list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
   add_library(hush_${name} STATIC ${sources})
-  target_link_libraries(hush_${name} PUBLIC hush_settings ${ARG_USES})
+  target_link_libraries(hush_${name} PUBLIC hush_options ${ARG_USES})
 endfunction()

@@ -8,7 +8,7 @@
 
 #include "base/files.hpp"
 #include "cli/relay_flags.hpp"
-#include "sidecar/probe/patroni_url.hpp"
+#include "settings/patroni_url.hpp"
 #include "sidecar/supervisor/supervisor.hpp"
 #include "sidecar/worker/memory_limit.hpp"
 
@@ -29,7 +29,7 @@ Result<std::string> parse_name(std::string_view text) {
 }
 
 Setter into_setting(AgentConfig& config, std::string_view key) {
-  return [&config, key](std::string_view text) { return rules::set(config.settings, key, text); };
+  return [&config, key](std::string_view text) { return settings::set(config.settings, key, text); };
 }
 
 std::vector<Flag> flags_for(AgentConfig& config) {
@@ -50,7 +50,7 @@ std::vector<Flag> flags_for(AgentConfig& config) {
        into_path(config.trust_dir)},
       {"--state-dir", "DIR", "holds the agent's keys, and is shared with the spare",
        into_path(config.state_dir), "a private temporary folder"},
-      {"--patroni-url", "URL", "this member's REST API", into(patroni.url, probe::parse_patroni_url),
+      {"--patroni-url", "URL", "this member's REST API", into(patroni.url, settings::parse_patroni_url),
        "the api_url in this pod's status"},
       {"--patroni-ca", "FILE", "the CA of its certificate", into(patroni.ca_file), "the system's"},
       {"--patroni-server-name", "NAME", "the name in its certificate", into(patroni.server_name),

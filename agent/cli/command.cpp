@@ -8,7 +8,7 @@
 #include <CLI/CLI.hpp>
 
 #include "base/version.hpp"
-#include "sidecar/rules/settings.hpp"
+#include "settings/settings.hpp"
 #include "tools/terminal/style.hpp"
 
 namespace hush::cli {
@@ -42,7 +42,7 @@ void apply(const Command& command, const Flag& flag, const CLI::Option& option,
   auto source = flag.name;
   auto values = option.results();
   if (values.empty() && command.reads_environment && !is_positional(flag)) {
-    const auto twin = rules::environment_twin(flag.name.substr(2));
+    const auto twin = settings::environment_twin(flag.name.substr(2));
     if (const char* value = std::getenv(twin.c_str()); value != nullptr && *value != '\0') {
       values.emplace_back(value);
       source += " (from " + twin + ")";

@@ -1,8 +1,9 @@
-hush_library(sidecar/rules USES hush_base OpenSSL::Crypto)
+hush_library(sidecar/machines USES hush_settings OpenSSL::Crypto)
 if(NOT HUSH_SANITIZE)
-  set_target_properties(hush_rules PROPERTIES UNITY_BUILD OFF)  # a mutant replaces one file's object
+  set_target_properties(hush_machines PROPERTIES UNITY_BUILD OFF)  # a mutant replaces one file's object
 endif()
-hush_library(sidecar/metrics USES hush_net hush_rules ${PROMETHEUS_CORE_LIBRARY})
+hush_library(sidecar/reporting USES hush_machines)
+hush_library(sidecar/metrics USES hush_reporting ${PROMETHEUS_CORE_LIBRARY})
 hush_library(sidecar/mirror USES hush_kube hush_metrics)
 hush_library(sidecar/peers USES hush_mirror hush_peer_proto)
 hush_library(sidecar/gate USES hush_peers)

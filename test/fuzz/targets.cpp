@@ -12,15 +12,15 @@
 #include "base/text.hpp"
 #include "injector/webhook/review.hpp"
 #include "kube/wire.hpp"
+#include "model/absorb.hpp"
+#include "model/status.hpp"
 #include "peer.pb.h"
+#include "settings/settings.hpp"
 #include "sidecar/gate/route.hpp"
 #include "sidecar/gate/upstream.hpp"
+#include "sidecar/machines/advert.hpp"
 #include "sidecar/peers/frames.hpp"
 #include "sidecar/probe/patroni.hpp"
-#include "sidecar/rules/absorb.hpp"
-#include "sidecar/rules/advert.hpp"
-#include "sidecar/rules/settings.hpp"
-#include "sidecar/rules/status.hpp"
 #include "tools/churn/diff.hpp"
 #include "tools/kubeconfig/proxy.hpp"
 #include "tools/status/member.hpp"
@@ -37,33 +37,33 @@ bool has_control_character(std::string_view text) {
 }
 
 void patroni_status(std::string_view input) {
-  const rules::PodWrite write{true, true, {.status = std::string(input)}};
-  const auto reason = rules::why_no_candidate(write, {.status = std::string(input)}, input);
-  rule(rules::parse_status(input) ? !reason : reason == rules::Reason::unreadable,
+  const model::PodWrite write{true, true, {.status = std::string(input)}};
+  const auto reason = model::why_no_candidate(write, {.status = std::string(input)}, input);
+  rule(model::parse_status(input) ? !reason : reason == model::Reason::unreadable,
        "a status is its own candidate, or unreadable");
 }
 
 void patch(std::string_view input) {
-  if (rules::parse_patch(input, "ns", "db-0").does_more) return;
+  if (model::parse_patch(input, "ns", "db-0").does_more) return;
   const auto json = read_json(input);
   const auto& metadata = json.at("metadata").as_object();
   rule(!metadata.contains("resourceVersion") && !metadata.contains("uid"), "a precondition is noticed");
 }
 
 void pod(std::string_view input) {
-  const auto parsed = rules::parse_pod(input);
+  const auto parsed = model::parse_pod(input);
   if (!parsed) return;
-  rules::advert_of(*parsed);
+  machines::advert_of(*parsed);
   if (!parsed->status) return;
-  const auto overlaid = rules::parse_pod(parsed->json_with("\"}\\\n"));
+  const auto overlaid = model::parse_pod(parsed->json_with("\"}\\\n"));
   rule(overlaid && overlaid->status == "\"}\\\n", "the overlay replaces the status");
   rule(overlaid->labels == parsed->labels && overlaid->version == parsed->version,
        "the overlay changes nothing else");
 }
 
 void selector(std::string_view input) {
-  const auto parsed = rules::parse_selector(input);
-  rule(!parsed || rules::parse_selector(rules::to_selector(*parsed)) == parsed, "a selector reads back");
+  const auto parsed = model::parse_selector(input);
+  rule(!parsed || model::parse_selector(model::to_selector(*parsed)) == parsed, "a selector reads back");
 }
 
 void size(std::string_view input) {
@@ -171,7 +171,8 @@ void patroni(std::string_view input) {
   rule(!state || !state->sample.state.empty(), "a member has a state");
   const auto config = probe::parse_patroni_config(input);
   rule(!config || (config->timing.loop_wait >= 1s && config->timing.patience() > 0s), "no period is zero");
-  rule(!config || rules::resolve({}, config->hush, {}).settings.heartbeat >= 1s, "no heartbeat is too short");
+  rule(!config || settings::resolve({}, config->hush, {}).settings.heartbeat >= 1s,
+       "no heartbeat is too short");
 }
 
 void api_servers(std::string_view input) {

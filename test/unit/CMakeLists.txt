@@ -1,4 +1,4 @@
-# hush_test(sidecar/rules USES hush_rules) makes rules_test from the files in that folder.
+# hush_test(model USES hush_model) makes model_test from the files in that folder.
 function(hush_test folder)
   cmake_parse_arguments(PARSE_ARGV 1 ARG "" "" "USES")
   cmake_path(GET folder FILENAME name)
@@ -14,6 +14,8 @@ endfunction()
 
 hush_test(base USES hush_documents)
 hush_test(net USES hush_net)
+hush_test(model USES hush_model)
+hush_test(settings USES hush_settings)
 add_subdirectory(sidecar)
 add_subdirectory(injector)
 add_subdirectory(tools)

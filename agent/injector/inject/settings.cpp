@@ -4,9 +4,9 @@
 
 #include "base/text.hpp"
 #include "injector/inject/address.hpp"
-#include "sidecar/probe/patroni_url.hpp"
+#include "settings/patroni_url.hpp"
+#include "settings/settings.hpp"
 #include "sidecar/probe/postgres.hpp"
-#include "sidecar/rules/settings.hpp"
 
 namespace hush::inject {
 namespace {
@@ -29,10 +29,11 @@ Result<> check_choice(std::string_view value, std::initializer_list<std::string_
 // By the functions that read the agent's flags.
 Result<> check(std::string_view name, std::string_view value) {
   const auto verdict = [](const auto& parsed) { return parsed ? Result<>() : parsed.error(); };
-  if (rules::Settings settings; is_live_setting(name)) return rules::set(settings, live_key(name), value);
+  if (settings::Settings settings; is_live_setting(name))
+    return settings::set(settings, live_key(name), value);
   if (name == "min-interval" || name == "shutdown-timeout" || name == "pass-after-change")
     return verdict(parse_duration(value));
-  if (name == "patroni-url") return verdict(probe::parse_patroni_url(value));
+  if (name == "patroni-url") return verdict(settings::parse_patroni_url(value));
   if (name == "postgres-dsn") return verdict(probe::parse_dsn(value));
   if (name == "patroni-server-name") return {};
   if (name == "store") return check_choice(value, {"lease", "configmap"});

@@ -4,7 +4,7 @@
 
 #include "base/names.hpp"
 #include "injector/inject/sources.hpp"
-#include "sidecar/rules/settings.hpp"
+#include "settings/settings.hpp"
 
 namespace hush::inject {
 namespace {
@@ -41,7 +41,7 @@ json::array environment(const Plan& plan, const Sources& sources) {
   json::array variables = {{{"name", "HUSH_POD_NAME"}, {"valueFrom", from_field("metadata.name")}},
                            {{"name", "HUSH_NAMESPACE"}, {"valueFrom", from_field("metadata.namespace")}}};
   for (const auto& [flag, value] : flags)
-    variables.push_back({{"name", rules::environment_twin(flag)}, {"value", value}});
+    variables.push_back({{"name", settings::environment_twin(flag)}, {"value", value}});
   variables.insert(variables.end(), sources.variables.begin(), sources.variables.end());
   return variables;
 }

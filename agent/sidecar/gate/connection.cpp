@@ -97,9 +97,9 @@ Task<> Connection::handle(const net::Head& request, const WatchPods& route) {
 
 Task<> Connection::handle(const net::Head& request, WriteOwnPod route) {
   if (route.plain_merge) co_await requests_.read_up_to(kLargestCandidate);
-  rules::PodWrite write{route.plain_merge && requests_.done(), caller_.own_token};
+  model::PodWrite write{route.plain_merge && requests_.done(), caller_.own_token};
   if (requests_.done())
-    write.patch = rules::parse_patch(requests_.body(), context_.name_space, context_.pod_name);
+    write.patch = model::parse_patch(requests_.body(), context_.name_space, context_.pod_name);
 
   const auto id = context_.desk.new_id();
   auto pod = co_await context_.desk.write(id, std::move(write));
@@ -122,7 +122,7 @@ Task<> Connection::answer(unsigned status, std::string json) {
   co_await client_.write(wire);
 }
 
-Task<> Connection::send_events(std::shared_ptr<Connection> self, rules::Id watch) {
+Task<> Connection::send_events(std::shared_ptr<Connection> self, machines::Id watch) {
   try {
     for (auto wire = net::chunked_head(kube::kJson); !wire.empty();) {
       co_await self->client_.write(wire);
@@ -138,7 +138,7 @@ Task<> Connection::send_events(std::shared_ptr<Connection> self, rules::Id watch
   }
 }
 
-void Connection::end_write(rules::WriteOutcome outcome) {
+void Connection::end_write(machines::WriteOutcome outcome) {
   if (write_ != 0) context_.desk.write_ended(std::exchange(write_, 0), std::move(outcome));
 }
 

@@ -46,7 +46,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   Task<> handle(const net::Head& request, WriteOwnPod route);
   Task<> handle(const net::Head& request, FindApiServers route);
   Task<> answer(unsigned status, std::string json);
-  static Task<> send_events(std::shared_ptr<Connection> self, rules::Id watch);
+  static Task<> send_events(std::shared_ptr<Connection> self, machines::Id watch);
 
   // These are in passing.cpp.
   Task<> pass(const net::Head& request, bool merge_reply = false);
@@ -54,11 +54,11 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void adopt(const Upstream::Dialled& dialled);
   static Task<> read_replies(std::shared_ptr<Connection> self, std::shared_ptr<Leg> leg);
   Task<bool> forward_reply(Leg& leg);
-  static Task<> end_passed_watch(std::shared_ptr<Connection> self, rules::Id watch);
+  static Task<> end_passed_watch(std::shared_ptr<Connection> self, machines::Id watch);
   static Task<> keep_warm(std::shared_ptr<Connection> self);
   void report_drop(std::string_view cause);
 
-  void end_write(rules::WriteOutcome outcome);
+  void end_write(machines::WriteOutcome outcome);
   void finish_exchange(bool by_client = false);
   void drop_leg();
   void close(bool by_client = false);
@@ -72,8 +72,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
   std::shared_ptr<Leg> leg_;
   std::optional<Exchange> exchange_;
   Instant leg_used_;
-  rules::Id write_ = 0;  // to the own pod, from when it is decided that it is passed
-  rules::Id watch_ = 0;  // of pods, local or passed
+  machines::Id write_ = 0;  // to the own pod, from when it is decided that it is passed
+  machines::Id watch_ = 0;  // of pods, local or passed
   bool upgraded_ = false;
   bool closed_ = false;
   net::Signal idle_;

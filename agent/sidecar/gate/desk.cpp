@@ -2,16 +2,16 @@
 
 namespace hush::gate {
 
-using rules::Id;
-using rules::Machine;
-using rules::Turn;
+using machines::Id;
+using machines::Machine;
+using machines::Turn;
 
 Desk::Desk(mirror::Driver& driver) : driver_(driver) {
-  driver.on<rules::act::Answer>([this](auto& answer) {
+  driver.on<machines::act::Answer>([this](auto& answer) {
     answers_[answer.request] = std::move(answer.json);
     answered_.notify();
   });
-  driver.on<rules::act::EndWatch>([this](const auto& order) { end_watch(order.watch); });
+  driver.on<machines::act::EndWatch>([this](const auto& order) { end_watch(order.watch); });
 }
 
 void Desk::end_watch(Id watch) {
@@ -24,25 +24,25 @@ Task<std::optional<std::string>> Desk::answer_to(Id request) {
   co_return std::move(answers_.extract(request).mapped());
 }
 
-Task<std::optional<std::string>> Desk::list(rules::Labels selector) {
+Task<std::optional<std::string>> Desk::list(model::Labels selector) {
   const auto request = new_id();
   driver_.tell(
       [&](Machine& machine, Turn& turn) { machine.feed.list_wanted(turn, request, std::move(selector)); });
   return answer_to(request);
 }
 
-Task<std::optional<std::string>> Desk::write(Id request, rules::PodWrite write) {
+Task<std::optional<std::string>> Desk::write(Id request, model::PodWrite write) {
   driver_.tell(
       [&](Machine& machine, Turn& turn) { machine.absorber.consider(turn, request, std::move(write)); });
   return answer_to(request);
 }
 
-void Desk::write_ended(Id request, rules::WriteOutcome outcome) {
+void Desk::write_ended(Id request, machines::WriteOutcome outcome) {
   driver_.tell(
       [&](Machine& machine, Turn& turn) { machine.absorber.write_ended(turn, request, std::move(outcome)); });
 }
 
-bool Desk::begin_watch(Id watch, const rules::Labels& selector, rules::ResourceVersion version) {
+bool Desk::begin_watch(Id watch, const model::Labels& selector, model::ResourceVersion version) {
   bool local = false;
   watches_.insert(watch);
   driver_.tell([&](Machine& machine, Turn&) { local = machine.feed.watch_wanted(watch, selector, version); });

@@ -10,10 +10,10 @@ namespace {
 
 constexpr std::size_t kLargestPod = std::size_t{4} << 20;
 
-rules::WriteOutcome outcome_of(unsigned status, std::string_view body) {
+machines::WriteOutcome outcome_of(unsigned status, std::string_view body) {
   // A 5xx, such as a timeout, may still have been applied.
   if (status / 100 != 2) return {.refused = status / 100 == 4};
-  auto pod = rules::parse_pod(body);
+  auto pod = model::parse_pod(body);
   return {pod ? std::optional(*std::move(pod)) : std::nullopt};
 }
 
@@ -159,7 +159,7 @@ Task<bool> Connection::forward_reply(Leg& leg) {
 }
 
 // Ends the watch as the API server would, between two events, so that Patroni logs no error.
-Task<> Connection::end_passed_watch(std::shared_ptr<Connection> self, rules::Id watch) {
+Task<> Connection::end_passed_watch(std::shared_ptr<Connection> self, machines::Id watch) {
   co_await self->context_.desk.events(watch);
   const auto between_events = [&] {
     return self->leg_ && !self->leg_->writing_to_client && self->leg_->replies.between_chunks();

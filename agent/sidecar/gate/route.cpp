@@ -16,12 +16,12 @@ Route route_pod_collection(const net::Head& request, const net::Target& target) 
     return found == target.query.end() ? std::string() : found->second;
   };
   const auto accept = net::header(request.headers, "Accept");
-  auto selector = rules::parse_selector(parameter("labelSelector"));
+  auto selector = model::parse_selector(parameter("labelSelector"));
   if (!selector || !(accept.empty() || accept == "*/*" || accept == kube::kJson)) return Pass{};
   if (target.query.size() == 1) return ListPods{std::move(*selector)};
 
   const auto watch = parameter("watch");
-  const auto version = rules::parse_version(parameter("resourceVersion"));
+  const auto version = model::parse_version(parameter("resourceVersion"));
   if (target.query.size() == 3 && (watch == "True" || watch == "true") && version)
     return WatchPods{std::move(*selector), *version};
   return Pass{};

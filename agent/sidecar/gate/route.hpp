@@ -3,19 +3,19 @@
 #include <string>
 #include <variant>
 
+#include "model/pod.hpp"
 #include "net/message_reader.hpp"
-#include "sidecar/rules/pod.hpp"
 
 namespace hush::gate {
 
 // The few requests that the gate takes an interest in. Everything else, the leader lock included, is Pass.
 struct Pass {};
 struct ListPods {
-  rules::Labels selector;
+  model::Labels selector;
 };
 struct WatchPods {
-  rules::Labels selector;
-  rules::ResourceVersion version;
+  model::Labels selector;
+  model::ResourceVersion version;
 };
 struct WriteOwnPod {
   bool plain_merge = false;  // a merge or strategic-merge PATCH of the pod itself, with no query

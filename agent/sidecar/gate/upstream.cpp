@@ -10,14 +10,14 @@ namespace hush::gate {
 namespace {
 
 // Patroni finds dead watches by keepalive, which on its loopback side always succeeds. These are its values.
-net::Keepalive keepalive_for(const rules::Timing& timing) {
+net::Keepalive keepalive_for(const model::Timing& timing) {
   return {std::min(timing.loop_wait + timing.retry_timeout, timing.ttl - 3s), timing.ttl};
 }
 
 }  // namespace
 
 Upstream::Upstream(net::Address service, net::Address gate, std::filesystem::path ca_file,
-                   const rules::Timing& timing)
+                   const model::Timing& timing)
     : service_(std::move(service)),
       gate_(std::move(gate)),
       ca_file_(std::move(ca_file)),

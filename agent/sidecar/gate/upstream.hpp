@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "base/log.hpp"
+#include "model/timing.hpp"
 #include "net/address.hpp"
 #include "net/http_client.hpp"
-#include "sidecar/rules/timing.hpp"
 
 namespace hush::gate {
 
@@ -21,7 +21,7 @@ class Upstream {
 
   // `gate` is never dialled. `timing` is read at each connection, and by `follow_timing`.
   Upstream(net::Address service, net::Address gate, std::filesystem::path ca_file,
-           const rules::Timing& timing);
+           const model::Timing& timing);
 
   Task<Dialled> connect();
   // The same, for an HttpClient.
@@ -48,7 +48,7 @@ class Upstream {
   net::Address service_;
   net::Address gate_;
   std::filesystem::path ca_file_;
-  const rules::Timing& timing_;
+  const model::Timing& timing_;
   net::KeepaliveGroup open_;
   std::vector<net::Address> order_;
   std::string ca_;

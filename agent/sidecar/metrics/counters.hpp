@@ -5,14 +5,14 @@
 
 #include <prometheus/histogram.h>
 
-#include "sidecar/rules/reason.hpp"
-#include "sidecar/rules/throttle.hpp"
+#include "model/reason.hpp"
+#include "sidecar/reporting/throttle.hpp"
 
 namespace hush::metrics {
 
 // What the gate and the publisher count. All else is read from the state machines at each scrape.
 struct Counters {
-  std::array<std::uint64_t, rules::kOccasions.size()> publishes{};
+  std::array<std::uint64_t, reporting::kOccasions.size()> publishes{};
   std::uint64_t publishes_forbidden = 0;
   std::uint64_t publishes_rejected = 0;
   std::uint64_t publishes_lost = 0;

@@ -15,9 +15,9 @@ std::string scrape(const Vitals& vitals, const std::function<void(Page&)>& more)
     page.gauge("hushed", "Whether position-only patches are being absorbed.").add(0);
     page.gauge("not_hushed", "Why they are not.").add(1, {{"reason", name(*vitals.not_hushed)}});
   }
-  if (vitals.spare != rules::Spare::none)
+  if (vitals.spare != machines::Spare::none)
     page.gauge("spare_up", "Whether the pod's spare answers the agent.")
-        .add(vitals.spare == rules::Spare::up);
+        .add(vitals.spare == machines::Spare::up);
   page.gauge("listening", "Whether Patroni's port on loopback is open.").add(vitals.listening);
   page.gauge("worker_up", "Whether the worker process is running.").add(vitals.worker_up);
   page.counter("worker_restarts_total", "Times that the supervisor replaced the worker.")

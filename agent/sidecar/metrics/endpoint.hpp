@@ -3,10 +3,10 @@
 #include <functional>
 #include <memory>
 
+#include "model/reason.hpp"
 #include "net/listener.hpp"
+#include "sidecar/machines/live.hpp"
 #include "sidecar/metrics/page.hpp"
-#include "sidecar/rules/reason.hpp"
-#include "sidecar/rules/settings.hpp"
 
 namespace hush::metrics {
 
@@ -17,8 +17,8 @@ struct Vitals {
   bool relaying = false;
   std::uint64_t worker_restarts = 0;
   bool listening = false;
-  rules::Spare spare = rules::Spare::none;
-  std::optional<rules::Reason> not_hushed;  // only while there is no Agent to say
+  machines::Spare spare = machines::Spare::none;
+  std::optional<model::Reason> not_hushed;  // only while there is no Agent to say
 };
 
 // Serves /metrics, /healthz and /readyz, once it is told to accept. `more` adds to each scrape.

@@ -4,9 +4,9 @@
 
 namespace hush::mirror {
 
-Driver::Driver(const Executor& executor, rules::Pod own, const rules::Live& live)
+Driver::Driver(const Executor& executor, model::Pod own, const machines::Live& live)
     : machine_(std::move(own), live, Clock::now()) {
-  on<rules::act::Log>([](const auto& line) { log::write(line.level, line.message); });
+  on<machines::act::Log>([](const auto& line) { log::write(line.level, line.message); });
   net::spawn(executor, keep_time());
 }
 
@@ -17,7 +17,7 @@ void Driver::tell(const Event& event) {
                       machine_.absorber.inherited());
   };
   const auto before = seen();
-  rules::Turn turn{Clock::now()};
+  machines::Turn turn{Clock::now()};
   if (event) event(machine_, turn);
   machine_.advance(turn);
 

@@ -9,9 +9,9 @@
 namespace hush::mirror {
 namespace {
 
-namespace act = rules::act;
-using rules::Machine;
-using rules::Turn;
+namespace act = machines::act;
+using machines::Machine;
+using machines::Turn;
 
 // Reading a list takes about three times its size, which has to fit into the worker's memory.
 constexpr std::size_t kLargestList = std::size_t{16} << 20;
@@ -53,18 +53,18 @@ void Source::keep(net::Reply& finished) {
 }
 
 Task<> Source::list(act::ListPods order) {
-  std::vector<rules::Pod> pods;
-  std::optional<rules::ResourceVersion> version;
+  std::vector<model::Pod> pods;
+  std::optional<model::ResourceVersion> version;
   std::string cause = "the list's resourceVersion is not a number";
   try {
     net::Request request;
     request.target =
-        kube::target_for({kube::path("v1", name_space_, "pods"), rules::to_selector(order.selector)});
+        kube::target_for({kube::path("v1", name_space_, "pods"), model::to_selector(order.selector)});
     auto reply = co_await client_.open(std::move(request));
     auto body = co_await reply.reader.read_body(kLargestList);
     keep(reply);
-    const auto collect = [&](std::string_view json) { pods.push_back(or_fail(rules::parse_pod(json))); };
-    version = rules::parse_version(kube::read_page(std::move(body), collect).version);
+    const auto collect = [&](std::string_view json) { pods.push_back(or_fail(model::parse_pod(json))); };
+    version = model::parse_version(kube::read_page(std::move(body), collect).version);
   } catch (const Failure& failure) {
     cause = failure.what();
   }
@@ -81,7 +81,7 @@ Task<> Source::watch(act::OpenWatch order) {
   std::optional<net::Reply> reply;
   std::string pending;
   try {
-    const kube::Collection pods{kube::path("v1", name_space_, "pods"), rules::to_selector(order.selector)};
+    const kube::Collection pods{kube::path("v1", name_space_, "pods"), model::to_selector(order.selector)};
     const auto after = std::to_string(order.after.number);
     reply = co_await kube::open_watch(client_, pods, after, kWatchLength);
     if (!watches_.contains(id)) co_return;
@@ -92,10 +92,10 @@ Task<> Source::watch(act::OpenWatch order) {
       if (!line) break;
       if (line->type == "BOOKMARK") {
         driver_.machine().mirror.watch_bookmark(
-            id, rules::parse_version(line->version).value_or(rules::ResourceVersion{}));
+            id, model::parse_version(line->version).value_or(model::ResourceVersion{}));
         continue;
       }
-      auto pod = or_fail(rules::parse_pod(line->object));
+      auto pod = or_fail(model::parse_pod(line->object));
       driver_.tell([&](Machine& machine, Turn&) {
         machine.mirror.watch_event(id, std::move(pod), line->type == "DELETED");
       });
@@ -123,7 +123,7 @@ Task<> Source::read(std::string name) {
   try {
     const auto path = kube::path("v1", name_space_, "pods", name);
     const auto json = co_await client_.get(path);
-    auto pod = or_fail(rules::parse_pod(json));
+    auto pod = or_fail(model::parse_pod(json));
     driver_.tell([&](Machine& machine, Turn& turn) { machine.mirror.pod_read(turn, std::move(pod)); });
   } catch (const Failure& failure) {
     log::debug("cannot read pod {}: {}", name, failure.what());
@@ -134,7 +134,7 @@ Task<> Source::read(std::string name) {
 
 Task<> Source::write(act::WriteStatus order) {
   using boost::json::object;
-  rules::WriteOutcome outcome;
+  machines::WriteOutcome outcome;
   try {
     const std::string method = "PATCH";
     const auto path = kube::path("v1", name_space_, "pods", driver_.self().name);
@@ -142,12 +142,12 @@ Task<> Source::write(act::WriteStatus order) {
         object{{"metadata", object{{"resourceVersion", std::to_string(order.precondition.number)},
                                    {"annotations", object{{"status", order.status}}}}}});
     const auto json = co_await client_.send(method, path, kube::kMergePatch, patch);
-    outcome.pod = or_fail(rules::parse_pod(json));
+    outcome.pod = or_fail(model::parse_pod(json));
   } catch (const Failure& failure) {
     log::debug("cannot write the last absorbed status to the pod: {}", failure.what());
   }
   driver_.tell([&](Machine& machine, Turn& turn) {
-    machine.absorber.write_ended(turn, rules::kOwnWrite, std::move(outcome));
+    machine.absorber.write_ended(turn, machines::kOwnWrite, std::move(outcome));
   });
 }
 

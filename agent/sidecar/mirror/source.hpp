@@ -23,10 +23,10 @@ class Source {
  private:
   Task<net::Stream> dial();
   void keep(net::Reply& finished);
-  Task<> list(rules::act::ListPods order);
-  Task<> watch(rules::act::OpenWatch order);
+  Task<> list(machines::act::ListPods order);
+  Task<> watch(machines::act::OpenWatch order);
   Task<> read(std::string name);
-  Task<> write(rules::act::WriteStatus order);
+  Task<> write(machines::act::WriteStatus order);
 
   Executor executor_;
   Driver& driver_;
@@ -36,7 +36,7 @@ class Source {
   // Like Patroni, the mirror goes from one list or watch to the next on the same connection. That works
   // while the API server takes no new ones.
   std::optional<net::Stream> kept_;
-  std::map<rules::Id, std::optional<net::Stream>> watches_;  // those that are wanted
+  std::map<machines::Id, std::optional<net::Stream>> watches_;  // those that are wanted
 };
 
 }  // namespace hush::mirror

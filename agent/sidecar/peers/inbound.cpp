@@ -5,18 +5,18 @@
 namespace hush::peers {
 namespace {
 
-namespace act = rules::act;
+namespace act = machines::act;
 
 constexpr std::size_t kMostStrangers = 64;
 
-rules::Update decode(const std::string& text) {
+machines::Update decode(const std::string& text) {
   peer::v1::Update message;
   if (!message.ParseFromString(text)) throw Failure("an update cannot be read");
-  rules::Update update{message.sequence(), message.pod_uid()};
+  machines::Update update{message.sequence(), message.pod_uid()};
   if (message.protocol_version() != kProtocolVersion) return update;
   if (message.has_offer()) update.claim = {message.offer().status(), message.offer().annotation_hash()};
   if (message.has_withdrawal())
-    update.claim = rules::Claim{.from = {message.withdrawal().from_resource_version()}};
+    update.claim = machines::Claim{.from = {message.withdrawal().from_resource_version()}};
   return update;
 }
 
@@ -45,7 +45,7 @@ Inbound::Inbound(const Executor& executor, os::Descriptor socket, mirror::Driver
 
 Task<> Inbound::receive(net::Stream stream) {
   const auto id = ++last_id_;
-  stream.expire_after(rules::kIntroduction);
+  stream.expire_after(machines::kIntroduction);
   stream.keep_alive(kLinkKeepalive);
   co_await stream.handshake_as_server(tls_);
   const auto fingerprint = stream.peer_fingerprint();
@@ -56,7 +56,7 @@ Task<> Inbound::receive(net::Stream stream) {
       const auto message = co_await read_frame(stream, buffer);
       if (first) stream.never_expire();
       auto update = decode(message);
-      driver_.tell([&](rules::Machine& machine, rules::Turn& turn) {
+      driver_.tell([&](machines::Machine& machine, machines::Turn& turn) {
         machine.receiver.received(turn, id, fingerprint, std::move(update));
       });
       // A stranger's updates change nothing, and must not keep the event loop busy.

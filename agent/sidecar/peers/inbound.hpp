@@ -25,8 +25,8 @@ class Inbound {
   Executor executor_;
   mirror::Driver& driver_;
   net::TlsContext tls_;
-  std::map<rules::Id, Link> links_;
-  rules::Id last_id_ = 0;
+  std::map<machines::Id, Link> links_;
+  machines::Id last_id_ = 0;
   net::Listener listener_;
 };
 

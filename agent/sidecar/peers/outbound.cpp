@@ -10,13 +10,13 @@
 namespace hush::peers {
 namespace {
 
-namespace act = rules::act;
-using rules::Machine;
-using rules::Turn;
+namespace act = machines::act;
+using machines::Machine;
+using machines::Turn;
 
 constexpr Duration kConnectTimeout = 2s;
 
-std::string encode(const rules::Update& update) {
+std::string encode(const machines::Update& update) {
   peer::v1::Update message;
   message.set_protocol_version(kProtocolVersion);
   message.set_sequence(update.sequence);
@@ -40,7 +40,7 @@ struct Outbound::Link {
   net::Signal prompted;
 };
 
-Outbound::Outbound(Executor executor, mirror::Driver& driver, const rules::Live& live, net::TlsContext tls)
+Outbound::Outbound(Executor executor, mirror::Driver& driver, const machines::Live& live, net::TlsContext tls)
     : executor_(std::move(executor)), driver_(driver), live_(live), tls_(std::move(tls)) {
   driver.on<act::DialLink>([this](const auto& order) {
     auto& link = links_[order.link] = std::make_shared<Link>();
@@ -81,7 +81,7 @@ Task<> Outbound::converse(std::shared_ptr<Link> link) {
     const auto message = co_await read_frame(stream, buffer);
     peer::v1::Answer answer;
     if (!answer.ParseFromString(message)) throw Failure("its answer cannot be read");
-    const auto verdict = static_cast<rules::Verdict>(answer.verdict());
+    const auto verdict = static_cast<machines::Verdict>(answer.verdict());
     driver_.tell(
         [&](Machine& machine, Turn& turn) { machine.links.answered(turn, id, answer.sequence(), verdict); });
   }

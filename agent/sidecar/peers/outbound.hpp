@@ -12,7 +12,7 @@ namespace hush::peers {
 // until it is dropped, and sends only the latest update.
 class Outbound {
  public:
-  Outbound(Executor executor, mirror::Driver& driver, const rules::Live& live, net::TlsContext tls);
+  Outbound(Executor executor, mirror::Driver& driver, const machines::Live& live, net::TlsContext tls);
 
  private:
   struct Link;
@@ -22,9 +22,9 @@ class Outbound {
 
   Executor executor_;
   mirror::Driver& driver_;
-  const rules::Live& live_;
+  const machines::Live& live_;
   net::TlsContext tls_;
-  std::map<rules::Id, std::shared_ptr<Link>> links_;
+  std::map<machines::Id, std::shared_ptr<Link>> links_;
 };
 
 }  // namespace hush::peers

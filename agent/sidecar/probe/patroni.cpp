@@ -8,7 +8,7 @@
 #include "base/text.hpp"
 #include "net/connect.hpp"
 #include "net/http_client.hpp"
-#include "sidecar/rules/members.hpp"
+#include "sidecar/machines/members.hpp"
 
 namespace hush::probe {
 namespace {
@@ -41,7 +41,7 @@ Result<PatroniState> parse_patroni_state(std::string_view text) {
 
   const auto xlog = root["xlog"];
   PatroniState state{.sample = {.state = root["state"].str(),
-                                .timeline = rules::as_timeline(root["timeline"].integer().value_or(0)),
+                                .timeline = model::as_timeline(root["timeline"].integer().value_or(0)),
                                 .current = lsn(xlog["location"]),
                                 .received = lsn(xlog["received_location"]),
                                 .replayed = lsn(xlog["replayed_location"])},
@@ -49,7 +49,7 @@ Result<PatroniState> parse_patroni_state(std::string_view text) {
                      .version = root["patroni"]["version"].str(),
                      .sees_cluster = !root["cluster_unlocked"].is_true()};
   if (const auto role = root["role"].text(); !role.empty())
-    state.sample.role = rules::current_role_name(role);
+    state.sample.role = model::current_role_name(role);
   return state;
 }
 
@@ -137,7 +137,7 @@ Task<bool> Patroni::shows_tag(std::string value, Duration timeout) {
   const auto body = co_await get("/cluster", timeout);
   const auto cluster = parse_json(body);
   co_return std::ranges::any_of(JsonView(cluster)["members"].items(), [&](JsonView member) {
-    return member["tags"][rules::kProofTag].text() == value;
+    return member["tags"][machines::kProofTag].text() == value;
   });
 }
 

@@ -3,13 +3,13 @@
 #include <optional>
 #include <string>
 
+#include "model/pod.hpp"
+#include "model/timing.hpp"
 #include "net/address.hpp"
 #include "net/stream.hpp"
 #include "net/task.hpp"
 #include "net/tls.hpp"
-#include "sidecar/rules/pod.hpp"
-#include "sidecar/rules/sample.hpp"
-#include "sidecar/rules/timing.hpp"
+#include "sidecar/reporting/sample.hpp"
 
 namespace hush::probe {
 
@@ -23,7 +23,7 @@ struct PatroniOptions {
 
 // GET /patroni
 struct PatroniState {
-  rules::Sample sample;
+  reporting::Sample sample;
   std::string scope;
   std::string version;
   bool sees_cluster = false;
@@ -32,8 +32,8 @@ Result<PatroniState> parse_patroni_state(std::string_view json);
 
 // GET /config
 struct PatroniConfig {
-  rules::Timing timing;  // as stored
-  rules::Labels hush;    // its `hush` section, as text
+  model::Timing timing;  // as stored
+  model::Labels hush;    // its `hush` section, as text
 };
 Result<PatroniConfig> parse_patroni_config(std::string_view json);
 

@@ -29,17 +29,17 @@ constexpr const char* kSample = R"(
 
 using Rows = std::unique_ptr<PGresult, decltype(&PQclear)>;
 
-rules::Sample to_sample(const PGresult* row) {
+reporting::Sample to_sample(const PGresult* row) {
   const auto lsn = [&](int column) {
     const auto offset = parse_integer<std::uint64_t>(PQgetvalue(row, 0, column));
     return offset ? std::optional(Lsn{*offset}) : std::nullopt;
   };
-  rules::Sample sample{.role = std::string_view(PQgetvalue(row, 0, 0)) == "t" ? "replica" : "primary",
-                       .state = "running",
-                       .timeline = parse_integer<std::uint32_t>(PQgetvalue(row, 0, 4)),
-                       .current = lsn(1),
-                       .received = lsn(2),
-                       .replayed = lsn(3)};
+  reporting::Sample sample{.role = std::string_view(PQgetvalue(row, 0, 0)) == "t" ? "replica" : "primary",
+                           .state = "running",
+                           .timeline = parse_integer<std::uint32_t>(PQgetvalue(row, 0, 4)),
+                           .current = lsn(1),
+                           .received = lsn(2),
+                           .replayed = lsn(3)};
   if (sample.timeline == 0U) sample.timeline.reset();
   return sample;
 }
@@ -123,14 +123,14 @@ Task<> Postgres::connect(Instant deadline) {
   co_await query(kSetUp, deadline);
 }
 
-Task<rules::Sample> Postgres::query(const char* sql, Instant deadline) {
+Task<reporting::Sample> Postgres::query(const char* sql, Instant deadline) {
   auto* connection = connection_.get();
   if (PQsendQuery(connection, sql) != 1) fail();
   for (int unsent = PQflush(connection); unsent != 0; unsent = PQflush(connection)) {
     if (unsent < 0) fail();
     co_await wait_for_socket(true, deadline);
   }
-  for (rules::Sample sample;;) {
+  for (reporting::Sample sample;;) {
     while (PQisBusy(connection) == 1) {
       co_await wait_for_socket(false, deadline);
       if (PQconsumeInput(connection) != 1) fail();
@@ -142,7 +142,7 @@ Task<rules::Sample> Postgres::query(const char* sql, Instant deadline) {
   }
 }
 
-Task<rules::Sample> Postgres::sample(Duration timeout) {
+Task<reporting::Sample> Postgres::sample(Duration timeout) {
   const auto deadline = Clock::now() + timeout;
   // A session that PostgreSQL ended since the last sample says nothing of how PostgreSQL is now.
   for (bool fresh = !connection_;; fresh = true) {

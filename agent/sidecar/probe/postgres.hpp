@@ -5,7 +5,7 @@
 #include <string>
 
 #include "net/task.hpp"
-#include "sidecar/rules/sample.hpp"
+#include "sidecar/reporting/sample.hpp"
 
 struct pg_conn;
 
@@ -23,7 +23,7 @@ class Postgres {
   explicit Postgres(Dsn dsn) : dsn_(std::move(dsn)) {}
 
   // Throws Failure if there is no answer in time.
-  Task<rules::Sample> sample(Duration timeout);
+  Task<reporting::Sample> sample(Duration timeout);
 
  private:
   struct Finish {
@@ -31,7 +31,7 @@ class Postgres {
   };
 
   Task<> connect(Instant deadline);
-  Task<rules::Sample> query(const char* sql, Instant deadline);
+  Task<reporting::Sample> query(const char* sql, Instant deadline);
   Task<> wait_for_socket(bool to_write, Instant deadline);
   [[noreturn]] void fail() const;
 

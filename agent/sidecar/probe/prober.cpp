@@ -9,8 +9,8 @@ namespace {
 // to give it a request to serve as well.
 constexpr Duration kClearOfTransition = 500ms;
 
-std::optional<rules::Status> own_status(const rules::Mirror& mirror) {
-  return rules::parse_status(mirror.members().shown_status(mirror.self()));
+std::optional<model::Status> own_status(const machines::Mirror& mirror) {
+  return model::parse_status(mirror.members().shown_status(mirror.self()));
 }
 
 }  // namespace
@@ -28,17 +28,17 @@ void Prober::Source::worked() {
 }
 
 Prober::Prober(PatroniOptions patroni, std::optional<Dsn> dsn, mirror::Driver& driver,
-               const rules::Live& live)
+               const machines::Live& live)
     : patroni_(std::move(patroni)), driver_(driver), live_(live) {
   if (dsn) postgres_.emplace(std::move(*dsn));
 }
 
 std::optional<Lsn> Prober::leader_position() const {
-  return rules::leader_position(driver_.machine().mirror.members(), driver_.self());
+  return reporting::leader_position(driver_.machine().mirror.members(), driver_.self());
 }
 
-Task<std::optional<rules::Sample>> Prober::ask_patroni(Duration timeout) {
-  std::optional<rules::Sample> sample;
+Task<std::optional<reporting::Sample>> Prober::ask_patroni(Duration timeout) {
+  std::optional<reporting::Sample> sample;
   if (!patroni_.has_url()) co_return sample;
   try {
     const auto state = co_await patroni_.state(timeout);
@@ -48,7 +48,7 @@ Task<std::optional<rules::Sample>> Prober::ask_patroni(Duration timeout) {
     // that the HA loop is waiting for.
     if (state.sees_cluster) {
       findings_.config = co_await patroni_.config(timeout);
-      findings_.config->timing = rules::effective(findings_.config->timing, state.version);
+      findings_.config->timing = model::effective(findings_.config->timing, state.version);
     }
     patroni_source_.worked();
   } catch (const Failure& failure) {
@@ -57,8 +57,8 @@ Task<std::optional<rules::Sample>> Prober::ask_patroni(Duration timeout) {
   co_return sample;
 }
 
-Task<std::optional<rules::Sample>> Prober::ask_postgres(Duration timeout) {
-  std::optional<rules::Sample> sample;
+Task<std::optional<reporting::Sample>> Prober::ask_postgres(Duration timeout) {
+  std::optional<reporting::Sample> sample;
   if (!postgres_) co_return sample;
   try {
     sample = co_await postgres_->sample(timeout);
@@ -78,14 +78,15 @@ Task<> Prober::round() {
 
   const auto limit = timeout();
   const auto from_patroni = co_await ask_patroni(limit);
-  using Probe = rules::Witness::Probe;
+  using Probe = machines::Witness::Probe;
   const auto outcome = from_patroni             ? Probe::answered
                        : patroni_.port_closed() ? Probe::port_closed
                                                 : Probe::failed;
-  driver_.tell([&](rules::Machine& machine, rules::Turn& turn) { machine.witness.probed(turn, outcome); });
+  driver_.tell(
+      [&](machines::Machine& machine, machines::Turn& turn) { machine.witness.probed(turn, outcome); });
   const auto from_postgres = co_await ask_postgres(limit);
   findings_.patroni_up = from_patroni.has_value();
-  findings_.sample = rules::combine(from_patroni, from_postgres, status);
+  findings_.sample = reporting::combine(from_patroni, from_postgres, status);
   findings_.lag = lag_.measure(findings_.sample, leader_used_, Clock::now());
   if (findings_.sample.has_position()) findings_.position_at = Clock::now();
 }
@@ -98,7 +99,7 @@ Task<> Prober::wait_for_next_round(Instant began) {
   // The leader's next position is about to come, and one round is enough.
   if (leader_used_) due += loop / 10;
 
-  for (rules::ResourceVersion seen; Clock::now() < due;) {
+  for (model::ResourceVersion seen; Clock::now() < due;) {
     // The annotation changes only when more than positions do, unless the member is not hushed.
     if (std::exchange(seen, driver_.self().version) != driver_.self().version) {
       const auto status = own_status(driver_.machine().mirror);
@@ -124,7 +125,7 @@ Task<> Prober::ask_for_tag(std::string value) {
   } catch (const Failure& failure) {
     log::debug("cannot ask Patroni what it sees: {}", failure.what());
   }
-  driver_.tell([&](rules::Machine& machine, rules::Turn& turn) { machine.witness.proof(turn, shown); });
+  driver_.tell([&](machines::Machine& machine, machines::Turn& turn) { machine.witness.proof(turn, shown); });
 }
 
 Task<> Prober::run(std::function<void()> on_findings) {

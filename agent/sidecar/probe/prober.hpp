@@ -3,18 +3,18 @@
 #include <functional>
 #include <optional>
 
+#include "sidecar/machines/live.hpp"
 #include "sidecar/mirror/driver.hpp"
 #include "sidecar/probe/patroni.hpp"
 #include "sidecar/probe/postgres.hpp"
-#include "sidecar/rules/lag.hpp"
-#include "sidecar/rules/settings.hpp"
+#include "sidecar/reporting/lag.hpp"
 
 namespace hush::probe {
 
 struct Findings {
   std::string cluster;
-  rules::Sample sample;
-  std::optional<rules::Lag> lag;
+  reporting::Sample sample;
+  std::optional<reporting::Lag> lag;
   std::optional<Instant> position_at;  // when a probe last got a position
   bool patroni_up = false;
   std::optional<bool> postgres_up;  // nothing without a connection string
@@ -25,7 +25,7 @@ struct Findings {
 // leader has reported a position, which is best compared with this member's straight away.
 class Prober {
  public:
-  Prober(PatroniOptions patroni, std::optional<Dsn> dsn, mirror::Driver& driver, const rules::Live& live);
+  Prober(PatroniOptions patroni, std::optional<Dsn> dsn, mirror::Driver& driver, const machines::Live& live);
 
   // Calls `on_findings` after each round.
   Task<> run(std::function<void()> on_findings);
@@ -48,16 +48,16 @@ class Prober {
 
   Duration timeout() const { return std::clamp<Duration>(live_.timing.loop_wait / 2, 2s, 5s); }
   Task<> round();
-  Task<std::optional<rules::Sample>> ask_patroni(Duration timeout);
-  Task<std::optional<rules::Sample>> ask_postgres(Duration timeout);
+  Task<std::optional<reporting::Sample>> ask_patroni(Duration timeout);
+  Task<std::optional<reporting::Sample>> ask_postgres(Duration timeout);
   Task<> wait_for_next_round(Instant began);
   std::optional<Lsn> leader_position() const;
 
   Patroni patroni_;
   std::optional<Postgres> postgres_;
   mirror::Driver& driver_;
-  const rules::Live& live_;
-  rules::LagMeter lag_;
+  const machines::Live& live_;
+  reporting::LagMeter lag_;
   Findings findings_;
   std::optional<Lsn> leader_used_;
   std::string shape_used_;

@@ -16,7 +16,7 @@ namespace hush::publish {
 using boost::json::array;
 using boost::json::object;
 
-std::string status_json(const rules::MemberReport& report, const Owner& owner, Duration heartbeat,
+std::string status_json(const reporting::MemberReport& report, const Owner& owner, Duration heartbeat,
                         WallTime now) {
   const auto& sample = report.sample;
   v1::MemberStatus status;
@@ -59,7 +59,7 @@ std::string status_json(const rules::MemberReport& report, const Owner& owner, D
   return json;
 }
 
-Write make_write(Store store, const rules::MemberReport& report, const Owner& owner, Duration heartbeat,
+Write make_write(Store store, const reporting::MemberReport& report, const Owner& owner, Duration heartbeat,
                  WallTime now) {
   const auto name = report_name(owner.pod_name);
   const auto status = status_json(report, owner, heartbeat, now);

@@ -3,7 +3,7 @@
 #include <chrono>
 #include <string>
 
-#include "sidecar/rules/throttle.hpp"
+#include "sidecar/reporting/throttle.hpp"
 
 namespace hush::publish {
 
@@ -20,7 +20,7 @@ struct Owner {
 using WallTime = std::chrono::system_clock::time_point;
 
 // The JSON form of proto/member_status.proto.
-std::string status_json(const rules::MemberReport& report, const Owner& owner, Duration heartbeat,
+std::string status_json(const reporting::MemberReport& report, const Owner& owner, Duration heartbeat,
                         WallTime now);
 
 // Two ways to write the object <pod>-hush. Neither has a resourceVersion, so neither can conflict.
@@ -29,7 +29,7 @@ struct Write {
   std::string merge;  // drops managedFields, which would be a third of what etcd stores
   std::string apply;  // for when there is no such object
 };
-Write make_write(Store store, const rules::MemberReport& report, const Owner& owner, Duration heartbeat,
+Write make_write(Store store, const reporting::MemberReport& report, const Owner& owner, Duration heartbeat,
                  WallTime now);
 
 }  // namespace hush::publish

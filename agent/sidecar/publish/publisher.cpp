@@ -8,7 +8,7 @@
 namespace hush::publish {
 
 Publisher::Publisher(kube::Client& client, Store store, Owner owner, Duration min_interval,
-                     const rules::Live& live, metrics::Counters& counters)
+                     const machines::Live& live, metrics::Counters& counters)
     : client_(client),
       store_(store),
       owner_(std::move(owner)),
@@ -16,7 +16,7 @@ Publisher::Publisher(kube::Client& client, Store store, Owner owner, Duration mi
       counters_(counters),
       throttle_(min_interval) {}
 
-void Publisher::update(rules::MemberReport report) {
+void Publisher::update(reporting::MemberReport report) {
   report_ = std::move(report);
   updated_.notify();
 }
@@ -33,7 +33,7 @@ Task<> Publisher::send(Write write) {
   co_await client_.send(method, target, kube::kApplyPatch, write.apply);
 }
 
-Task<bool> Publisher::write(const rules::MemberReport& report, Duration heartbeat) {
+Task<bool> Publisher::write(const reporting::MemberReport& report, Duration heartbeat) {
   const auto what =
       fmt::format("the {} {}", store_ == Store::lease ? "Lease" : "ConfigMap", report_name(owner_.pod_name));
   std::string cause;

@@ -12,23 +12,23 @@ namespace hush::publish {
 // Keeps the Lease or ConfigMap up to date. It is output only: nothing else waits for it or reads it.
 class Publisher {
  public:
-  Publisher(kube::Client& client, Store store, Owner owner, Duration min_interval, const rules::Live& live,
+  Publisher(kube::Client& client, Store store, Owner owner, Duration min_interval, const machines::Live& live,
             metrics::Counters& counters);
 
   Task<> run();
-  void update(rules::MemberReport report);
+  void update(reporting::MemberReport report);
 
  private:
   Task<> send(Write write);
-  Task<bool> write(const rules::MemberReport& report, Duration heartbeat);
+  Task<bool> write(const reporting::MemberReport& report, Duration heartbeat);
 
   kube::Client& client_;
   Store store_;
   Owner owner_;
-  const rules::Live& live_;
+  const machines::Live& live_;
   metrics::Counters& counters_;
-  rules::Throttle throttle_;
-  std::optional<rules::MemberReport> report_;
+  reporting::Throttle throttle_;
+  std::optional<reporting::MemberReport> report_;
   net::Signal updated_;
   log::Trouble trouble_;
 };

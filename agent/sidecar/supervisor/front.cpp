@@ -3,7 +3,7 @@
 namespace hush::supervisor {
 namespace {
 
-using rules::Mode;
+using settings::Mode;
 using State = spare::Partner::State;
 
 constexpr Duration kLongestWaitForPort = 1s;
@@ -38,7 +38,7 @@ Result<> Front::open() {
     return opened;
   }
   should_listen_ = true;
-  if (spare_has_run()) briefing_.spare = rules::Spare::down;
+  if (spare_has_run()) briefing_.spare = machines::Spare::down;
   review();
   relay_.expect_reconnection();
   if (!config_.state_dir.empty()) net::spawn(executor_, keep_meeting_spare());
@@ -58,7 +58,7 @@ Task<> Front::keep_meeting_spare() {
     if (auto channel = net::Channel::connect(executor_, spare::meeting_place(config_.state_dir))) {
       co_await spare_.talk(*std::move(channel));
     } else {
-      briefing_.spare = rules::Spare::down;
+      briefing_.spare = machines::Spare::down;
       spare_trouble_.report("the spare is gone");
     }
     co_await net::sleep(kLookForSpareEvery);
@@ -67,10 +67,10 @@ Task<> Front::keep_meeting_spare() {
 
 void Front::note_spare() {
   if (spare_.state() == State::up) {
-    briefing_.spare = rules::Spare::up;
+    briefing_.spare = machines::Spare::up;
     spare_trouble_.clear("the spare is back");
-  } else if (briefing_.spare == rules::Spare::up) {
-    briefing_.spare = rules::Spare::down;
+  } else if (briefing_.spare == machines::Spare::up) {
+    briefing_.spare = machines::Spare::down;
     spare_trouble_.report(spare_.state() == State::gone ? "the spare is gone" : "the spare is silent");
   }
 }

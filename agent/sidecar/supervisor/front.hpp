@@ -37,7 +37,7 @@ class Front {
 
   const worker::Briefing& briefing() const { return briefing_; }
   // As the last worker knew it.
-  const rules::Timing& timing() const { return pulse_.timing; }
+  const model::Timing& timing() const { return pulse_.timing; }
 
  private:
   Task<> keep_meeting_spare();

@@ -95,7 +95,7 @@ class Supervisor {
             .worker_restarts = restarts_,
             .listening = briefing.listening,
             .spare = briefing.spare,
-            .not_hushed = rules::Reason::no_worker};
+            .not_hushed = model::Reason::no_worker};
   }
 
   Result<> fork() {

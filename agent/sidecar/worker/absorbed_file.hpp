@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "base/result.hpp"
-#include "sidecar/rules/peer_messages.hpp"
+#include "sidecar/machines/peer_messages.hpp"
 
 namespace hush::worker {
 
@@ -16,14 +16,14 @@ class AbsorbedFile {
  public:
   explicit AbsorbedFile(const std::filesystem::path& state_dir);
 
-  const std::optional<rules::Claim>& held() const { return held_; }
+  const std::optional<machines::Claim>& held() const { return held_; }
 
   // After a failure there is no file, rather than an older status.
-  Result<> keep(std::optional<rules::Claim> unwritten);
+  Result<> keep(std::optional<machines::Claim> unwritten);
 
  private:
   std::filesystem::path path_;
-  std::optional<rules::Claim> held_;
+  std::optional<machines::Claim> held_;
 };
 
 }  // namespace hush::worker

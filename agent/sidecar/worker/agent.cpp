@@ -10,7 +10,7 @@
 namespace hush::worker {
 
 Agent::Agent(const Executor& executor, const AgentConfig& config, Inheritance& inheritance, Api api,
-             rules::Live& live, rules::Pod own, std::function<void()> pulse)
+             machines::Live& live, model::Pod own, std::function<void()> pulse)
     : config_(config),
       live_(live),
       upstream_(api.upstream),
@@ -29,9 +29,10 @@ Agent::Agent(const Executor& executor, const AgentConfig& config, Inheritance& i
       absorbed_(config.state_dir) {
   if (absorbed_.held()) driver_.machine().absorber.inherit(*absorbed_.held());
   resolve_settings();
-  const rules::Advert advert{net::local_port(inheritance.peers), net::fingerprint(inheritance.peer_identity)};
+  const machines::Advert advert{net::local_port(inheritance.peers),
+                                net::fingerprint(inheritance.peer_identity)};
   inbound_.emplace(executor, std::move(inheritance.peers), driver_, peer_tls_);
-  driver_.on<rules::act::AskPatroni>(
+  driver_.on<machines::act::AskPatroni>(
       [this, executor](const auto& question) { net::spawn(executor, prober_.ask_for_tag(question.value)); });
   resume_mirror();
 
@@ -55,16 +56,17 @@ Agent::Agent(const Executor& executor, const AgentConfig& config, Inheritance& i
 void Agent::resume_mirror() {
   if (config_.state_dir.empty()) return;
   const auto text = os::read_file(config_.state_dir / kSelectorFile);
-  kept_selector_ = text ? rules::parse_selector(*text) : std::nullopt;
-  if (!kept_selector_ || !rules::matches(*kept_selector_, driver_.self().labels)) return;
-  driver_.tell(
-      [this](rules::Machine& machine, rules::Turn& turn) { machine.mirror.follow(turn, *kept_selector_); });
+  kept_selector_ = text ? model::parse_selector(*text) : std::nullopt;
+  if (!kept_selector_ || !model::matches(*kept_selector_, driver_.self().labels)) return;
+  driver_.tell([this](machines::Machine& machine, machines::Turn& turn) {
+    machine.mirror.follow(turn, *kept_selector_);
+  });
 }
 
 void Agent::resolve_settings() {
   const auto& config = prober_.findings().config;
-  auto resolution = rules::resolve(config_.settings, config ? config->hush : rules::Labels(),
-                                   driver_.self().hush_annotations);
+  auto resolution = settings::resolve(config_.settings, config ? config->hush : model::Labels(),
+                                      driver_.self().hush_annotations);
   for (const auto& complaint : resolution.complaints) {
     if (std::ranges::count(resolution_.complaints, complaint) == 0) log::warn("{}", complaint);
   }
@@ -90,7 +92,7 @@ Task<> Agent::follow_changes() {
     if (!selector || selector == kept_selector_ || config_.state_dir.empty()) continue;
     kept_selector_ = selector;
     const auto kept =
-        os::replace_file(config_.state_dir / kSelectorFile, rules::to_selector(*selector), 0600);
+        os::replace_file(config_.state_dir / kSelectorFile, model::to_selector(*selector), 0600);
     if (!kept) log::warn("{}", kept.error().message);
   }
 }

@@ -30,7 +30,7 @@ class Agent {
 
   // `pulse` is called when the supervisor should hear from the worker at once.
   Agent(const Executor& executor, const AgentConfig& config, Inheritance& inheritance, Api api,
-        rules::Live& live, rules::Pod own, std::function<void()> pulse);
+        machines::Live& live, model::Pod own, std::function<void()> pulse);
 
   // Looks at what the worker has changed in Live. Call it about once a second.
   void review();
@@ -48,7 +48,7 @@ class Agent {
   void report();
 
   const AgentConfig& config_;
-  rules::Live& live_;
+  machines::Live& live_;
   gate::Upstream& upstream_;
   std::function<void()> pulse_;
   metrics::Counters counters_;
@@ -65,9 +65,9 @@ class Agent {
   std::optional<gate::Gate> gate_;
 
   Instant started_ = Clock::now();
-  rules::Resolution resolution_;
-  std::optional<rules::Labels> kept_selector_;
-  std::optional<rules::MemberReport> reported_;
+  settings::Resolution resolution_;
+  std::optional<model::Labels> kept_selector_;
+  std::optional<reporting::MemberReport> reported_;
 };
 
 }  // namespace hush::worker

@@ -5,11 +5,11 @@
 #include <string>
 
 #include "net/address.hpp"
+#include "sidecar/machines/live.hpp"
 #include "sidecar/probe/patroni.hpp"
 #include "sidecar/probe/postgres.hpp"
 #include "sidecar/publish/object.hpp"
 #include "sidecar/relay/config.hpp"
-#include "sidecar/rules/settings.hpp"
 
 namespace hush::worker {
 
@@ -26,7 +26,7 @@ struct AgentConfig : relay::RelayConfig {
   publish::Store store = publish::Store::lease;
   Duration min_interval = 10s;
   Duration pass_after_change{};
-  rules::Settings settings;
+  settings::Settings settings;
   std::optional<Bytes> memory_limit;  // the worker's
 };
 

@@ -7,16 +7,16 @@ namespace {
 
 constexpr Duration kRereadEvery = 30s;
 
-Task<rules::Pod> ask(kube::Client& client, const AgentConfig& config, std::optional<std::string> patch) {
+Task<model::Pod> ask(kube::Client& client, const AgentConfig& config, std::optional<std::string> patch) {
   const auto path = kube::path("v1", config.name_space, "pods", config.pod_name);
   auto request = patch ? client.send("PATCH", path, kube::kMergePatch, *patch) : client.get(path);
   const auto json = co_await std::move(request);
-  co_return or_fail(rules::parse_pod(json));
+  co_return or_fail(model::parse_pod(json));
 }
 
 }  // namespace
 
-Task<rules::Pod> find_own_pod(kube::Client& client, const AgentConfig& config) {
+Task<model::Pod> find_own_pod(kube::Client& client, const AgentConfig& config) {
   log::Trouble trouble;
   for (net::Backoff backoff(250ms, 5s);;) {
     try {
@@ -32,7 +32,7 @@ Task<rules::Pod> find_own_pod(kube::Client& client, const AgentConfig& config) {
 }
 
 Task<> tend_own_pod(kube::Client& client, const AgentConfig& config, mirror::Driver& driver,
-                    rules::Advert advert) {
+                    machines::Advert advert) {
   log::Trouble trouble;
   // If something keeps removing the annotation, the fight must not become churn of its own.
   net::Backoff backoff(1s, 5min);
@@ -40,18 +40,18 @@ Task<> tend_own_pod(kube::Client& client, const AgentConfig& config, mirror::Dri
   const std::function<bool()> pod_changed = [&] { return driver.self().version != checked; };
   for (;;) {
     checked = driver.self().version;
-    const bool advertised = rules::advert_of(driver.self()) == advert;
+    const bool advertised = machines::advert_of(driver.self()) == advert;
     std::optional<std::string> patch;
     if (advertised) {
       const bool changed = co_await driver.changed().wait_until(pod_changed, Clock::now() + kRereadEvery);
       if (changed || driver.machine().mirror.live()) continue;
     } else {
-      patch = rules::advert_patch(advert, driver.self().uid);
+      patch = machines::advert_patch(advert, driver.self().uid);
     }
 
     try {
       auto pod = co_await ask(client, config, patch);
-      driver.tell([&](rules::Machine& machine, rules::Turn& turn) {
+      driver.tell([&](machines::Machine& machine, machines::Turn& turn) {
         machine.mirror.replied(turn, std::move(pod), checked);
       });
       trouble.clear();

@@ -7,7 +7,7 @@ namespace {
 using metrics::Page;
 using Seconds = std::chrono::duration<double>;
 
-void describe_machine(Page& page, const rules::Machine& machine) {
+void describe_machine(Page& page, const machines::Machine& machine) {
   const auto& obstacle = machine.absorber.not_hushed();
   page.gauge("hushed", "Whether position-only patches are being absorbed.").add(!obstacle);
   if (obstacle) page.gauge("not_hushed", "Why they are not.").add(1, {{"reason", name(obstacle->reason)}});
@@ -29,7 +29,7 @@ void describe_machine(Page& page, const rules::Machine& machine) {
       .add(counters.absorbed);
   page.counter("patches_passed_total", "Writes to the pod that were passed to the API server, by reason.");
   for (std::size_t i = 0; i < counters.passed.size(); ++i)
-    page.add(counters.passed.at(i), {{"reason", rules::kReasons.at(i).name}});
+    page.add(counters.passed.at(i), {{"reason", model::kReasons.at(i).name}});
   page.counter("relists_total", "Pod watches that were ended so that Patroni lists again.")
       .add(machine.feed.ended_watches());
 }
@@ -37,7 +37,7 @@ void describe_machine(Page& page, const rules::Machine& machine) {
 void describe_counters(Page& page, const metrics::Counters& counters) {
   page.counter("publishes_total", "Writes of the Lease or ConfigMap, by reason.");
   for (std::size_t i = 0; i < counters.publishes.size(); ++i)
-    page.add(counters.publishes.at(i), {{"reason", rules::kOccasions.at(i)}});
+    page.add(counters.publishes.at(i), {{"reason", reporting::kOccasions.at(i)}});
   page.counter("publish_errors_total", "Failed writes of the Lease or ConfigMap, by cause.")
       .add(counters.publishes_forbidden, {{"cause", "forbidden"}})
       .add(counters.publishes_rejected, {{"cause", "rejected"}})

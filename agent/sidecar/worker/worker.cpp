@@ -52,7 +52,7 @@ class Worker {
  private:
   bool serving() const { return agent_ && agent_->serving(); }
 
-  bool leaving_the_path() const { return live_.settings.mode == rules::Mode::off && config_.fallback; }
+  bool leaving_the_path() const { return live_.settings.mode == settings::Mode::off && config_.fallback; }
 
   metrics::Vitals vitals() const {
     const auto& briefing = inheritance_.briefing;
@@ -63,7 +63,7 @@ class Worker {
             .worker_restarts = inheritance_.restarts,
             .listening = briefing.listening,
             .spare = live_.spare,
-            .not_hushed = agent_ ? std::nullopt : std::optional(rules::Reason::no_api)};
+            .not_hushed = agent_ ? std::nullopt : std::optional(model::Reason::no_api)};
   }
 
   void send_pulse() const {
@@ -161,7 +161,7 @@ class Worker {
   const AgentConfig& config_;
   Inheritance inheritance_;
   net::Channel supervisor_;
-  rules::Live live_;
+  machines::Live live_;
   gate::Upstream upstream_;
   kube::Client client_;
   net::Signal beat_now_;

@@ -9,10 +9,10 @@ namespace hush::worker {
 
 // What the worker's event loop tells the supervisor, as one datagram. Both are the same program.
 struct Pulse {
-  rules::Timing timing;  // the next pulse comes within its longest silence, or else the worker is hung
+  model::Timing timing;  // the next pulse comes within its longest silence, or else the worker is hung
   bool serving = false;  // it has reached the API server, and accepts on the gate's socket
   bool patroni_connected = false;
-  std::optional<rules::Mode> mode;  // once it has read its pod
+  std::optional<settings::Mode> mode;  // once it has read its pod
   Instant mode_known_since;
   Instant listed_until;  // Patroni's lists are taken to work until then
 };
@@ -25,7 +25,7 @@ struct Briefing {
   bool wants_lists = false;
   bool listening = false;
   bool relayed = false;  // the supervisor or the spare carries a connection
-  rules::Spare spare = rules::Spare::none;
+  machines::Spare spare = machines::Spare::none;
 
   bool operator==(const Briefing&) const = default;
 };
@@ -53,7 +53,7 @@ struct Inheritance {
   net::Identity gate_identity;
   net::Identity peer_identity;
   kube::Token token;     // it knows the previous one, which Patroni may still be sending
-  rules::Timing timing;  // as the last worker knew it
+  model::Timing timing;  // as the last worker knew it
   Instant agent_started;
   std::uint64_t restarts = 0;
   Briefing briefing;  // kept up to date

@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "base/names.hpp"
-#include "sidecar/rules/absorb.hpp"
+#include "model/absorb.hpp"
 
 namespace hush::churn {
 namespace {
@@ -25,10 +25,10 @@ bool renews(const Change& change) {
 
 // By the agent's own rule, as if Patroni had sent this through the gate.
 bool would_be_absorbed(JsonView before, JsonView after) {
-  const rules::PodWrite write{
+  const model::PodWrite write{
       .plain_merge = true, .own_token = true, .patch = {.status = after.annotation("status").str()}};
-  const rules::Pod pod{.status = before.annotation("status").str()};
-  return !rules::why_no_candidate(write, pod, *pod.status);
+  const model::Pod pod{.status = before.annotation("status").str()};
+  return !model::why_no_candidate(write, pod, *pod.status);
 }
 
 // Agents drop managedFields, so their writes name no manager.

@@ -4,7 +4,7 @@
 
 #include "base/text.hpp"
 
-namespace hush::rules {
+namespace hush::machines {
 namespace {
 
 using testing::HasSubstr;
@@ -68,4 +68,4 @@ TEST(Text, NothingPrintableMovesACursorOrStartsALine) {
 }
 
 }  // namespace
-}  // namespace hush::rules
+}  // namespace hush::machines

@@ -5,7 +5,7 @@
 
 #include <fmt/core.h>
 
-#include "sidecar/rules/pod.hpp"
+#include "model/pod.hpp"
 
 // Pods, statuses and patches in the forms that the API server and Patroni send.
 namespace hush::test {
@@ -49,8 +49,8 @@ inline std::string pod_json(const PodSpec& spec) {
       spec.ready ? "True" : "False");
 }
 
-inline rules::Pod pod(const PodSpec& spec) {
-  return *rules::parse_pod(pod_json(spec));
+inline model::Pod pod(const PodSpec& spec) {
+  return *model::parse_pod(pod_json(spec));
 }
 
 inline std::string patch_json(std::string_view status, std::string_view labels = R"("role":"replica")") {

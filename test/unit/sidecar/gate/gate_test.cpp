@@ -4,7 +4,7 @@
 namespace hush::test {
 namespace {
 
-using rules::Reason;
+using model::Reason;
 using testing::HasSubstr;
 using testing::Not;
 using Wired = Stage;
@@ -145,7 +145,7 @@ TEST_F(Wired, APeerWithoutItsPodsKeyIsNotBelievedAndTheLastStatusGoesToThePod) {
 
   until([&] { return api.pods["a"].status == status_at(50); });
   EXPECT_THAT(api.seen.back().body, HasSubstr(R"("resourceVersion":")" + version));
-  EXPECT_EQ(a.not_hushed(), (rules::Obstacle{Reason::peer_unreachable, "b"}));
+  EXPECT_EQ(a.not_hushed(), (model::Obstacle{Reason::peer_unreachable, "b"}));
   await(patroni_a.report(60));
   EXPECT_EQ(api.pods["a"].status, status_at(60));
 }

@@ -31,7 +31,7 @@ struct Sidecar {
     gate.open();
   }
 
-  rules::Pod create_pod(FakeApi& api) const {
+  model::Pod create_pod(FakeApi& api) const {
     api.put({.name = name,
              .uid = "uid-" + name,
              .agent = true,
@@ -40,10 +40,10 @@ struct Sidecar {
     return pod(api.pods[name]);
   }
 
-  const std::optional<rules::Obstacle>& not_hushed() const { return driver.machine().absorber.not_hushed(); }
+  const std::optional<model::Obstacle>& not_hushed() const { return driver.machine().absorber.not_hushed(); }
 
   std::string name;
-  rules::Live live{.timing = {.known = true}};
+  machines::Live live{.timing = {.known = true}};
   os::Descriptor gate_socket = or_fail(net::listen_on({"127.0.0.1", 0}));
   os::Descriptor peer_socket = or_fail(net::listen_on({"127.0.0.1", 0}));
   net::Address address{"127.0.0.1", net::local_port(gate_socket)};

@@ -8,13 +8,13 @@
 namespace hush::worker {
 namespace {
 
-rules::Claim at(std::uint64_t position) {
-  return {test::status_at(position), rules::hash_of(test::status_at(1))};
+machines::Claim at(std::uint64_t position) {
+  return {test::status_at(position), machines::hash_of(test::status_at(1))};
 }
 
 class AbsorbedFileTest : public testing::Test {
  protected:
-  std::optional<rules::Claim> inherited() const { return AbsorbedFile(state.path).held(); }
+  std::optional<machines::Claim> inherited() const { return AbsorbedFile(state.path).held(); }
 
   const test::Folder state{"/dev/shm"};
   AbsorbedFile file{state.path};

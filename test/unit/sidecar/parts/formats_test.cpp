@@ -17,7 +17,7 @@ using testing::HasSubstr;
 TEST(PatroniAnswers, APrimaryBeforeVersionFour) {
   const auto state = probe::parse_patroni_state(
       R"({"state":"running","role":"master","xlog":{"location":5},"timeline":2,"patroni":{"scope":"db"}})");
-  EXPECT_EQ(state->sample, (rules::Sample{"primary", "running", 2, Lsn{5}}));
+  EXPECT_EQ(state->sample, (reporting::Sample{"primary", "running", 2, Lsn{5}}));
   EXPECT_EQ(state->scope, "db");
   EXPECT_TRUE(state->sees_cluster);
 }
@@ -25,7 +25,7 @@ TEST(PatroniAnswers, APrimaryBeforeVersionFour) {
 TEST(PatroniAnswers, AMemberThatIsDownOrHasNoTimelineYet) {
   const auto state = probe::parse_patroni_state(
       R"({"state":"stopped","role":"replica","timeline":null,"cluster_unlocked":true})");
-  EXPECT_EQ(state->sample, (rules::Sample{"replica", "stopped"}));
+  EXPECT_EQ(state->sample, (reporting::Sample{"replica", "stopped"}));
   EXPECT_FALSE(state->sees_cluster);
   EXPECT_FALSE(probe::parse_patroni_state("<html>"));
 }
@@ -33,9 +33,9 @@ TEST(PatroniAnswers, AMemberThatIsDownOrHasNoTimelineYet) {
 TEST(PatroniAnswers, SettingsAsYamlLeavesThem) {
   const auto config = probe::parse_patroni_config(
       R"({"loop_wait":"2","ttl":45,"retry_timeout":-1,"hush":{"heartbeat":60,"lag_threshold":1024,"pod_refresh":false,"mode":null}})");
-  EXPECT_EQ(config->timing, (rules::Timing{2s, 10s, 45s}));
+  EXPECT_EQ(config->timing, (model::Timing{2s, 10s, 45s}));
   EXPECT_EQ(config->hush,
-            (rules::Labels{{"heartbeat", "60s"}, {"lag_threshold", "1024"}, {"pod_refresh", "false"}}));
+            (model::Labels{{"heartbeat", "60s"}, {"lag_threshold", "1024"}, {"pod_refresh", "false"}}));
 }
 
 TEST(Dsn, AnErrorDoesNotRepeatThePassword) {
@@ -66,10 +66,10 @@ TEST(Frames, ComeOutWholeAndBounded) {
 
 class Published : public testing::Test {
  protected:
-  rules::MemberReport report{"db",
-                             {"replica", "running", 3, std::nullopt, Lsn{1ULL << 40}, Lsn{100}},
-                             rules::Lag{{0}, 2500ms},
-                             rules::Obstacle{rules::Reason::peer_no_agent, "db-2"}};
+  reporting::MemberReport report{"db",
+                                 {"replica", "running", 3, std::nullopt, Lsn{1ULL << 40}, Lsn{100}},
+                                 reporting::Lag{{0}, 2500ms},
+                                 model::Obstacle{model::Reason::peer_no_agent, "db-2"}};
   publish::Owner owner{"ns", "db-0", "uid"};
   publish::WallTime now{1'800'000'000s};
 };

@@ -31,7 +31,7 @@ TEST(Route, TheLeaderLockIsAlwaysPassed) {
 
 TEST(Route, PatronisListAndWatchAreRecognised) {
   EXPECT_EQ(std::get<ListPods>(route_of("GET", "ns/pods?labelSelector=a%3Db%2Cc%2Fd%3De")).selector,
-            (rules::Labels{{"a", "b"}, {"c/d", "e"}}));
+            (model::Labels{{"a", "b"}, {"c/d", "e"}}));
   EXPECT_EQ(std::get<WatchPods>(route_of("GET", "ns/pods?labelSelector=a%3Db&watch=True&resourceVersion=42"))
                 .version.number,
             42);

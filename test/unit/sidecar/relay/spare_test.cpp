@@ -6,7 +6,7 @@
 namespace hush::spare {
 namespace {
 
-using rules::Mode;
+using settings::Mode;
 using supervisor::Front;
 
 TEST(Notice, SurvivesItsTextAndIgnoresWhatAnotherReleaseAdds) {
@@ -61,7 +61,7 @@ class Pair : public test::Stage {
   }
 
   bool paired() {
-    return eventually([this] { return gate && briefing.spare == rules::Spare::up; }) &&
+    return eventually([this] { return gate && briefing.spare == machines::Spare::up; }) &&
            stays([this] { return static_cast<bool>(gate); });
   }
 
@@ -123,7 +123,7 @@ TEST_F(Pair, TheSpareRelaysForADeadAgentAndHandsBackOnceListsWork) {
 TEST_F(Pair, AnAgentThatStartsFirstPassesThePortAndItsConnections) {
   start_agent();
   auto served = served_connection();
-  EXPECT_EQ(briefing.spare, rules::Spare::none);
+  EXPECT_EQ(briefing.spare, machines::Spare::none);
   start_spare();
   ASSERT_TRUE(paired());
   EXPECT_FALSE(briefing.wants_lists);
@@ -138,7 +138,7 @@ TEST_F(Pair, AnAgentThatStartsFirstPassesThePortAndItsConnections) {
 TEST_F(Pair, ASpareThatIsKilledOrPausedCostsNoConnection) {
   start_both();
   auto served = served_connection();
-  const auto down = [this] { return briefing.spare == rules::Spare::down; };
+  const auto down = [this] { return briefing.spare == machines::Spare::down; };
   spare.reset();
   EXPECT_TRUE(eventually(down));
   start_spare();

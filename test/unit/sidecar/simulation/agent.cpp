@@ -5,9 +5,9 @@
 
 namespace hush::simulation {
 
-namespace act = rules::act;
-using rules::Machine;
-using rules::Turn;
+namespace act = machines::act;
+using machines::Machine;
+using machines::Turn;
 
 void World::start_agent(Member& member) {
   member.life = std::make_shared<Wire>();
@@ -61,7 +61,7 @@ void World::tell_later(Member& member, Duration delay, Event event) {
   after(delay, member.life, [this, &member, event = std::move(event)] { tell(member, event); });
 }
 
-void World::carry_out(Member& member, rules::Action& action) {
+void World::carry_out(Member& member, machines::Action& action) {
   const auto report = [this, &member, life = member.life](const Event& event) {
     if (life->open) tell(member, event);
   };
@@ -78,7 +78,7 @@ void World::carry_out(Member& member, rules::Action& action) {
     member.watches[id] = watch({
         .after = open->after.number,
         .event =
-            [=](const rules::Pod& pod, bool removed) {
+            [=](const model::Pod& pod, bool removed) {
               report([&](Machine& machine, Turn&) { machine.mirror.watch_event(id, pod, removed); });
             },
         .ended =
@@ -99,9 +99,9 @@ void World::carry_out(Member& member, rules::Action& action) {
       });
     });
   } else if (const auto* own = std::get_if<act::WriteStatus>(&action)) {
-    write(member, own->status, own->precondition, [report](const rules::WriteOutcome& outcome) {
+    write(member, own->status, own->precondition, [report](const machines::WriteOutcome& outcome) {
       report([&](Machine& machine, Turn& turn) {
-        machine.absorber.write_ended(turn, rules::kOwnWrite, outcome);
+        machine.absorber.write_ended(turn, machines::kOwnWrite, outcome);
       });
     });
   } else if (auto* answer = std::get_if<act::Answer>(&action)) {
@@ -120,14 +120,15 @@ void World::carry_out(Member& member, rules::Action& action) {
       const auto status = parse_json(member.patroni.cache[member.name].status);
       const bool answers = member.patroni.running && !member.patroni.hung;
       machine.witness.proof(
-          turn,
-          answers ? std::optional(JsonView(status)["tags"][rules::kProofTag].text() == value) : std::nullopt);
+          turn, answers ? std::optional(JsonView(status)["tags"][machines::kProofTag].text() == value)
+                        : std::nullopt);
     });
   }
 }
 
-void World::carry_out_for_peers(Member& member, rules::Action& action) {
-  const auto link_to_here = [&](rules::Id sender, const std::function<void(Member&, rules::Id, Link&)>& use) {
+void World::carry_out_for_peers(Member& member, machines::Action& action) {
+  const auto link_to_here = [&](machines::Id sender,
+                                const std::function<void(Member&, machines::Id, Link&)>& use) {
     for (auto& from : members_) {
       for (auto& [id, link] : from.links) {
         if (link.wire && link.sender == sender) use(from, id, link);
@@ -148,7 +149,7 @@ void World::carry_out_for_peers(Member& member, rules::Action& action) {
            [&](Machine& machine, Turn& turn) { machine.receiver.received(turn, link.sender, key, update); });
     });
   } else if (const auto* verdict = std::get_if<act::SendVerdict>(&action)) {
-    link_to_here(verdict->sender, [&](Member& from, rules::Id id, Link& link) {
+    link_to_here(verdict->sender, [&](Member& from, machines::Id id, Link& link) {
       send(link.wire, [this, &from, id, said = *verdict] {
         tell(from, [&](Machine& machine, Turn& turn) {
           machine.links.answered(turn, id, said.sequence, said.verdict);
@@ -156,11 +157,11 @@ void World::carry_out_for_peers(Member& member, rules::Action& action) {
       });
     });
   } else if (const auto* dismiss = std::get_if<act::Dismiss>(&action)) {
-    link_to_here(dismiss->sender, [&](Member& from, rules::Id id, Link&) { hang_up(from, id); });
+    link_to_here(dismiss->sender, [&](Member& from, machines::Id id, Link&) { hang_up(from, id); });
   }
 }
 
-void World::dial(Member& member, rules::Id id) {
+void World::dial(Member& member, machines::Id id) {
   const auto found = member.links.find(id);
   if (found == member.links.end() || found->second.wire) return;
   auto& link = found->second;
@@ -173,7 +174,7 @@ void World::dial(Member& member, rules::Id id) {
   after(300ms, member.life, [this, &member, id] { dial(member, id); });
 }
 
-void World::hang_up(Member& from, rules::Id id) {
+void World::hang_up(Member& from, machines::Id id) {
   auto& link = from.links.at(id);
   if (!link.wire) return;
   std::exchange(link.wire, nullptr)->open = false;

@@ -54,8 +54,8 @@ void World::end_watches(bool expired) {
     send(watch.wire, [ended = watch.ended, expired] { ended(expired); });
 }
 
-void World::write(Member& member, std::string status, std::optional<rules::ResourceVersion> precondition,
-                  std::function<void(rules::WriteOutcome)> done) {
+void World::write(Member& member, std::string status, std::optional<model::ResourceVersion> precondition,
+                  std::function<void(machines::WriteOutcome)> done) {
   after(latency(), [=, this, &member, uid = member.uid, status = std::move(status), done = std::move(done)] {
     auto pod = etcd_.pods.at(member.name);
     const bool lost = meets(Fault::writes_lost) && pick(2) == 0;
@@ -67,7 +67,7 @@ void World::write(Member& member, std::string status, std::optional<rules::Resou
                                     : "writes by Patroni"];
       if (std::exchange(pod.status, status) != status) store(pod);
     }
-    rules::WriteOutcome outcome{.refused = refused && !precondition};
+    machines::WriteOutcome outcome{.refused = refused && !precondition};
     if (!refused && !lost) outcome.pod = test::pod(etcd_.pods.at(member.name));
     after(latency(), [done, outcome] { done(outcome); });
   });

@@ -1,21 +1,21 @@
 // Patroni as its Kubernetes module behaves, and the promises that are made to it.
 
 #include "base/json.hpp"
-#include "sidecar/rules/status.hpp"
+#include "model/status.hpp"
 #include "sidecar/simulation/world.hpp"
 
 namespace hush::simulation {
 namespace {
 
-using rules::Machine;
-using rules::Turn;
+using machines::Machine;
+using machines::Turn;
 
 bool below(const std::string& a, const std::string& b) {
   return std::pair(a.size(), a) < std::pair(b.size(), b);
 }
 
 std::uint64_t position_in(const std::string& status) {
-  const auto parsed = rules::parse_status(status);
+  const auto parsed = model::parse_status(status);
   return parsed ? parsed->xlog_location.value_or(Lsn{}).offset : 0;
 }
 
@@ -31,7 +31,7 @@ void World::see(Client& client, const std::string& name, std::optional<Client::S
   }
   for (const auto& member : members_) {
     if (member.uid != seen->uid || seen->status.empty() ||
-        seen->status.find(rules::kProofTag) != std::string::npos)
+        seen->status.find(machines::kProofTag) != std::string::npos)
       continue;
     promise(member.reported.contains(seen->status),
             "Truthful: a status is shown that this pod never reported");
@@ -84,11 +84,11 @@ void World::relist(Member& member, Client& client) {
       return;
     }
     const auto parsed = parse_json(*json);
-    Listing listing{.version = *rules::parse_version(JsonView(parsed)["metadata"]["resourceVersion"].text())};
+    Listing listing{.version = *model::parse_version(JsonView(parsed)["metadata"]["resourceVersion"].text())};
     for (const JsonView pod : JsonView(parsed)["items"].items()) {
       listing.pods.push_back({.name = pod.name(),
                               .uid = pod["metadata"]["uid"].str(),
-                              .version = *rules::parse_version(pod["metadata"]["resourceVersion"].text()),
+                              .version = *model::parse_version(pod["metadata"]["resourceVersion"].text()),
                               .status = pod.annotation("status").str()});
     }
     take(listing);
@@ -96,7 +96,7 @@ void World::relist(Member& member, Client& client) {
   tell(member, [&](Machine& machine, Turn& turn) { machine.feed.list_wanted(turn, id, selector()); });
 }
 
-void World::begin_watch(Member& member, Client& client, rules::ResourceVersion version) {
+void World::begin_watch(Member& member, Client& client, model::ResourceVersion version) {
   bool local = false;
   if (!client.direct) {
     client.watch = ++last_id_;
@@ -108,7 +108,7 @@ void World::begin_watch(Member& member, Client& client, rules::ResourceVersion v
   client.upstream = watch({
       .after = version.number,
       .event =
-          [this, &client](const rules::Pod& pod, bool removed) {
+          [this, &client](const model::Pod& pod, bool removed) {
             const auto number = std::to_string(pod.version.number);
             see(client, pod.name,
                 removed ? std::nullopt
@@ -139,8 +139,8 @@ void World::check_absorption(const Member& member, const std::string& status) {
   ++tally_["absorbed"];
   // The agent cannot know of these at once.
   if (!faults_.contains(Fault::status_edited) && !faults_.contains(Fault::restore)) {
-    const auto written = rules::parse_status(etcd_.pods.at(member.name).status.value_or(""));
-    const auto absorbed = rules::parse_status(status);
+    const auto written = model::parse_status(etcd_.pods.at(member.name).status.value_or(""));
+    const auto absorbed = model::parse_status(status);
     promise(written && written->shape == absorbed->shape, "Prompt: more than a position was absorbed");
     promise(written->xlog_location <= absorbed->xlog_location, "the annotation is no longer a lower bound");
   }
@@ -156,7 +156,7 @@ void World::send_status(Member& member) {
   const auto status = truth(member);
   member.reported.insert(status);
   member.writing = true;
-  const auto answered = [this, &member, position = member.position](const std::optional<rules::Pod>& pod) {
+  const auto answered = [this, &member, position = member.position](const std::optional<model::Pod>& pod) {
     member.writing = false;
     if (!pod) return;
     member.last_acknowledged = position;
@@ -165,23 +165,23 @@ void World::send_status(Member& member) {
   };
   if (member.patroni.direct) {
     write(member, status, std::nullopt,
-          [answered](const rules::WriteOutcome& outcome) { answered(outcome.pod); });
+          [answered](const machines::WriteOutcome& outcome) { answered(outcome.pod); });
     return;
   }
   const auto id = ++last_id_;
   member.requests[id] = [=, this, &member, life = member.life](const std::optional<std::string>& json) {
     if (json) {
       check_absorption(member, status);
-      answered(*rules::parse_pod(*json));
+      answered(*model::parse_pod(*json));
       return;
     }
-    write(member, status, std::nullopt, [=, this, &member](const rules::WriteOutcome& outcome) {
+    write(member, status, std::nullopt, [=, this, &member](const machines::WriteOutcome& outcome) {
       if (!life->open) return;
       tell(member, [&](Machine& machine, Turn& turn) { machine.absorber.write_ended(turn, id, outcome); });
       answered(outcome.pod);
     });
   };
-  const rules::PodWrite patch{true, true, rules::parse_patch(test::patch_json(status), "ns", "db-0")};
+  const model::PodWrite patch{true, true, model::parse_patch(test::patch_json(status), "ns", "db-0")};
   tell(member, [&](Machine& machine, Turn& turn) { machine.absorber.consider(turn, id, patch); });
 }
 
@@ -204,7 +204,7 @@ void World::check_freshness(Member& viewer) {
 void World::cycle(Member& member) {
   after(1s, [this, &member] { cycle(member); });
   auto& patroni = member.patroni;
-  using Probe = rules::Witness::Probe;
+  using Probe = machines::Witness::Probe;
   const auto outcome = !patroni.running ? Probe::port_closed : patroni.hung ? Probe::failed : Probe::answered;
   tell(member, [&](Machine& machine, Turn& turn) { machine.witness.probed(turn, outcome); });
   member.acknowledged.push_back(member.last_acknowledged);

@@ -4,7 +4,7 @@
 
 #include <stdexcept>
 
-#include "sidecar/rules/status.hpp"
+#include "model/status.hpp"
 
 namespace hush::simulation {
 
@@ -66,7 +66,7 @@ void World::strike(Fault fault, Member& member) {
       relist(member, member.patronictl);
       break;
     case Fault::observe:
-      member.live.settings.mode = pick(2) == 0 ? rules::Mode::observe : rules::Mode::hush;
+      member.live.settings.mode = pick(2) == 0 ? settings::Mode::observe : settings::Mode::hush;
       tell(member);
       break;
     case Fault::hang:
@@ -117,7 +117,7 @@ void World::strike(Fault fault, Member& member) {
       // Patroni finds that out at a conflict, and closes its own watch. Keepalive takes longer.
       for (const auto& [id, wire] : member.watches) {
         if (!std::exchange(wire->open, false)) continue;
-        tell_later(member, 8s, [id = id](rules::Machine& machine, rules::Turn& turn) {
+        tell_later(member, 8s, [id = id](machines::Machine& machine, machines::Turn& turn) {
           machine.mirror.watch_ended(turn, id, false, "timed out");
         });
       }
@@ -125,7 +125,7 @@ void World::strike(Fault fault, Member& member) {
       break;
     case Fault::rewind:
       // Often to what the annotation says, which makes a write that changes nothing.
-      if (const auto status = rules::parse_status(pod.status.value_or("")); status && pick(3) != 0) {
+      if (const auto status = model::parse_status(pod.status.value_or("")); status && pick(3) != 0) {
         member.position = status->xlog_location->offset;
         member.idle = true;
       } else {
@@ -164,7 +164,7 @@ void World::end_faults() {
   striking_ = false;
   for (auto& member : members_) {
     member.cut_off = member.patroni.hung = member.patronictl.running = member.live.relayed = false;
-    member.live.settings.mode = rules::Mode::hush;
+    member.live.settings.mode = settings::Mode::hush;
     if (auto pod = etcd_.pods.at(member.name); !std::exchange(pod.ready, true)) store(pod);
     if (!member.machine) start_agent(member);
     close_watch(member, member.patronictl, true);

@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "sidecar/rules/machine.hpp"
+#include "sidecar/machines/machine.hpp"
 #include "support/pods.hpp"
 
 namespace hush::simulation {
@@ -55,10 +55,10 @@ class World {
 
  private:
   using Job = std::function<void()>;
-  using Event = std::function<void(rules::Machine&, rules::Turn&)>;
+  using Event = std::function<void(machines::Machine&, machines::Turn&)>;
   struct Listing {
-    std::vector<rules::Pod> pods;
-    rules::ResourceVersion version;
+    std::vector<model::Pod> pods;
+    model::ResourceVersion version;
   };
   // A connection keeps its order, but connections overtake each other freely.
   struct Wire {
@@ -68,13 +68,13 @@ class World {
   struct Watch {
     std::shared_ptr<Wire> wire = std::make_shared<Wire>();
     std::uint64_t after = 0;
-    std::function<void(const rules::Pod&, bool removed)> event;
+    std::function<void(const model::Pod&, bool removed)> event;
     std::function<void(bool expired)> ended;
     Job opened;
   };
   struct Etcd {
     std::map<std::string, test::PodSpec> pods;
-    std::vector<std::pair<rules::Pod, bool>> history;  // the change that made each version
+    std::vector<std::pair<model::Pod, bool>> history;  // the change that made each version
   };
   // Patroni's cache of pods, or patronictl's.
   struct Client {
@@ -91,14 +91,14 @@ class World {
     std::map<std::string, Seen> cache;
     std::shared_ptr<Wire> wire = std::make_shared<Wire>();
     std::shared_ptr<Wire> upstream;
-    rules::Id watch = 0;
+    machines::Id watch = 0;
   };
   struct Member;
   struct Link {
     Member* to = nullptr;
     std::string key;
     std::shared_ptr<Wire> wire;  // while it is connected
-    rules::Id sender = 0;
+    machines::Id sender = 0;
   };
   struct Member {
     std::string name;
@@ -118,15 +118,15 @@ class World {
     bool stock_would_list = true;
     Instant left_gate;
 
-    rules::Live live;
-    std::unique_ptr<rules::Machine> machine;
-    std::optional<rules::Claim> unwritten;  // in the state dir
-    std::shared_ptr<Wire> life;             // the worker's
+    machines::Live live;
+    std::unique_ptr<machines::Machine> machine;
+    std::optional<machines::Claim> unwritten;  // in the state dir
+    std::shared_ptr<Wire> life;                // the worker's
     Instant started;
     Instant wake;
-    std::map<rules::Id, std::function<void(std::optional<std::string>)>> requests;
-    std::map<rules::Id, std::shared_ptr<Wire>> watches;
-    std::map<rules::Id, Link> links;
+    std::map<machines::Id, std::function<void(std::optional<std::string>)>> requests;
+    std::map<machines::Id, std::shared_ptr<Wire>> watches;
+    std::map<machines::Id, Link> links;
   };
 
   // world.cpp
@@ -147,26 +147,26 @@ class World {
   void list(std::function<void(std::optional<Listing>)> done);
   std::shared_ptr<Wire> watch(const Watch& watch);
   void end_watches(bool expired);
-  void write(Member& member, std::string status, std::optional<rules::ResourceVersion> precondition,
-             std::function<void(rules::WriteOutcome)> done);
+  void write(Member& member, std::string status, std::optional<model::ResourceVersion> precondition,
+             std::function<void(machines::WriteOutcome)> done);
 
   // agent.cpp
   void start_agent(Member& member);
   void kill_agent(Member& member);
   void tell(Member& member, const Event& event = nullptr);
   void tell_later(Member& member, Duration delay, Event event);
-  void carry_out(Member& member, rules::Action& action);
-  void carry_out_for_peers(Member& member, rules::Action& action);
-  void dial(Member& member, rules::Id id);
+  void carry_out(Member& member, machines::Action& action);
+  void carry_out_for_peers(Member& member, machines::Action& action);
+  void dial(Member& member, machines::Id id);
   void break_links(Member& member);
-  void hang_up(Member& from, rules::Id id);
+  void hang_up(Member& from, machines::Id id);
 
   // patroni.cpp
   static std::string truth(const Member& member) {
     return test::status_at(member.position, "replica", member.timeline);
   }
   void relist(Member& member, Client& client);
-  void begin_watch(Member& member, Client& client, rules::ResourceVersion version);
+  void begin_watch(Member& member, Client& client, model::ResourceVersion version);
   void close_watch(Member& member, Client& client, bool by_client);
   void feed(Member& member, Client& client);
   void see(Client& client, const std::string& name, std::optional<Client::Seen> seen,
@@ -180,7 +180,7 @@ class World {
   Tally& tally_;
   Instant now_{1h};
   std::multimap<Instant, Job> agenda_;
-  rules::Id last_id_ = 0;
+  machines::Id last_id_ = 0;
   std::set<Fault> faults_{Fault::restore};  // of this stretch
   bool striking_ = false;
   int kills_ = 0;  // of agents, in this stretch
@@ -192,8 +192,8 @@ class World {
   std::deque<Member> members_;
 };
 
-inline const rules::Labels& selector() {
-  static const rules::Labels labels{{"cluster-name", "db"}};
+inline const model::Labels& selector() {
+  static const model::Labels labels{{"cluster-name", "db"}};
   return labels;
 }
 

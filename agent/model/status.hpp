@@ -1,0 +1,37 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/units.hpp"
+
+namespace hush::model {
+
+// The JSON that Patroni keeps in its pod's `status` annotation.
+struct Status {
+  std::optional<Lsn> xlog_location;
+  std::optional<Lsn> receive_lsn;
+  std::optional<Lsn> replay_lsn;
+
+  // Every key and value, known or not, but for the values of those three.
+  std::string shape;
+
+  std::string role;
+  std::string state;
+  std::string api_url;
+  std::optional<std::uint32_t> timeline;
+};
+
+// Nothing unless `text` is a JSON object whose positions, where present, are whole numbers given once.
+std::optional<Status> parse_status(std::string_view text);
+
+// `status` with one more of Patroni's tags.
+std::string with_tag(std::string_view status, std::string_view name, std::string_view value);
+
+std::optional<std::uint32_t> as_timeline(std::int64_t number);
+
+// Patroni before version 4 says "master".
+std::string current_role_name(std::string_view role);
+
+}  // namespace hush::model

@@ -1,0 +1,1 @@
+hush_library(settings USES hush_model hush_net)

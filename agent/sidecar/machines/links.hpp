@@ -1,0 +1,80 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/reason.hpp"
+#include "sidecar/machines/mirror.hpp"
+
+namespace hush::machines {
+
+// The sending half of the exchange: tells every other agent in the mirror what to show for this member, and
+// knows who has confirmed it.
+class Links {
+ public:
+  struct Peer {
+    std::string name;
+    bool connected = false;
+    bool absent = false;
+    std::optional<Verdict> refusal;
+  };
+
+  Links(const Mirror& mirror, const Live& live);
+
+  void connected(Turn& turn, Id link);
+  void disconnected(Turn& turn, Id link, std::string cause);
+  void answered(Turn& turn, Id link, std::uint64_t sequence, Verdict verdict);
+  // That pod's agent has just connected to this one, so it is up.
+  void heard_from(Turn& turn, const std::string& uid);
+  // Sends it, unless it is the latest already.
+  void claim(Turn& turn, Claim claim);
+
+  void advance(Turn& turn);
+
+  // A peer that has not confirmed the latest claim for at least `waited`. Absent ones do not count.
+  std::optional<Obstacle> obstacle(Turn& turn, Duration waited) const;
+  // A peer whose agent cannot be reached, whatever it would answer.
+  std::string unreachable_peer() const;
+  // Since when a Patroni that may be alive, but is not waited for, has been told nothing.
+  std::optional<Instant> left_out_since() const;
+  // What the operating system or TLS said about that peer, if its link is down.
+  std::string detail(const Obstacle& obstacle) const;
+  std::vector<Peer> peers() const;
+
+ private:
+  struct Other {
+    std::string name;
+    ResourceVersion version;
+    bool ready = false;
+    bool leaving = false;               // it has a status, but is terminating
+    std::optional<Instant> peer_since;  // nothing while it is no peer
+    std::size_t status_hash = 0;
+    Instant status_changed;
+    bool absent = false;
+
+    Id link = 0;
+    std::pair<std::string, Advert> target;
+    bool connected = false;
+    std::optional<Verdict> verdict;  // on the latest claim, or a refusal that stands
+    Instant troubled_since;
+    std::string failure;
+
+    std::optional<Reason> trouble() const;
+    void await_verdict(Instant now);
+  };
+
+  Other* find(Id link);
+  void follow_mirror(Turn& turn);
+  void update(Turn& turn, Other& other, const Pod& pod);
+
+  const Mirror& mirror_;
+  const Live& live_;
+  std::map<std::string, Other> others_;  // by pod UID
+  std::uint64_t edition_ = 0;            // of the mirror, when it was last followed
+  Update latest_;
+  Id last_id_ = 0;
+};
+
+}  // namespace hush::machines

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "sidecar/machines/absorber.hpp"
+#include "sidecar/machines/feed.hpp"
+#include "sidecar/machines/links.hpp"
+#include "sidecar/machines/mirror.hpp"
+#include "sidecar/machines/receiver.hpp"
+#include "sidecar/machines/witness.hpp"
+
+namespace hush::machines {
+
+// All of an agent's decisions about pods, patches and peers. Make a Turn, give it to one part with the event,
+// call advance(), and carry out the turn's actions. The worker and the simulation do just that.
+struct Machine {
+  Machine(Pod own, const Live& live, Instant now);
+  Machine(const Machine&) = delete;
+  Machine& operator=(const Machine&) = delete;
+
+  // Draws the consequences of the event, and of the time.
+  void advance(Turn& turn);
+
+  Mirror mirror;
+  Feed feed;
+  Witness witness;
+  Links links;
+  Receiver receiver;
+  Absorber absorber;
+};
+
+}  // namespace hush::machines

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <limits>
+#include <optional>
+#include <string>
+
+#include "sidecar/machines/vocabulary.hpp"
+
+// What agents say to each other. proto/peer.proto has the form on the wire.
+namespace hush::machines {
+
+// A status is some 300 bytes, plus the user's tags.
+inline constexpr std::size_t kLargestStatus = 60'000;
+
+// What the other members are to show for the sender: `status` in place of the annotation with that hash, or,
+// with no status, the annotation itself, once they hold version `from` of the pod.
+struct Claim {
+  std::optional<std::string> status;
+  std::string annotation_hash;
+  ResourceVersion from;
+
+  bool operator==(const Claim&) const = default;
+};
+
+// As `from`, it leaves on show whatever an earlier worker has offered.
+inline constexpr ResourceVersion kNever{std::numeric_limits<std::uint64_t>::max()};
+
+std::string hash_of(std::string_view annotation);
+
+struct Update {
+  std::uint64_t sequence = 0;
+  std::string pod_uid;
+  std::optional<Claim> claim;  // nothing if it is of an unknown protocol version
+};
+
+// They have the numbers of the wire.
+enum class Verdict { confirmed = 1, unknown_version = 2, mismatch = 3, not_showing = 4 };
+std::string_view name(Verdict verdict);
+
+}  // namespace hush::machines

@@ -1,0 +1,107 @@
+#include "sidecar/machines/receiver.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace hush::machines {
+namespace {
+
+// An offer that still does not fit after this long may mean that the mirror's watch has gone silent.
+constexpr Duration kMirrorLag = 500ms;
+// Time for the peers to hear of a refusal, and to write their pods.
+constexpr Duration kTimeToWrite = 3s;
+
+}  // namespace
+
+void Receiver::received(Turn& turn, Id sender, const std::string& fingerprint, Update update) {
+  auto& held = senders_.try_emplace(sender, Sender{fingerprint, turn.now}).first->second;
+  held = {held.fingerprint, held.connected, held.name, std::move(update)};
+}
+
+// Only the newest link from a pod counts, or an old update could overtake a new one.
+bool Receiver::outdated(Id id, const Sender& sender) const {
+  const auto newest = newest_.find(sender.name);
+  return newest != newest_.end() && newest->second > id;
+}
+
+// The pod that the update names, if the sender holds that pod's key.
+const Pod* Receiver::identify(Turn& turn, Id id, Sender& sender) {
+  const auto& pods = mirror_.members().pods();
+  const auto found =
+      sender.name.empty()
+          ? std::ranges::find(pods, sender.update.pod_uid, [](const auto& entry) { return entry.second.uid; })
+          : pods.find(sender.name);
+  if (found == pods.end() || found->second.uid != sender.update.pod_uid ||
+      found->first == mirror_.self().name)
+    return nullptr;
+  const auto& pod = found->second;
+  if (!sender.applied) {
+    const auto advert = advert_of(pod);
+    if (!advert || advert->fingerprint != sender.fingerprint) return nullptr;
+  }
+  if (sender.name.empty()) {
+    sender.name = pod.name;
+    std::erase_if(newest_, [&](const auto& entry) { return !pods.contains(entry.first); });
+    newest_[pod.name] = std::max(newest_[pod.name], id);
+    turn.ask(act::Admit{id});
+    links_.heard_from(turn, pod.uid);
+  }
+  return outdated(id, sender) ? nullptr : &pod;
+}
+
+Verdict Receiver::judge(Turn& turn, Id id, Sender& sender) {
+  const auto& claim = sender.update.claim;
+  if (!claim) return Verdict::unknown_version;
+  auto& members = mirror_.members();
+  const auto* pod = identify(turn, id, sender);
+  // An offer is laid only once. If the annotation changes and changes back, the offer is out of date.
+  if (pod != nullptr && !sender.applied) {
+    if (!claim->status) {
+      sender.applied = true;
+      members.lift(pod->name, claim->from);
+    } else if (!switched_off_ && pod->status && hash_of(*pod->status) == claim->annotation_hash) {
+      sender.applied = true;
+      members.lay(*pod, *claim->status);
+    }
+  }
+  if (witness_.why_not_showing()) return Verdict::not_showing;
+  const bool shown =
+      pod != nullptr && sender.applied && (!claim->status || members.shown_status(*pod) == *claim->status);
+  return shown ? Verdict::confirmed : Verdict::mismatch;
+}
+
+void Receiver::advance(Turn& turn) {
+  switched_off_ =
+      live_.settings.mode == Mode::hush ? std::nullopt : std::optional(switched_off_.value_or(turn.now));
+  if (switched_off_ && turn.reached(*switched_off_ + kTimeToWrite)) {
+    for (const auto& [name, pod] : mirror_.members().pods()) {
+      if (name != mirror_.self().name) mirror_.members().lift(name);
+    }
+  }
+
+  const auto changed = mirror_.members().changed_since(std::exchange(edition_, mirror_.members().edition()));
+  const bool showing = !witness_.why_not_showing();
+  for (auto& [id, sender] : senders_) {
+    if (showing && sender.verdict == Verdict::confirmed && !changed(sender.name)) continue;
+    const auto verdict = judge(turn, id, sender);
+    if (std::exchange(sender.verdict, verdict) != verdict) {
+      sender.verdict_since = turn.now;
+      turn.ask(act::SendVerdict{id, sender.update.sequence, verdict});
+    }
+    if (verdict == Verdict::mismatch && !sender.name.empty() && !sender.doubted &&
+        turn.reached(sender.verdict_since + kMirrorLag)) {
+      sender.doubted = true;
+      mirror_.doubt_pod(turn, sender.name);
+    }
+  }
+  std::erase_if(senders_, [&](const auto& entry) {
+    const auto& [id, sender] = entry;
+    const bool stranger = sender.name.empty() && sender.verdict == Verdict::mismatch &&
+                          turn.reached(sender.connected + kIntroduction);
+    if (!stranger && !outdated(id, sender)) return false;
+    turn.ask(act::Dismiss{id});
+    return true;
+  });
+}
+
+}  // namespace hush::machines

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "sidecar/machines/links.hpp"
+#include "sidecar/machines/witness.hpp"
+
+namespace hush::machines {
+
+// Time for a handshake and a first update, and for the mirror to learn of a new agent's key.
+inline constexpr Duration kIntroduction = 3s;
+
+// The receiving half of the exchange: lays other members' offers over the mirror, and says whether this
+// member's Patroni will see them. A verdict is given again whenever it changes.
+class Receiver {
+ public:
+  Receiver(Mirror& mirror, const Witness& witness, Links& links, const Live& live)
+      : mirror_(mirror), witness_(witness), links_(links), live_(live) {}
+
+  // `fingerprint` is of the key that the other side of the link holds.
+  void received(Turn& turn, Id sender, const std::string& fingerprint, Update update);
+  // Its last offer stays on show, as its last annotation would.
+  void closed(Id sender) { senders_.erase(sender); }
+
+  void advance(Turn& turn);
+
+ private:
+  struct Sender {
+    std::string fingerprint;
+    Instant connected;
+    std::string name;  // of its pod, once the mirror has vouched for it
+    Update update;
+    bool applied = false;
+    std::optional<Verdict> verdict;  // as sent
+    Instant verdict_since;
+    bool doubted = false;
+  };
+
+  const Pod* identify(Turn& turn, Id id, Sender& sender);
+  Verdict judge(Turn& turn, Id id, Sender& sender);
+  bool outdated(Id id, const Sender& sender) const;
+
+  Mirror& mirror_;
+  const Witness& witness_;
+  Links& links_;
+  const Live& live_;
+  std::map<Id, Sender> senders_;
+  std::map<std::string, Id> newest_;  // link from each pod, by its name
+  std::optional<Instant> switched_off_;
+  std::uint64_t edition_ = 0;  // of the mirror, when the senders were last judged
+};
+
+}  // namespace hush::machines

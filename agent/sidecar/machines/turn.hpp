@@ -1,0 +1,114 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "base/log.hpp"
+#include "base/units.hpp"
+#include "sidecar/machines/advert.hpp"
+#include "sidecar/machines/peer_messages.hpp"
+#include "sidecar/machines/vocabulary.hpp"
+
+// What the state machines ask of the world. They have no sockets and no clock of their own.
+namespace hush::machines {
+
+// Of a request, a watch or a link. Zero is none, and a later one has a higher number.
+using Id = std::uint64_t;
+
+namespace act {
+
+// Of the API server. Each is followed by the event that its comment names.
+struct ListPods {  // Mirror::listed or Mirror::list_failed
+  Id list;
+  Labels selector;
+};
+struct OpenWatch {  // Mirror::watch_opened and then events, until Mirror::watch_ended
+  Id watch;
+  Labels selector;
+  ResourceVersion after;
+};
+struct CloseWatch {
+  Id watch;
+};
+struct ReadPod {  // Mirror::pod_read or Mirror::read_failed
+  std::string name;
+};
+struct WriteStatus {  // Absorber::write_ended, for kOwnWrite
+  std::string status;
+  ResourceVersion precondition;
+};
+
+// Of the gate's clients.
+struct Answer {
+  Id request;
+  std::optional<std::string> json;  // without it, the request is passed to the API server
+};
+struct EndWatch {
+  Id watch;
+};
+
+// Of Patroni's REST API: whether GET /cluster shows this value of the tag kProofTag. Then Feed::proof.
+struct AskPatroni {
+  std::string value;
+};
+
+// Of the links to other agents. A link is dialled again and again until it is dropped.
+struct DialLink {  // Links::connected, Links::answered, Links::disconnected
+  Id link;
+  std::string ip;
+  Advert advert;
+};
+struct RedialLink {
+  Id link;
+};
+struct DropLink {
+  Id link;
+};
+struct SendUpdate {
+  Id link;
+  Update update;
+};
+
+// Of the links from other agents.
+struct Admit {  // it is no stranger
+  Id sender;
+};
+struct SendVerdict {
+  Id sender;
+  std::uint64_t sequence;
+  Verdict verdict = Verdict::mismatch;
+};
+struct Dismiss {
+  Id sender;
+};
+
+struct Log {
+  log::Level level;
+  std::string message;
+};
+
+}  // namespace act
+
+using Action =
+    std::variant<act::ListPods, act::OpenWatch, act::CloseWatch, act::ReadPod, act::WriteStatus, act::Answer,
+                 act::EndWatch, act::AskPatroni, act::DialLink, act::RedialLink, act::DropLink,
+                 act::SendUpdate, act::Admit, act::SendVerdict, act::Dismiss, act::Log>;
+
+// The handling of one event: its time goes in, and the actions come out.
+struct Turn {
+  Instant now;
+  std::vector<Action> actions;
+  Instant wake = Instant::max();  // when the machines want another turn, even if nothing happens
+
+  void ask(Action action);
+
+  // Whether that time has come. If not, there will be a turn when it does.
+  bool reached(Instant time) {
+    if (time > now) wake = std::min(wake, time);
+    return time <= now;
+  }
+};
+
+}  // namespace hush::machines

@@ -1,0 +1,114 @@
+#include "sidecar/machines/witness.hpp"
+
+#include <utility>
+
+namespace hush::machines {
+namespace {
+
+constexpr Duration kTimeToListAgain = 2s;
+// After a change of worker, Patroni needs a moment to come back to the gate.
+constexpr Duration kTimeToReconnect = 4s;
+// GET /cluster waits while Patroni lists, and could then take the one wake-up that its HA loop needs.
+constexpr Duration kClearOfLists = 500ms;
+// One sign can be somebody's edit of the pod, or an event that Patroni has not read yet.
+constexpr unsigned kStrikesToBeSure = 2;
+// A worker that was paused reads many loops' writes at once, before it hears that the spare relayed them.
+constexpr Duration kBacklogArrivesIn = 500ms;
+
+}  // namespace
+
+Witness::Witness(Mirror& mirror, const Feed& feed, const Live& live, Instant now)
+    : mirror_(mirror), feed_(feed), live_(live), proved_(!mirror.self().status), unwatched_since_(now) {}
+
+void Witness::suspect(bool new_sign) {
+  proved_ = through_gate_ = false;
+  // What goes through the relay is not seen here either, but it is on its way back.
+  if (new_sign && !live_.relayed) ++strikes_;
+}
+
+bool Witness::recently_past_gate(Turn& turn) const {
+  return past_gate_ && !turn.reached(*past_gate_ + 3 * live_.timing.loop_wait);
+}
+
+void Witness::status_came_through_gate() {
+  through_gate_ = true;
+  past_gate_.reset();
+}
+
+void Witness::status_written_past_gate(Turn& turn) {
+  const bool new_sign = turn.now >= next_write_counts_;
+  if (new_sign) next_write_counts_ = turn.now + kBacklogArrivesIn;
+  suspect(new_sign);
+  past_gate_ = turn.now;
+}
+
+void Witness::probed(Turn& turn, Probe outcome) {
+  last_probe_ = outcome;
+  ever_answered_ = ever_answered_ || outcome == Probe::answered;
+  if (feed_.watched() || (mirror_.selector() && !mirror_.up())) return;
+  if (outcome == Probe::answered && turn.now - unwatched_since_ > kTimeToReconnect) {
+    other_store_ = !mirror_.self().status && !mirror_.selector();
+    if (!other_store_) suspect();
+  }
+  if (outcome == Probe::port_closed && !recently_past_gate(turn)) {
+    proved_ = true;
+    strikes_ = 0;
+  }
+}
+
+void Witness::proof(Turn& turn, std::optional<bool> tag_shown) {
+  asking_ = false;
+  mirror_.members().tag(mirror_.self().name, "");
+  if (tag_shown == true && !recently_past_gate(turn)) {
+    proved_ = true;
+    strikes_ = 0;
+  } else if (tag_shown == false) {
+    suspect();
+  }
+  next_question_ = turn.now + (strikes_ < kStrikesToBeSure && tag_shown ? 1s : live_.timing.loop_wait);
+}
+
+void Witness::advance(Turn& turn) {
+  // The relay explains a sign that came before the news of it.
+  if (live_.relayed && strikes_ < kStrikesToBeSure) strikes_ = 0;
+  const bool watched = feed_.watched();
+  if (std::exchange(was_watched_, watched) != watched) watch_changed_ = unwatched_since_ = turn.now;
+  watching_ = watched || (watching_ && !turn.reached(watch_changed_ + kTimeToListAgain));
+  // Patroni cannot be expected to watch while the API server does not let it.
+  if (mirror_.selector() && !mirror_.up()) unwatched_since_ = turn.now;
+
+  // With Kubernetes as its store, Patroni lists pods and writes its status long before it is ready.
+  const auto& self = mirror_.self();
+  if (self.status || mirror_.selector()) {
+    other_store_ = false;
+  } else if (self.ready) {
+    if (!ready_since_) ready_since_ = turn.now;
+    other_store_ = other_store_ || turn.reached(*ready_since_ + 3 * live_.timing.loop_wait);
+  }
+
+  if (proved_ || asking_ || !watched || !mirror_.live() || recently_past_gate(turn)) return;
+  if (last_probe_ && !ever_answered_ && through_gate_) {
+    // Where the REST API is closed to the agent, the daemon's own write is the best sign that there is.
+    proved_ = true;
+    strikes_ = 0;
+  } else if (last_probe_ == Probe::answered && self.status &&
+             turn.reached(std::max(next_question_, watch_changed_ + kClearOfLists))) {
+    asking_ = true;
+    const auto value = std::to_string(turn.now.time_since_epoch().count());
+    mirror_.members().tag(self.name, value);
+    turn.ask(act::AskPatroni{value});
+  }
+}
+
+std::optional<Reason> Witness::why_not_showing() const {
+  if (live_.settings.mode == Mode::off) return Reason::off;
+  if (live_.settings.mode == Mode::observe) return Reason::observe;
+  if (other_store_) return Reason::other_store;
+  if (mirror_.selector() && !mirror_.live())
+    return mirror_.on_first_try() ? Reason::starting : Reason::mirror_down;
+  if (!proved_) return strikes_ >= kStrikesToBeSure ? Reason::bypassed : Reason::starting;
+  if (!mirror_.selector()) return Reason::starting;
+  return std::nullopt;
+}
+
+}  // namespace hush::machines

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "model/reason.hpp"
+#include "sidecar/machines/feed.hpp"
+
+namespace hush::machines {
+
+// Knows whether the Patroni daemon sees the overlay. A watch proves nothing, because patronictl looks the
+// same. So once there is cause for suspicion, the daemon has to show, in its own GET /cluster, a tag that
+// only the mirror's events carry.
+class Witness {
+ public:
+  enum class Probe { answered, port_closed, failed };
+
+  // A Patroni that starts after the worker can only come to the gate. One that ran before may be anywhere.
+  Witness(Mirror& mirror, const Feed& feed, const Live& live, Instant now);
+
+  void probed(Turn& turn, Probe outcome);
+  void status_came_through_gate();
+  void status_written_past_gate(Turn& turn);
+  // Nothing if Patroni could not be asked.
+  void proof(Turn& turn, std::optional<bool> tag_shown);
+
+  void advance(Turn& turn);
+
+  // Nothing if Patroni sees the overlay, or is not running and will get it with its first list.
+  std::optional<Reason> why_not_showing() const;
+  // Patroni watches, or did a moment ago and may be listing again.
+  bool watching() const { return watching_; }
+  // The daemon answers. A watch could be patronictl's.
+  bool running() const { return last_probe_ == Probe::answered; }
+  // It has been asked, and does not.
+  bool silent() const { return last_probe_ && !running(); }
+
+ private:
+  void suspect(bool new_sign = true);
+  bool recently_past_gate(Turn& turn) const;
+
+  Mirror& mirror_;
+  const Feed& feed_;
+  const Live& live_;
+
+  bool proved_;
+  unsigned strikes_ = 0;  // signs of a bypass since the last proof
+  Instant next_write_counts_;
+  bool other_store_ = false;
+  bool watching_ = false;
+  bool was_watched_ = false;
+  Instant watch_changed_;  // when the first local watch began, or the last one ended
+  Instant unwatched_since_;
+  std::optional<Instant> ready_since_;
+
+  std::optional<Probe> last_probe_;
+  bool ever_answered_ = false;
+  std::optional<Instant> past_gate_;  // unless a status has come through the gate since
+  bool through_gate_ = false;         // since the last cause for suspicion
+
+  bool asking_ = false;
+  Instant next_question_;
+};
+
+}  // namespace hush::machines

@@ -1,0 +1,60 @@
+#include "sidecar/reporting/lag.hpp"
+
+#include <algorithm>
+
+namespace hush::reporting {
+namespace {
+
+std::string_view citus_group(const model::Pod& pod) {
+  const auto label = pod.labels.find("citus-group");
+  return label == pod.labels.end() ? std::string_view() : label->second;
+}
+
+}  // namespace
+
+std::optional<Lsn> leader_position(const machines::Members& members, const model::Pod& own) {
+  // A dead ex-leader keeps its role in its annotation, but on an older timeline.
+  std::optional<model::Status> leader;
+  bool is_own = false;
+  for (const auto& [name, pod] : members.pods()) {
+    if (citus_group(pod) != citus_group(own)) continue;
+    // This runs at every position of every member, and most are replicas.
+    const auto text = members.shown_status(pod);
+    const auto mentions = [&](std::string_view role) { return text.find(role) != std::string_view::npos; };
+    if (!mentions("primary") && !mentions("master") && !mentions("standby_leader")) continue;
+    auto status = model::parse_status(text);
+    if (!status || !status->xlog_location || (status->role != "primary" && status->role != "standby_leader"))
+      continue;
+    if (!leader || std::tie(status->timeline, status->xlog_location) >
+                       std::tie(leader->timeline, leader->xlog_location)) {
+      leader = std::move(status);
+      is_own = name == own.name;
+    }
+  }
+  return leader && !is_own ? leader->xlog_location : std::nullopt;
+}
+
+std::optional<Lag> LagMeter::measure(const Sample& sample, std::optional<Lsn> leader, Instant now) {
+  if (sample.current) {
+    ahead_.clear();
+    return Lag{};
+  }
+  const auto head = std::max(leader, sample.received);
+  if (!sample.replayed || !head) return std::nullopt;
+
+  // What is replayed is no longer waited for, and nor is what a failover has cut off.
+  std::erase_if(ahead_, [&](const Mark& mark) { return mark.head <= *sample.replayed || mark.head > *head; });
+  if (*head > *sample.replayed && (ahead_.empty() || *head > ahead_.back().head))
+    ahead_.push_back({*head, now});
+
+  // A replica can be stuck for weeks. Dropping every other mark understates its lag a little, later on.
+  constexpr std::size_t kMostMarks = 512;
+  if (ahead_.size() > kMostMarks) {
+    std::erase_if(ahead_, [index = 0](const Mark&) mutable { return index++ % 2 == 1; });
+  }
+  const auto time =
+      ahead_.empty() ? Duration::zero() : std::chrono::floor<Duration>(now - ahead_.front().seen);
+  return Lag{distance(*sample.replayed, *head), time};
+}
+
+}  // namespace hush::reporting

@@ -1,0 +1,238 @@
+// The mirror, the feed and the witness: what Patroni is shown, and what that asks of the API server.
+
+#include "sidecar/machines/rig.hpp"
+
+namespace hush::machines {
+namespace {
+
+using test::status_at;
+using testing::HasSubstr;
+using testing::IsEmpty;
+using testing::Not;
+using Watching = Rig;
+using Proving = Rig;
+
+TEST_F(Watching, APositionIsAnEventAndEndsNoWatch) {
+  hear(offer(5));
+  EXPECT_THAT(events(), HasSubstr(R"(xlog_location\":5)"));
+  wait(1h);
+  EXPECT_THAT(take<act::EndWatch>(), IsEmpty());
+  EXPECT_THAT(take<act::ListPods>(), IsEmpty());
+}
+
+TEST_F(Watching, GoesOnWhileTheListForADoubtIsRefused) {
+  patronictl();
+  for (int attempt = 0; attempt < 10; ++attempt) {
+    refuse_list();
+    wait(5s);
+  }
+  EXPECT_THAT(logged, HasSubstr("cannot check the cluster's pods, so the open watch goes on: 429"));
+  EXPECT_EQ(state(), "mirror_down");
+  EXPECT_EQ(absorb(2), "passed");
+  applied(2);
+  announce(peer);
+  EXPECT_THAT(events(), HasSubstr("db-1"));
+  EXPECT_THAT(take<act::CloseWatch>(), IsEmpty());
+
+  const auto old = watch;
+  answer_list();
+  EXPECT_EQ(the<act::CloseWatch>().watch, old);
+  EXPECT_THAT(take<act::EndWatch>(), IsEmpty());
+}
+
+TEST_F(Watching, ASlowListServesAllDoubtsAboutTheWatch) {
+  patronictl();
+  wait(2s);
+  patronictl();
+  answer_list();
+  wait(1min);
+  EXPECT_THAT(take<act::ListPods>(), IsEmpty());
+}
+
+TEST_F(Watching, OnlyAClientThatHasClosedItsWatchWaitsForTheList) {
+  close_watch(kPatroni);
+  tell([&](Turn& turn) { machine->feed.list_wanted(turn, 2, selector); });
+  EXPECT_EQ(fate(), "waiting");
+  peer.status = status_at(7);
+  store(peer);
+  answer_list();
+  EXPECT_THAT(*the<act::Answer>().json, HasSubstr(R"(xlog_location\":7)"));
+}
+
+TEST_F(Watching, AListThatHangsIsNotWaitedForLongerThanPatroniWould) {
+  close_watch(kPatroni);
+  tell([&](Turn& turn) { machine->feed.list_wanted(turn, 2, selector); });
+  wait(3s);
+  EXPECT_TRUE(the<act::Answer>().json);
+}
+
+TEST_F(Watching, IsResumedWithoutAList) {
+  wait(1min);
+  end_watch();
+  refuse_list();
+  open_watch();
+  wait(1min);
+  EXPECT_TRUE(machine->mirror.live());
+  EXPECT_THAT(take<act::EndWatch>(), IsEmpty());
+}
+
+TEST_F(Watching, EndsOnceItIsLostAndComesBackOnceAListCanBeAnswered) {
+  wait(1min);
+  end_watch(true);
+  refuse_list();
+  EXPECT_EQ(the<act::EndWatch>().watch, kPatroni);
+  tell([&](Turn& turn) { machine->feed.list_wanted(turn, 2, selector); });
+  EXPECT_EQ(fate(), "passed");
+  tell([&](Turn&) { EXPECT_FALSE(machine->feed.watch_wanted(2, selector, {version})); });
+  wait(1s);
+  EXPECT_THAT(take<act::EndWatch>(), IsEmpty());
+  answer_list();
+  EXPECT_EQ(the<act::EndWatch>().watch, 2);
+}
+
+TEST_F(Watching, OneThatFollowsNoListOfOursIsEnded) {
+  tell([&](Turn&) { machine->feed.watch_wanted(2, selector, {5}); });
+  EXPECT_EQ(the<act::EndWatch>().watch, 2);
+}
+
+TEST_F(Watching, ARestoreIsNoticedByALowerVersionAndTheListIsTheTruth) {
+  version = 50;
+  peer.status = status_at(0);
+  store(peer);
+  patch(1, 2);
+  applied(2);
+  answer_list();
+  EXPECT_EQ(shown("db-1"), status_at(0));
+  EXPECT_THAT(logged, HasSubstr("restore of etcd"));
+  EXPECT_THAT(take<act::EndWatch>(), IsEmpty());
+}
+
+TEST_F(Watching, AListThatBeganBeforeTheWatchBrokeCannotRuleOutARestore) {
+  wait(1min);
+  patronictl();
+  end_watch();
+  take<act::OpenWatch>();
+  answer_list();
+  EXPECT_EQ(take<act::ListPods>().size(), 1);
+}
+
+TEST_F(Watching, AnotherClustersPodsArePassed) {
+  close_watch(kPatroni);
+  answer_list();
+  tell([&](Turn& turn) { machine->feed.list_wanted(turn, 2, {{"cluster-name", "other"}}); });
+  EXPECT_EQ(fate(), "passed");
+  EXPECT_EQ(machine->mirror.selector(), selector);
+}
+
+TEST_F(Watching, ObserveKeepsTheWatchAndDropsTheOverlay) {
+  hear(offer(5));
+  live.settings.mode = Mode::observe;
+  tell();
+  EXPECT_EQ(verdict, Verdict::not_showing);
+  EXPECT_EQ(shown("db-1"), status_at(5)) << "the peer gets time to write its pod";
+  wait(3s);
+  EXPECT_EQ(shown("db-1"), status_at(1));
+  EXPECT_THAT(take<act::EndWatch>(), IsEmpty());
+}
+
+TEST_F(Proving, AWatchDoesNotClearAMemberThatWritesPastTheGate) {
+  hear(offer(5));
+  for (const auto position : {2U, 3U}) {
+    own.status = status_at(position);
+    announce(own);
+    probed();
+    wait(2s);
+  }
+  EXPECT_EQ(state(), "bypassed");
+  EXPECT_THAT(take<act::AskPatroni>(), IsEmpty());
+
+  wait(1min);
+  the<act::AskPatroni>();
+  tell([&](Turn& turn) { machine->witness.proof(turn, false); });
+  EXPECT_EQ(verdict, Verdict::not_showing);
+
+  wait(2s);
+  const auto value = the<act::AskPatroni>().value;
+  EXPECT_THAT(events(), HasSubstr(value));
+  tell([&](Turn& turn) { machine->witness.proof(turn, true); });
+  EXPECT_EQ(verdict, Verdict::confirmed);
+  EXPECT_THAT(events(), testing::AllOf(HasSubstr("db-0"), Not(HasSubstr(kProofTag))));
+}
+
+TEST_F(Proving, ANewWorkerTakesNothingForGrantedAndCallsNoRelayABypass) {
+  machine.emplace(test::pod(own), live, now);
+  tell([&](Turn& turn) { machine->mirror.follow(turn, selector); });
+  answer_list();
+  hear(offer(5));
+  EXPECT_EQ(verdict, Verdict::not_showing);
+
+  live.relayed = true;
+  for (int loop = 0; loop < 10; ++loop) {
+    probed();
+    wait(2s);
+  }
+  EXPECT_EQ(state(), "starting");
+  probed(Witness::Probe::port_closed);
+  EXPECT_EQ(verdict, Verdict::confirmed);
+}
+
+TEST_F(Proving, WritesThatTheSpareRelayedDuringAPauseAreNoBypass) {
+  const auto written_past_gate = [&](unsigned position) {
+    own.status = status_at(position);
+    announce(own);
+  };
+  // The worker reads the events that have piled up before it hears from the spare.
+  for (const auto position : {2U, 3U, 4U}) written_past_gate(position);
+  EXPECT_EQ(machine->witness.why_not_showing(), Reason::starting);
+
+  live.relayed = true;
+  wait(2s);
+  tell();
+  // The spare's last write is announced after it has handed over.
+  live.relayed = false;
+  written_past_gate(5);
+  EXPECT_EQ(machine->witness.why_not_showing(), Reason::starting);
+
+  wait(2s);
+  written_past_gate(6);
+  EXPECT_EQ(machine->witness.why_not_showing(), Reason::bypassed);
+  live.relayed = true;
+  tell();
+  EXPECT_EQ(machine->witness.why_not_showing(), Reason::bypassed)
+      << "a relayed patronictl does not undo what is known";
+}
+
+TEST_F(Proving, APatroniThatAnswersButDoesNotWatchIsBypassed) {
+  hear(offer(5));
+  close_watch(kPatroni);
+  answer_list();
+  wait(5s);
+  EXPECT_EQ(verdict, Verdict::confirmed) << "one that is not running gets the overlay with its first list";
+  probed();
+  probed();
+  EXPECT_EQ(verdict, Verdict::not_showing);
+  EXPECT_EQ(state(), "bypassed");
+}
+
+TEST_F(Proving, WithoutTheRestApiTheDaemonsOwnWriteHasToDo) {
+  probed(Witness::Probe::failed);
+  own.status = status_at(2);
+  announce(own);
+  hear(offer(5));
+  EXPECT_EQ(verdict, Verdict::not_showing);
+  patch(3);
+  EXPECT_EQ(verdict, Verdict::confirmed);
+}
+
+TEST_F(Proving, APatroniWithAnotherStoreIsNoBypass) {
+  for (const bool ready : {true, false}) {
+    machine.emplace(test::pod({.ready = ready}), live, now);
+    tell();
+    wait(10s);
+    if (!ready) probed();
+    EXPECT_EQ(state(), "other_store");
+  }
+}
+
+}  // namespace
+}  // namespace hush::machines
