@@ -48,8 +48,8 @@ spec:
       containers:
         - name: rollout
           # Both are the chart's image.
-          image: patroni-hush:0.2.0
-          args: [rollout, --yes, "--expect-image=patroni-hush:0.2.0"]
+          image: patroni-hush:0.3.0
+          args: [rollout, --yes, "--expect-image=patroni-hush:0.3.0"]
           resources:
             requests: {cpu: 10m, memory: 64Mi}
             limits: {memory: 256Mi}

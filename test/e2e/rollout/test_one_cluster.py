@@ -13,7 +13,7 @@ from lab.stateful import CHART, RELEASE, StatefulCluster
 @pytest.fixture(scope="module")
 def cluster(node, chart):
     node.lab.create_namespace("db")
-    chart.install("0.2.0", namespaces=["db"], agent={"min-interval": "1s"})
+    chart.install("0.3.0", namespaces=["db"], agent={"min-interval": "1s"})
     return StatefulCluster(node, "db", "main").start()
 
 
