@@ -4,6 +4,7 @@
 
 #include "base/files.hpp"
 #include "kube/service.hpp"
+#include "settings/table.hpp"
 #include "sidecar/relay/routes.hpp"
 
 namespace hush::cli {
@@ -29,20 +30,30 @@ Setter into_path(std::filesystem::path& target) {
   return into(target, [](std::string_view text) { return Result<std::filesystem::path>(text); });
 }
 
-std::vector<Flag> relay_flags(relay::RelayConfig& config) {
-  std::vector<Flag> flags = {
-      {"--listen", "ADDRESS", "the gate, where Patroni connects; loopback only",
-       into(config.listen, parse_loopback), to_string(config.listen)},
-      {"--upstream", "URL", "the API server", into(config.upstream, parse_upstream),
-       "from KUBERNETES_SERVICE_HOST and KUBERNETES_SERVICE_PORT"},
-      {"--shutdown-timeout", "DURATION",
-       "how long to serve on after SIGTERM while Patroni is still connected",
-       into(config.shutdown_timeout, parse_duration), hush::to_string(config.shutdown_timeout)},
-      {"--fail-open", "", "on bad configuration, log it and relay Patroni's connections instead of exiting",
-       into(config.fail_open)},
-  };
-  for (auto& flag : log_flags()) flags.push_back(std::move(flag));
+std::vector<Flag> flags_from_table(const std::map<std::string_view, Setter>& setters) {
+  std::vector<Flag> flags;
+  for (const settings::Setting& setting : settings::table()) {
+    const auto setter = setters.find(setting.name);
+    if (setter == setters.end()) continue;
+    const bool has_value = !setting.default_value.empty();
+    if (has_value) or_fail(setter->second(setting.default_value));
+    flags.push_back({"--" + std::string(setting.name), std::string(setting.form->placeholder),
+                     std::string(setting.help), setter->second,
+                     std::string(has_value ? setting.default_value : setting.default_in_words)});
+  }
   return flags;
+}
+
+std::vector<Flag> relay_flags(relay::RelayConfig& config) {
+  std::map<std::string_view, Setter> setters = {
+      {"listen", into(config.listen, parse_loopback)},
+      {"upstream", into(config.upstream, parse_upstream)},
+      {"shutdown-timeout", into(config.shutdown_timeout, parse_duration)},
+      {"fail-open", into(config.fail_open)},
+  };
+  const std::vector<Flag> logging = log_flags();
+  for (const Flag& flag : logging) setters[std::string_view(flag.name).substr(2)] = flag.set;
+  return flags_from_table(setters);
 }
 
 void report_missing(std::vector<std::string>& errors, std::string_view flag, const std::string& cause) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "cli/command.hpp"
 #include "sidecar/relay/config.hpp"
 
@@ -7,6 +9,9 @@
 namespace hush::cli {
 
 Setter into_path(std::filesystem::path& target);
+
+// The flags of these settings, with the names, help and defaults of settings::table(). Sets the defaults.
+std::vector<Flag> flags_from_table(const std::map<std::string_view, Setter>& setters);
 
 // With the log flags, but without --state-dir, which each describes in its own way.
 std::vector<Flag> relay_flags(relay::RelayConfig& config);

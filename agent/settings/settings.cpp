@@ -6,11 +6,10 @@
 #include <fmt/core.h>
 
 #include "base/text.hpp"
+#include "settings/table.hpp"
 
 namespace hush::settings {
 namespace {
-
-constexpr auto kKeys = std::to_array<std::string_view>({"mode", "lag_threshold", "heartbeat", "pod_refresh"});
 
 constexpr auto kModes = std::to_array<std::string_view>({"hush", "observe", "off"});
 
@@ -79,8 +78,7 @@ Resolution resolve(const Settings& flags, const model::Labels& patroni_section,
     auto key = name;
     std::ranges::replace(key, '-', '_');
     // The prefix is shared with the injector's annotations.
-    if (std::ranges::find(kKeys, key) != kKeys.end())
-      apply("annotation", "the annotation patroni-hush/", name, key, value);
+    if (is_live(key)) apply("annotation", "the annotation patroni-hush/", name, key, value);
   }
   return result;
 }

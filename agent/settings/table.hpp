@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+#include "settings/forms.hpp"
+
+// The agent's settings. Flags, variables and annotations are read from this table, and the chart's checks and
+// the reference page are generated from it (see test/unit/injector/generated).
+namespace hush::settings {
+
+// Where a setting can be given. Each level includes the ones before it.
+enum class Reach : std::uint8_t {
+  flag,      // as a flag or a variable
+  injected,  // in the chart's `agent`, a preset or a new pod's annotation
+  live,      // in a running pod's annotation, or in Patroni's configuration
+};
+
+struct Setting {
+  std::string_view name;  // "lag-threshold"
+  const Form* form;
+  std::string_view help;
+  std::string_view default_value;
+  std::string_view default_in_words;  // if there is no fixed value
+  Reach reach = Reach::flag;
+  bool for_spare = false;
+
+  // Whether the agent would accept the value of an `injected` or `live` setting.
+  [[nodiscard]] Result<> check(std::string_view value) const;
+};
+
+std::span<const Setting> table();
+
+// Null if there is none. A live setting is also found by its key in Patroni's configuration, "lag_threshold".
+const Setting* find(std::string_view name);
+
+bool is_live(std::string_view name);
+
+}  // namespace hush::settings
