@@ -18,6 +18,11 @@ inline constexpr std::string_view kAgentLabel = "patroni-hush/agent";
 inline constexpr std::string_view kManagedByLabel = "app.kubernetes.io/managed-by";
 // The preset that was used.
 inline constexpr std::string_view kInjectedAnnotation = "patroni-hush/injected";
+// A hash of what the injector was asked to add, apart from the image. Pods with equal stamps can be upgraded
+// in place.
+inline constexpr std::string_view kStampAnnotation = "patroni-hush/stamp";
+// Hashes of the fields that the injector wrote, by which it recognises those that others have changed.
+inline constexpr std::string_view kWrittenAnnotation = "patroni-hush/written";
 // "<reason>: <sentence>"
 inline constexpr std::string_view kSkippedAnnotation = "patroni-hush/skipped";
 inline constexpr std::string_view kUpstreamAnnotation = "patroni-hush/upstream";

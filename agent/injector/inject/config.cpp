@@ -11,6 +11,9 @@ namespace {
 
 constexpr std::string_view kDefaultResources =
     "{requests: {cpu: 10m, memory: 32Mi}, limits: {cpu: 250m, memory: 128Mi}}";
+// Together 100m and 96Mi. The agent has the larger share, because it ends TLS and parses pods.
+constexpr std::string_view kAgentReserves = "{cpu: 75m, memory: 64Mi}";
+constexpr std::string_view kSpareReserves = "{cpu: 25m, memory: 32Mi}";
 
 // The member `key`, which must be absent or of this kind. A mistake would otherwise be ignored in silence.
 JsonView typed(JsonView parent, std::string_view key, json::kind kind) {
@@ -43,11 +46,14 @@ void read_text(JsonView parent, std::string_view key, std::string& into) {
   if (const std::string_view text = typed(parent, key, json::kind::string).text(); !text.empty()) into = text;
 }
 
-void read_port(JsonView parent, std::string_view key, std::uint16_t& into) {
-  if (!parent[key].exists()) return;
-  const auto port = parse_port(scalar_text(parent[key]));
+std::uint16_t to_port(JsonView value, std::string_view key) {
+  const auto port = parse_port(scalar_text(value));
   if (!port) throw bad_input("`" + std::string(key) + "` must be a number from 1 to 65535");
-  into = *port;
+  return *port;
+}
+
+void read_port(JsonView parent, std::string_view key, std::uint16_t& into) {
+  if (parent[key].exists()) into = to_port(parent[key], key);
 }
 
 std::vector<std::string> read_texts(JsonView parent, std::string_view key) {
@@ -59,12 +65,12 @@ std::vector<std::string> read_texts(JsonView parent, std::string_view key) {
   return texts;
 }
 
-AgentSettings read_agent_settings(JsonView parent) {
+AgentSettings read_agent_settings(JsonView parent, DsnCheck check_dsn) {
   AgentSettings settings;
   for (const auto& member : typed(parent, "agent", json::kind::object).members()) {
     if (member.value().is_null()) continue;
     const std::string value = scalar_text(member.value());
-    check_agent_setting(member.key(), value);
+    check_agent_setting(member.key(), value, check_dsn);
     std::string flag(member.key());
     std::ranges::replace(flag, '_', '-');
     settings[flag] = value;
@@ -79,6 +85,8 @@ json::value read_resources(JsonView parent, json::value resources) {
     allow_keys(kind.value(), "`" + std::string(kind.key()) + "`", {"cpu", "memory", "ephemeral-storage"});
   }
   if (given.exists()) overlay(resources, given.copy());
+  // A limit that the user has chosen holds even where it must be reserved.
+  if (given["limits"].exists()) overlay(resources.at("reserved"), given["limits"].copy());
   for (const std::string name : {"cpu", "memory", "ephemeral-storage"}) {
     const JsonView request = JsonView(resources)["requests"][name];
     const JsonView limit = JsonView(resources)["limits"][name];
@@ -93,16 +101,23 @@ json::value read_resources(JsonView parent, json::value resources) {
   return resources;
 }
 
+json::value default_resources(std::string_view reserved) {
+  json::value resources = read_documents(kDefaultResources).front();
+  set(resources, "reserved", read_documents(reserved).front());
+  return resources;
+}
+
 void read_spare(JsonView source, Config& config) {
   const JsonView spare = source["spare"];
   allow_keys(spare, "`spare`", {"enabled", "resources"});
   if (const JsonView enabled = typed(spare, "enabled", json::kind::bool_); enabled.exists())
     config.spare = enabled.is_true();
-  config.spare_resources = read_resources(spare, config.resources);
+  config.spare_resources = read_resources(spare, read_resources(source, default_resources(kSpareReserves)));
 }
 
 Match read_match(JsonView source) {
-  allow_keys(source, "a preset's `match`", {"labels", "container", "variables", "program"});
+  allow_keys(source, "a preset's `match`",
+             {"labels", "container", "variables", "program", "image", "ports", "envFrom"});
   Match match;
   for (const auto& label : typed(source, "labels", json::kind::object).members()) {
     match.labels.emplace(label.key(), scalar_text(label.value()));
@@ -110,15 +125,20 @@ Match read_match(JsonView source) {
   read_text(source, "container", match.container);
   read_text(source, "program", match.program);
   match.variables = read_texts(source, "variables");
-  if (match.container.empty() && match.program.empty() && match.variables.empty()) {
+  read_text(source, "image", match.image);
+  for (const JsonView port : typed(source, "ports", json::kind::array).items())
+    match.ports.push_back(to_port(port, "ports"));
+  match.env_from = typed(source, "envFrom", json::kind::bool_).is_true();
+  if (match.container.empty() && match.program.empty() && match.variables.empty() && match.image.empty() &&
+      match.ports.empty()) {
     throw bad_input(
-        "a preset's `match` needs `container`, `variables` or `program`, to tell which container is "
-        "Patroni's");
+        "a preset's `match` needs `container`, `variables`, `program`, `image` or `ports`, to tell which "
+        "container is Patroni's");
   }
   return match;
 }
 
-Preset read_preset(JsonView source) {
+Preset read_preset(JsonView source, DsnCheck check_dsn) {
   allow_keys(
       source, "a preset",
       {"name", "match", "refuse", "socketDirectory", "userFromFsGroup", "secretUserKey", "restCa", "agent"});
@@ -133,25 +153,25 @@ Preset read_preset(JsonView source) {
   read_text(source, "secretUserKey", preset.secret_user_key);
   read_text(source, "restCa", preset.rest_ca);
   preset.user_from_fs_group = typed(source, "userFromFsGroup", json::kind::bool_).is_true();
-  preset.agent = read_agent_settings(source);
+  preset.agent = read_agent_settings(source, check_dsn);
   return preset;
 }
 
-std::vector<Preset> read_presets(JsonView config) {
+std::vector<Preset> read_presets(JsonView config, DsnCheck check_dsn) {
   std::vector<Preset> presets;
   for (const json::value& source : typed(config, "presets", json::kind::array).items())
-    presets.push_back(read_preset(source));
+    presets.push_back(read_preset(source, check_dsn));
   const std::vector<json::value> built_in = read_documents(kPresetsText);
   for (const JsonView source : built_in.front().get_array()) {
     const bool replaced = std::ranges::find(presets, source["name"].text(), &Preset::name) != presets.end();
-    if (!replaced) presets.push_back(read_preset(source));
+    if (!replaced) presets.push_back(read_preset(source, check_dsn));
   }
   return presets;
 }
 
 }  // namespace
 
-Config parse_config(std::string_view text, const net::Address& api) {
+Config parse_config(std::string_view text, const net::Address& api, DsnCheck check_dsn) {
   const std::vector<json::value> documents = read_documents(text);
   if (documents.size() > 1) throw bad_input("the configuration must be one document");
   const JsonView source = documents.empty() ? JsonView() : documents.front();
@@ -161,6 +181,7 @@ Config parse_config(std::string_view text, const net::Address& api) {
 
   Config config;
   config.api = api;
+  config.check_dsn = check_dsn;
   config.image = "patroni-hush:" + std::string(hush::version());
   read_text(source, "image", config.image);
   check_image(config.image);
@@ -170,13 +191,13 @@ Config parse_config(std::string_view text, const net::Address& api) {
     throw bad_input("`imagePullPolicy` must be Always, IfNotPresent or Never");
   }
   config.image_pull_secrets = read_texts(source, "imagePullSecrets");
-  config.resources = read_resources(source, read_documents(kDefaultResources).front());
+  config.resources = read_resources(source, default_resources(kAgentReserves));
   read_spare(source, config);
   read_port(source, "metricsPort", config.metrics_port);
   read_port(source, "peerPort", config.peer_port);
   if (source["postgres"].exists()) config.postgres = parse_postgres_login(scalar_text(source["postgres"]));
-  config.agent = read_agent_settings(source);
-  config.presets = std::make_shared<const std::vector<Preset>>(read_presets(source));
+  config.agent = read_agent_settings(source, check_dsn);
+  config.presets = std::make_shared<const std::vector<Preset>>(read_presets(source, check_dsn));
   return config;
 }
 

@@ -82,6 +82,18 @@ JsonView mount_at(JsonView container, std::string_view path) {
   return {};
 }
 
+void put_mount(json::value& container, const json::value& mount) {
+  const JsonView wanted = mount;
+  const std::string path = normal_path(wanted["mountPath"].text());
+  json::array& mounts = ensure_list(container, "volumeMounts");
+  for (json::value& each : mounts) {
+    const JsonView earlier = each;
+    if (normal_path(earlier["mountPath"].text()) != path) continue;
+    if (earlier["name"].text() != wanted["name"].text()) each = mount;
+  }
+  if (find_item(mounts, "mountPath", wanted["mountPath"].text()) == nullptr) mounts.push_back(mount);
+}
+
 void put_volume(json::value& spec, const json::value& volume) {
   const auto is_empty_dir = [](JsonView each) { return each["emptyDir"].exists(); };
   json::array& volumes = ensure_list(spec, "volumes");

@@ -40,6 +40,9 @@ std::optional<MountedPath> find_mounted(JsonView container, std::string_view pat
 // The mount at exactly this path, if there is one.
 JsonView mount_at(JsonView container, std::string_view path);
 
+// Adds a mount in place of any other volume's at that path. A mount of the same volume is left as it is.
+void put_mount(json::value& container, const json::value& mount);
+
 // Adds a volume, or brings the one of that name up to date.
 void put_volume(json::value& spec, const json::value& volume);
 

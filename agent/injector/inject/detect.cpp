@@ -1,5 +1,7 @@
 #include "injector/inject/detect.hpp"
 
+#include "base/names.hpp"
+#include "injector/inject/container.hpp"
 #include "injector/inject/store.hpp"
 
 namespace hush::inject {
@@ -12,6 +14,17 @@ constexpr std::string_view kNameIt = "name it in the annotation patroni-hush/con
 bool belongs_to_job(JsonView pod) {
   return pod["metadata"]["ownerReferences"].find("kind", "Job").exists() ||
          pod.label("batch.kubernetes.io/job-name").exists();
+}
+
+// An earlier injection has settled the question, even if another webhook has since wrapped the command.
+std::string_view named_container(JsonView pod) {
+  if (const auto name = pod.annotation("patroni-hush/container").text(); !name.empty()) return name;
+  for (const JsonView container : pod["spec"]["containers"].items()) {
+    if (mount_at(container, kStandardAccountDir)["name"].text() == kTrustVolume &&
+        mount_at(container, kAccountDir).exists())
+      return container["name"].text();
+  }
+  return {};
 }
 
 Skip on_other_store(std::string_view store) {
@@ -47,7 +60,7 @@ Skip undetected(JsonView pod) {
 Detection detect(JsonView pod, const std::vector<Preset>& presets) {
   const JsonView containers = pod["spec"]["containers"];
   const std::string_view preset_name = pod.annotation("patroni-hush/preset").text();
-  const std::string_view container_name = pod.annotation("patroni-hush/container").text();
+  const std::string_view container_name = named_container(pod);
   const JsonView named = container_name.empty() ? JsonView() : containers.find("name", container_name);
   if (belongs_to_job(pod) && !named.exists())
     return Skip{SkipReason::no_patroni, "a Job is not taken for a Patroni member"};

@@ -1,12 +1,9 @@
 #include "injector/inject/inject.hpp"
 
-#include <algorithm>
-#include <iterator>
-
 #include "base/names.hpp"
 #include "injector/inject/container.hpp"
+#include "injector/inject/merge.hpp"
 #include "injector/inject/route.hpp"
-#include "injector/inject/sidecar.hpp"
 
 namespace hush::inject {
 namespace {
@@ -17,51 +14,9 @@ bool says(JsonView pod, std::string_view where, bool word) {
   return value == (word ? "true" : "false") || value == word;
 }
 
-// Ours, followed by what others have added to an earlier injection.
-template <typename Predicate>
-void keep_foreign(json::value& fresh, const json::value& earlier, std::string_view list, std::string_view key,
-                  Predicate is_injected) {
-  json::array& items = ensure_list(fresh, list);
-  for (const json::value& item : JsonView(earlier)[list].items()) {
-    const std::string_view name = JsonView(item)[key].text();
-    if (!is_injected(name) && find_item(items, key, name) == nullptr) items.push_back(item);
-  }
-}
+void add_agent(json::value& pod, const Plan& plan, Stage stage) {
+  merge_sidecar(pod, plan, stage);
 
-json::value merge_container(const json::value& earlier, json::value fresh) {
-  keep_foreign(fresh, earlier, "env", "name", [](std::string_view name) {
-    return name.starts_with("HUSH_") || name == "PGUSER" || name == "PGPASSWORD";
-  });
-  keep_foreign(fresh, earlier, "volumeMounts", "mountPath",
-               [](std::string_view path) { return path.starts_with("/run/patroni-hush/"); });
-  json::value merged = earlier;
-  overlay(merged, fresh);
-  return merged;
-}
-
-void add_containers(json::value& spec, json::array fresh) {
-  json::array& containers = ensure_list(spec, "initContainers");
-  for (json::value& container : fresh) {
-    if (const json::value* earlier = find_item(containers, "name", JsonView(container)["name"].text()))
-      container = merge_container(*earlier, container);
-  }
-  // Last, so that no other init container waits for them or finds the gate half ready.
-  remove_items(containers, is_ours);
-  std::ranges::move(fresh, std::back_inserter(containers));
-}
-
-// Patroni finds the trust dir where it looks for its service account, and the real one where the links lead.
-void mount_trust_dir(json::value& patroni, const Plan& plan) {
-  const json::value trust = {{"name", kTrustVolume}, {"mountPath", kStandardAccountDir}, {"readOnly", true}};
-  json::array& mounts = ensure_list(patroni, "volumeMounts");
-  for (json::value& mount : mounts) {
-    if (normal_path(JsonView(mount)["mountPath"].text()) == normal_path(kStandardAccountDir)) mount = trust;
-  }
-  put_item(mounts, "mountPath", trust);
-  put_item(mounts, "mountPath", plan.token_mount);
-}
-
-void add_agent(json::value& pod, const Plan& plan) {
   json::value& metadata = ensure_object(pod, {"metadata"});
   set(ensure_object(metadata, {"labels"}), kAgentLabel, "true");
   json::value& annotations = ensure_object(metadata, {"annotations"});
@@ -72,16 +27,13 @@ void add_agent(json::value& pod, const Plan& plan) {
     set(annotations, kUpstreamAnnotation, json::string(net::to_string(plan.upstream)));
   }
 
-  json::value& spec = pod.at("spec");
-  Sidecar sidecar = make_sidecar(spec, plan);
-  add_containers(spec, std::move(sidecar.containers));
-  for (const json::value& volume : sidecar.volumes) put_volume(spec, volume);
-  for (const std::string& secret : plan.config.image_pull_secrets) {
-    put_item(ensure_list(spec, "imagePullSecrets"), "name", json::object{{"name", secret}});
-  }
-  json::value& patroni = *find_item(ensure_list(spec, "containers"), "name", plan.patroni["name"].text());
-  mount_trust_dir(patroni, plan);
-  route_through_gate(pod, plan.patroni["name"].text(), plan.config.api);
+  // Patroni finds the trust dir where it looks for its service account, and the real one where the links
+  // lead.
+  const std::string_view name = plan.patroni["name"].text();
+  json::value& patroni = *find_item(ensure_list(pod.at("spec"), "containers"), "name", name);
+  put_mount(patroni, {{"name", kTrustVolume}, {"mountPath", kStandardAccountDir}, {"readOnly", true}});
+  put_mount(patroni, plan.token_mount);
+  route_through_gate(pod, name, plan.config.api);
 }
 
 Outcome leave_alone(json::value pod, const Skip& skip) {
@@ -102,7 +54,7 @@ Outcome inject(const json::value& pod, const Config& config, Stage stage) {
     if (const Skip* skip = std::get_if<Skip>(&decision)) return leave_alone(pod, *skip);
     const Plan& plan = std::get<Plan>(decision);
     Outcome outcome{pod, plan.preset.name, std::nullopt};
-    add_agent(outcome.pod, plan);
+    add_agent(outcome.pod, plan, stage);
     return outcome;
   } catch (const Failure& error) {
     return leave_alone(pod, Skip{SkipReason::malformed, error.what()});

@@ -15,8 +15,8 @@ struct Outcome {
   std::optional<Skip> skipped;
 };
 
-// Adds the agent to a pod or a pod template, whether it has opted in or not. A second call changes nothing,
-// other than to put back what has been dropped since the first. A malformed pod is skipped too.
+// Adds the agent to a pod or a pod template, whether it has opted in or not. A second call restores what the
+// sidecars need, and keeps what others have changed. A malformed pod is skipped.
 Outcome inject(const json::value& pod, const Config& config, Stage stage);
 
 // Puts back the `restartPolicy` of our containers, which a webhook built for an older Kubernetes drops.

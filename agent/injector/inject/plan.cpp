@@ -10,15 +10,15 @@
 #include "injector/inject/detect.hpp"
 #include "injector/inject/route.hpp"
 #include "injector/inject/store.hpp"
+#include "settings/table.hpp"
 
 namespace hush::inject {
 namespace {
 
-using Verdict = std::optional<Skip>;
-
 // Annotations that are results, or that are read elsewhere.
-constexpr auto kNotSettings = std::to_array<std::string_view>(
-    {"injected", "skipped", "host-conf", "peer", "status", "preset", "container", "runtime-class"});
+constexpr auto kNotSettings =
+    std::to_array<std::string_view>({"injected", "stamp", "written", "skipped", "host-conf", "peer", "status",
+                                     "preset", "container", "runtime-class"});
 
 // Runtime classes that run a pod on the node's own kernel.
 constexpr auto kOrdinaryRuntimes = std::to_array<std::string_view>({"crun", "nvidia", "runc"});
@@ -42,7 +42,7 @@ void check_shape(JsonView pod) {
   }
 }
 
-Verdict choose_preset(JsonView pod, Plan& plan) {
+std::optional<Skip> choose_preset(JsonView pod, Plan& plan) {
   const auto detection = detect(pod, *plan.config.presets);
   if (const Skip* skip = std::get_if<Skip>(&detection)) return *skip;
   plan.preset = *std::get<Detected>(detection).preset;
@@ -68,9 +68,9 @@ void apply_annotation(std::string_view name, std::string_view value, Plan& plan)
     if (!port) throw bad_input("it must be a number from 1 to 65535");
     (name == "peer-port" ? plan.config.peer_port : plan.config.metrics_port) = *port;
   } else if (std::ranges::find(kNotSettings, name) == kNotSettings.end()) {
-    check_agent_setting(name, value);
+    check_agent_setting(name, value, plan.config.check_dsn);
     // Copied into a variable, a live setting would outlast its annotation.
-    if (!is_live_setting(name)) plan.config.agent[std::string(name)] = value;
+    if (!settings::is_live(name)) plan.config.agent[std::string(name)] = value;
   }
 }
 
@@ -81,7 +81,7 @@ bool agrees(JsonView label) {
   return std::ranges::find(kAgreements, word) != kAgreements.end() || label.text() == "false";
 }
 
-Verdict apply_overrides(JsonView pod, Plan& plan) {
+std::optional<Skip> apply_overrides(JsonView pod, Plan& plan) {
   // Whoever wrote "no" or "disabled" did not mean to opt in.
   if (const JsonView label = pod.label(kInjectKey); label.exists() && !agrees(label))
     return Skip{SkipReason::bad_annotation, R"(the label patroni-hush/inject must be "true" or "false")"};
@@ -99,7 +99,7 @@ Verdict apply_overrides(JsonView pod, Plan& plan) {
   return std::nullopt;
 }
 
-Verdict check_ca(JsonView /*pod*/, Plan& plan) {
+std::optional<Skip> check_ca(JsonView /*pod*/, Plan& plan) {
   if (!has_own_ca(plan.patroni) &&
       !mount_at(plan.patroni, std::string(kStandardAccountDir) + "/ca.crt").exists())
     return std::nullopt;
@@ -108,7 +108,7 @@ Verdict check_ca(JsonView /*pod*/, Plan& plan) {
 }
 
 // A sandbox refuses the sysctl only on the node, where no dry run sees it.
-Verdict check_runtime(JsonView pod, Plan& plan) {
+std::optional<Skip> check_runtime(JsonView pod, Plan& plan) {
   if (pod["spec"]["os"]["name"].text() == "windows")
     return Skip{SkipReason::runtime_class, "the agent runs only on Linux"};
   const std::string name = pod["spec"]["runtimeClassName"].str();
@@ -123,7 +123,7 @@ Verdict check_runtime(JsonView pod, Plan& plan) {
                   "does not, name it in the annotation patroni-hush/runtime-class"};
 }
 
-Verdict choose_resources(JsonView pod, Plan& plan) {
+std::optional<Skip> choose_resources(JsonView pod, Plan& plan) {
   const auto resources = sidecar_resources(pod["spec"], plan.config);
   if (!resources)
     return Skip{SkipReason::limit_range, "the namespace's LimitRanges leave no room for the agent"};
@@ -131,7 +131,7 @@ Verdict choose_resources(JsonView pod, Plan& plan) {
   return std::nullopt;
 }
 
-Verdict check_network(JsonView pod, Plan& plan) {
+std::optional<Skip> check_network(JsonView pod, Plan& plan) {
   const JsonView spec = pod["spec"];
   if (spec["hostNetwork"].is_true()) {
     return Skip{SkipReason::host_network, "with hostNetwork the gate would take a port of the node"};
@@ -155,7 +155,7 @@ Verdict check_network(JsonView pod, Plan& plan) {
 }
 
 // Where Patroni has been given another way to the API server, the agent takes that way.
-Verdict adopt_upstream(JsonView /*pod*/, Plan& plan) {
+std::optional<Skip> adopt_upstream(JsonView /*pod*/, Plan& plan) {
   const std::string_view host = literal_variable(plan.patroni, "KUBERNETES_SERVICE_HOST");
   if (host == kGateName || !has_variable(plan.patroni, "KUBERNETES_SERVICE_HOST")) return std::nullopt;
   const auto port = has_variable(plan.patroni, "KUBERNETES_SERVICE_PORT")
@@ -170,7 +170,7 @@ Verdict adopt_upstream(JsonView /*pod*/, Plan& plan) {
   return std::nullopt;
 }
 
-Verdict check_upstream(JsonView /*pod*/, Plan& plan) {
+std::optional<Skip> check_upstream(JsonView /*pod*/, Plan& plan) {
   const std::string& host = plan.upstream.host;
   const bool is_local = host == "127.0.0.1" || host == "::1" || host == "localhost" || host == kGateName;
   if (is_local && plan.upstream.port == plan.config.api.port) {
@@ -204,7 +204,7 @@ std::variant<Plan, Skip> make_plan(JsonView pod, const Config& config, Stage sta
   Plan plan{.config = config, .upstream = config.api};
   for (const auto step : {choose_preset, apply_overrides, check_ca, check_network, adopt_upstream,
                           check_upstream, check_runtime, choose_resources}) {
-    if (Verdict skip = step(pod, plan)) return *skip;
+    if (std::optional<Skip> skip = step(pod, plan)) return *skip;
   }
   const auto mount = find_token_mount(pod["spec"], plan.patroni, stage);
   if (!mount) return Skip{SkipReason::no_token, "Patroni's container has no service-account token"};

@@ -100,7 +100,11 @@ bool labels_match(const Match& match, JsonView pod) {
 }
 
 bool container_matches(const Match& match, JsonView container) {
-  return (match.container.empty() || container["name"].text() == match.container) &&
+  const std::string_view image = file_name(container["image"].text());
+  return image.substr(0, image.find_first_of(":@")).find(match.image) != std::string_view::npos &&
+         (!match.env_from || !container["envFrom"].items().empty()) &&
+         std::ranges::all_of(match.ports, [&](std::uint16_t port) { return serves(container, port); }) &&
+         (match.container.empty() || container["name"].text() == match.container) &&
          (match.program.empty() || first_word(container) == match.program ||
           is_among(programs_of(container), match.program)) &&
          std::ranges::all_of(match.variables,

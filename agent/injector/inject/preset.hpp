@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <string>
 #include <vector>
@@ -19,6 +20,12 @@ struct Match {
   std::vector<std::string> variables;
   // The file name of a program that the container's command starts.
   std::string program;
+  // A part of the image's name, without its registry, folders and tag.
+  std::string image;
+  // The container declares or probes each.
+  std::vector<std::uint16_t> ports;
+  // The container has `envFrom`, which hides variables from the injector.
+  bool env_from = false;
 };
 
 // What the injector needs to know about one operator's pods. Paths are those in the Patroni container.

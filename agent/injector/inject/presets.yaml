@@ -46,6 +46,10 @@
       container: postgres
     # Zalando's labels can be configured, and Spilo also runs without an operator.
     - variables: [SCOPE, PGROOT, DCS_ENABLE_KUBERNETES_API]
+    - {envFrom: true, variables: [SCOPE, PGROOT]}
+    - {envFrom: true, variables: [DCS_ENABLE_KUBERNETES_API]}
+    - {envFrom: true, image: spilo}
+    - {envFrom: true, labels: {application: spilo}, ports: [8008]}
   socketDirectory: /var/run/postgresql
   # The operator waits for an event that shows the pod's role label, but drops those that come while it is
   # busy. It always is during its own switchover, until up to a second after the promotion.
@@ -62,4 +66,6 @@
     - variables: [PATRONI_KUBERNETES_*]
     - container: patroni
     - program: patroni
+    - {envFrom: true, variables: [PATRONI_*], ports: [8008]}
+    - {envFrom: true, image: patroni, ports: [8008]}
   socketDirectory: /var/run/postgresql

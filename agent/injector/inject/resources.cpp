@@ -84,6 +84,16 @@ long double least_request(long double limit, const Usage& usage) {
   return std::min(limit, std::ceil(limit / ratio / step + margin) * step);
 }
 
+// The highest limit that needs no larger request than the configuration reserves.
+long double affordable_limit(JsonView wanted, const Usage& usage, bool guaranteed) {
+  const long double request = std::max({amount(wanted["reserved"][usage.resource]),
+                                        amount(wanted["requests"][usage.resource]), usage.limits.least});
+  const long double ratio = guaranteed ? 1 : usage.limits.ratio;
+  const long double step = usage.resource == "cpu" ? 1 : kMebibyte;
+  const long double margin = std::trunc(ratio) == ratio ? 0 : 1e-3L;  // as in least_request
+  return std::max(request, std::floor(request * ratio / step - margin) * step);
+}
+
 std::optional<Share> fit(Share wanted, const Usage& usage, Share room, bool equal) {
   const Limits& limits = usage.limits;
   Share share{std::max(wanted.request, limits.least), 0};
@@ -128,11 +138,14 @@ class Sizer {
     for (std::size_t index = 0; index < usages_.size(); ++index) {
       const Usage& usage = usages_.at(index);
       Share& room = rooms_.at(index);
-      const Share asked = ask(wanted, usage);
+      Share asked = ask(wanted, usage);
+      if (usage.resource != kStorage)
+        asked.limit = std::min(asked.limit, affordable_limit(wanted, usage, guaranteed));
       if (asked.request + asked.limit == 0) continue;
       const long double step = usage.resource == "cpu" ? 1 : 1000;
       const auto part_of = [&](long double all) { return std::floor(all * part / step) * step; };
-      const auto share = fit(asked, usage, {part_of(room.request), part_of(room.limit)}, guaranteed);
+      const auto share = fit(asked, usage, {part_of(room.request), part_of(room.limit)},
+                             guaranteed && usage.resource != kStorage);
       if (!share) return std::nullopt;
       room = {room.request - share->request, room.limit - share->limit};
       for (const auto& [kind, size] : {std::pair{"requests", share->request}, {"limits", share->limit}}) {
@@ -156,6 +169,9 @@ class Sizer {
     const bool needs_limit = sees_limit_ranges_ && usage.all_limited &&
                              (usage.limits.ratio < kUnbounded || usage.limits.default_limit > 0);
     if (usage.resource == kStorage) {
+      // The kubelet holds the whole pod to the sum of the limits that are named, and would evict the
+      // database.
+      if (!usage.all_limited) share.limit = 0;
       // A ratio refuses a container that names no amount. Logs count, so the limit is a wide one.
       const bool must_name = usage.all_limited && usage.limits.ratio < kUnbounded;
       if (share.limit == 0 && must_name) share.limit = std::max(share.request, 256 * kMebibyte);

@@ -21,13 +21,13 @@ struct PostgresLogin {
 // "socket", "off" or "secret/NAME". Throws Failure.
 PostgresLogin parse_postgres_login(std::string_view text);
 
+// Only libpq can judge a connection string, and the injector does not link it. Null accepts any.
+using DsnCheck = Result<> (*)(std::string_view dsn);
+
 // Throws Failure unless this is a flag of the agent that users may set, with a value that it takes.
-void check_agent_setting(std::string_view name, std::string_view value);
+void check_agent_setting(std::string_view name, std::string_view value, DsnCheck check_dsn);
 
 // Throws Failure for what the API server would refuse as an image.
 void check_image(std::string_view image);
-
-// The agent follows these in the pod's annotations by itself.
-bool is_live_setting(std::string_view name);
 
 }  // namespace hush::inject

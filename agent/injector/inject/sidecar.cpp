@@ -1,10 +1,9 @@
 #include "injector/inject/sidecar.hpp"
 
-#include <array>
-
 #include "base/names.hpp"
 #include "injector/inject/sources.hpp"
 #include "settings/settings.hpp"
+#include "settings/table.hpp"
 
 namespace hush::inject {
 namespace {
@@ -48,11 +47,10 @@ json::array environment(const Plan& plan, const Sources& sources) {
 
 // Those of the agent's variables that the spare reads too.
 json::array spare_environment(json::array variables) {
-  constexpr auto kShared =
-      std::to_array<std::string_view>({"HUSH_FAIL_OPEN", "HUSH_LISTEN", "HUSH_UPSTREAM", "HUSH_STATE_DIR",
-                                       "HUSH_SHUTDOWN_TIMEOUT", "HUSH_LOG_LEVEL", "HUSH_LOG_FORMAT"});
-  remove_items(variables, [&](const json::value& variable) {
-    return std::ranges::find(kShared, JsonView(variable)["name"].text()) == kShared.end();
+  remove_items(variables, [](JsonView variable) {
+    return std::ranges::none_of(settings::table(), [&](const settings::Setting& setting) {
+      return setting.for_spare && settings::environment_twin(setting.name) == variable["name"].text();
+    });
   });
   return variables;
 }
@@ -135,8 +133,11 @@ Sidecar make_sidecar(JsonView spec, const Plan& plan) {
 
   json::array containers;
   if (plan.resources.spare) {
-    containers.push_back(
-        container(kSpare, "spare", spare_environment(variables), *plan.resources.spare, one(state_mount)));
+    // Kubernetes mounts the token in every container that has nothing at this path.
+    const json::value no_token = {
+        {"name", kHostConfVolume}, {"mountPath", kStandardAccountDir}, {"readOnly", true}};
+    containers.push_back(container(kSpare, "spare", spare_environment(variables), *plan.resources.spare,
+                                   json::array{state_mount, no_token}));
   }
   containers.push_back(std::move(agent));
   return {std::move(containers), volumes(plan, sources)};

@@ -1,11 +1,13 @@
 #include "injector/inject/store.hpp"
 
 #include <array>
+#include <filesystem>
 #include <initializer_list>
 
 #include <boost/algorithm/string/case_conv.hpp>
 
 #include "base/documents/yaml_parser.hpp"
+#include "base/names.hpp"
 #include "injector/inject/container.hpp"
 
 namespace hush::inject {
@@ -38,18 +40,26 @@ std::string_view configuration_of(JsonView container) {
   return literal_variable(container, for_spilo ? "SPILO_CONFIGURATION" : "PATRONI_CONFIGURATION");
 }
 
+// The text of a setting, which is empty for a mapping or a list. Nothing if it is not set.
 // Anyone who can make a pod can write the configuration, so its aliases are not expanded.
-bool configures(std::string_view configuration, std::initializer_list<std::string_view> path) try {
-  if (configuration.empty()) return false;
-  bool found = false;
+std::optional<std::string> configured(std::string_view configuration,
+                                      std::initializer_list<std::string_view> path) try {
+  std::optional<std::string> found;
+  if (configuration.empty()) return found;
   parse_yaml(configuration, [&](const YamlNode& root) {
     const YamlNode* at = &root;
     for (const std::string_view key : path) at = at == nullptr ? nullptr : member(*at, key);
-    found = at != nullptr && (!at->children.empty() || !at->text.empty());
+    if (at != nullptr && (!at->children.empty() || !at->text.empty())) found = at->text;
   });
   return found;
 } catch (const Failure&) {
-  return false;
+  return std::nullopt;
+}
+
+// Whether it is the file that the agent fills.
+bool is_default_ca(std::string_view path) {
+  return path.starts_with('/') && normal_path(std::filesystem::path(path).lexically_normal().native()) ==
+                                      normal_path(kStandardAccountDir) + "/ca.crt";
 }
 
 bool has_spilo_variables(JsonView container) {
@@ -70,9 +80,9 @@ std::string_view other_store(JsonView container, bool is_spilo) {
   const bool reads_prefix = is_spilo || has_spilo_variables(container) ||
                             container["image"].text().find("spilo") != std::string_view::npos;
   const auto configuration = configuration_of(container);
-  const bool may_lose = spilo_on_kubernetes || configures(configuration, {"kubernetes"});
+  const bool may_lose = spilo_on_kubernetes || configured(configuration, {"kubernetes"});
   for (const auto& [name, outranks_kubernetes] : kStores) {
-    if (configures(configuration, {name}) && (outranks_kubernetes || !may_lose)) return name;
+    if (configured(configuration, {name}) && (outranks_kubernetes || !may_lose)) return name;
     if (spilo_on_kubernetes) continue;
     const std::string prefix = boost::to_upper_copy(std::string(name));
     if (has_variable(container, "PATRONI_" + prefix + "_*") ||
@@ -84,9 +94,11 @@ std::string_view other_store(JsonView container, bool is_spilo) {
 }
 
 bool has_own_ca(JsonView container) {
-  return has_variable(container, "PATRONI_KUBERNETES_CACERT") ||
-         has_variable(container, "KUBERNETES_CACERT") ||
-         configures(configuration_of(container), {"kubernetes", "cacert"});
+  for (const std::string_view name : {"PATRONI_KUBERNETES_CACERT", "KUBERNETES_CACERT"}) {
+    if (has_variable(container, name) && !is_default_ca(literal_variable(container, name))) return true;
+  }
+  const auto path = configured(configuration_of(container), {"kubernetes", "cacert"});
+  return path && !is_default_ca(*path);
 }
 
 }  // namespace hush::inject

@@ -13,7 +13,7 @@ bool has_patroni_variables(JsonView container);
 // Such as "etcd3". Empty if it is Kubernetes, or does not show.
 std::string_view other_store(JsonView container, bool is_spilo);
 
-// Whether Patroni is told to check the API server against a CA of its own.
+// Whether Patroni is told to check the API server against another file than the service account's ca.crt.
 bool has_own_ca(JsonView container);
 
 }  // namespace hush::inject

@@ -1,4 +1,4 @@
-// What is injected, and with which resources and settings.
+// What is injected, and with which settings.
 
 #include "injector/inject/manifests.hpp"
 #include "support/injection.hpp"
@@ -67,6 +67,25 @@ TEST(Detect, FindsAPatroniWhoseVariablesAreHidden) {
   EXPECT_EQ(choice(yaml("spec: {containers: [{name: a, " + std::string(kShared) +
                         "}, {name: b, command: [sh, -c, exec patroni p]}]}")),
             "b");
+}
+
+TEST(Detect, GoesByOtherSignsWhereEnvFromHidesTheVariables) {
+  const std::string rest = "ports: [{containerPort: 8008}]";
+  const Pairs cases = {
+      {"env: [{name: SCOPE, value: a}, {name: PGROOT, value: b}]", "spilo"},
+      {"image: 'mirror.test:5000/zalando/spilo-17:4.0'", "spilo"},
+      {"image: 'example.test/patroni:4', " + rest, "patroni"},
+      {"env: [{name: PATRONI_SCOPE, value: a}], " + rest, "patroni"},
+      {"image: spilo, command: [sleep, infinity]", ""},
+      {"image: spilo, env: [{name: ETCD_HOST, value: e}]", ""},
+      {"image: 'spilo/web:spilo', " + rest, ""},
+      {"image: patroni-exporter", ""},
+  };
+  for (const auto& [container, preset] : cases) {
+    const json::value before =
+        yaml("spec: {containers: [{name: db, envFrom: [{configMapRef: {name: c}}], " + container + "}]}");
+    EXPECT_EQ(inject(before, config(), Stage::manifest).preset, preset) << container;
+  }
 }
 
 TEST(Detect, LeavesWhatRunsToCompletionAlone) {
@@ -159,57 +178,6 @@ TEST(Manifests, EveryWorkloadIsInjectedOrNamed) {
   for (const auto& [text, line] : cases) EXPECT_THAT(reports_on(text), ElementsAre(line)) << text;
 }
 
-// Each sidecar's "request/limit" of CPU and of memory. Without `limits`, the LimitRanges are not known.
-std::string sizes(const std::string& resources, const std::string& limits, std::string_view changes = "{}") {
-  Config settings = config();
-  settings.limit_ranges.reset();
-  if (!limits.empty()) settings.limit_ranges.emplace(1, yaml("spec: {limits: [" + limits + "]}"));
-  const json::value before = pod("patroni", changes, "resources: " + resources);
-  if (const auto skip = inject(before, settings, Stage::manifest).skipped) return std::string(skip->label());
-  const json::value after = injected(before, settings);
-  std::string text;
-  for (const JsonView container : JsonView(after)["spec"]["initContainers"].items()) {
-    text += text.empty() ? "" : ",";
-    for (const std::string_view name : {"cpu", "memory"})
-      text += ' ' + container["resources"]["requests"][name].str() + '/' +
-              container["resources"]["limits"][name].str();
-  }
-  return text.substr(1);
-}
-
-std::string twice(const std::string& text) {
-  return text + ", " + text;
-}
-
-TEST(Resources, FitTheLimitRanges) {
-  const std::string burstable = "{requests: {cpu: 500m, memory: 1Gi}, limits: {cpu: 1, memory: 1Gi}}";
-  const Pairs cases = {
-      {"{type: PersistentVolumeClaim, max: {storage: 1Gi}}", twice("10m/250m 32Mi/128Mi")},
-      {"{type: Container, maxLimitRequestRatio: {cpu: 10, memory: 1}}", twice("25m/250m 128Mi/128Mi")},
-      {"{type: Pod, maxLimitRequestRatio: {cpu: 2.5}}", twice("101m/250m 32Mi/128Mi")},
-      {"{type: Container, min: {cpu: 100m, memory: 256Mi}}", twice("100m/250m 256Mi/256Mi")},
-      {"{type: Pod, max: {cpu: 1200m, memory: 1124Mi}}", twice("10m/100m 32Mi/50Mi")},
-      {"{type: Pod, max: {memory: 1064Mi}}", "10m/250m 32Mi/40Mi"},
-      {"{type: Pod, max: {cpu: 1}}", "limit_range"},
-      {"{type: Pod, max: {memory: 1124Mi}}, {type: Container, min: {memory: 128Mi}}", "limit_range"},
-  };
-  for (const auto& [limits, expected] : cases) EXPECT_EQ(sizes(burstable, limits), expected) << limits;
-  EXPECT_EQ(sizes("{}", "{type: Container, max: {cpu: 200m, memory: 100Mi}}"),
-            twice("200m/200m 100Mi/100Mi"));
-  EXPECT_EQ(
-      sizes("{}", "{type: Container, defaultRequest: {cpu: 1}}", "spec: {resources: {requests: {cpu: 1}}}"),
-      "limit_range");
-}
-
-TEST(Resources, KeepToWhatThePodShowsIsAllowedIfTheLimitRangesAreNotKnown) {
-  EXPECT_EQ(sizes("{requests: {cpu: 500m, memory: 1Gi}, limits: {cpu: 1, memory: 1Gi}}", ""),
-            twice("125m/250m 128Mi/128Mi"));
-  EXPECT_EQ(sizes("{requests: {cpu: 1m, memory: 1Mi}, limits: {cpu: 100m, memory: 64Mi}}", ""),
-            twice("10m/100m 32Mi/64Mi"));
-  EXPECT_EQ(sizes("{requests: {cpu: 1}}", ""), twice("10m/ 32Mi/128Mi"));
-  EXPECT_EQ(sizes("{limits: {cpu: '${CPU}', memory: '${MEMORY}'}}", ""), twice("250m/250m 128Mi/128Mi"));
-}
-
 TEST(Config, TakesWhatTheAgentTakes) {
   const json::value after = injected(
       pod("patroni",
@@ -218,13 +186,22 @@ TEST(Config, TakesWhatTheAgentTakes) {
   EXPECT_EQ(variable(after, "HUSH_MODE"), "false");
 }
 
+TEST(Config, HasAConnectionStringCheckedWhereverItIsGiven) {
+  const DsnCheck refuse = [](std::string_view /*dsn*/) -> Result<> { return Error{"not for libpq"}; };
+  const net::Address api{"10.96.0.1", 443};
+  EXPECT_THROW(parse_config("agent: {postgres-dsn: x}", api, refuse), Failure);
+  EXPECT_THROW(parse_config("presets: [{name: a, agent: {postgres-dsn: x}}]", api, refuse), Failure);
+  const json::value annotated = pod("patroni", "metadata: {annotations: {patroni-hush/postgres-dsn: x}}");
+  EXPECT_THAT(inject(annotated, parse_config("", api, refuse), Stage::manifest).skipped->sentence,
+              HasSubstr("not for libpq"));
+}
+
 TEST(Config, NamesAMistake) {
   const Pairs cases = {
       {"imge: x", "has no key `imge`"},
       {"agent: {heartbeat: soon}", "is not a duration"},
       {"agent: {heartbeat: 500ms}", "use 1s or more"},
       {"agent: {lag-threshold: 0}", "use a size above zero"},
-      {"agent: {postgres-dsn: 'hots=x'}", "not a libpq connection string"},
       {"image: ' x'", "not an image reference"},
       {"resources: {limits: {ephemeral-storage: lots}}", "a limit that is no smaller"},
       {"resources: {limits: {gpu: 1}}", "has no key `gpu`"},

@@ -89,7 +89,7 @@ TEST(Inject, TakesItsUserFromThePod) {
 }
 
 TEST(Inject, KeepsTheQosClass) {
-  const std::string equal = "{requests: {cpu: 250m, memory: 128Mi}, limits: {cpu: 250m, memory: 128Mi}}";
+  const std::string equal = "{requests: {cpu: 75m, memory: 64Mi}, limits: {cpu: 75m, memory: 64Mi}}";
   const Pairs cases = {
       {"{}", "{}"},
       {"{requests: {cpu: '0', ephemeral-storage: 1Gi}}", "{}"},
@@ -176,38 +176,6 @@ TEST(Inject, SharesTheTokenThatKubernetesMounted) {
   EXPECT_EQ(inject(pod("patroni"), config(), Stage::admission).skipped->label(), "no_token");
 }
 
-TEST(Inject, RepairsWhatAnotherWebhookDropped) {
-  const json::value whole = injected(pod("patroni"));
-  const std::vector<std::pair<std::string, std::string>> losses = {
-      {"/spec/initContainers/0", "restartPolicy"},
-      {"/spec/initContainers/0", "env"},
-      {"/spec/initContainers/1", "env"},
-      {"/spec/initContainers/1", "lifecycle"},
-      {"/spec", "initContainers"},
-      {"/spec", "hostAliases"},
-      {"/spec", "volumes"},
-      {"/spec", "securityContext"},
-      {"/spec/volumes/2", "projected"},
-      {"/metadata", "annotations"},
-      {"/spec/containers/0", "volumeMounts"}};
-  for (const auto& [where, key] : losses) {
-    json::value damaged = whole;
-    ASSERT_EQ(damaged.at_pointer(where).as_object().erase(key), 1U) << key;
-    EXPECT_EQ(inject(damaged, config(), Stage::admission).pod, whole) << key;
-  }
-}
-
-TEST(Inject, KeepsWhatAnotherWebhookAddedAndStaysLast) {
-  json::value edited = injected(pod("patroni", "spec: {future: {mode: '0755'}}"));
-  json::array& containers = ensure_list(edited.at("spec"), "initContainers");
-  ensure_list(containers.back(), "env").push_back(yaml("{name: AWS_REGION, value: x}"));
-  containers.push_back(yaml("{name: istio-init}"));
-  const json::value after = injected(edited);
-  EXPECT_EQ(variable(after, "AWS_REGION"), "x");
-  EXPECT_EQ(after.at("spec").at("initContainers").at(0), yaml("{name: istio-init}"));
-  EXPECT_EQ(after.at("spec").at("future"), yaml("{mode: '0755'}"));
-}
-
 TEST(Inject, AnnotationsOutweighThePresetWhichOutweighsTheConfiguration) {
   const json::value after =
       injected(pod("stackgres",
@@ -236,6 +204,16 @@ TEST(Inject, AnUnknownPodCanNameItsContainerOrPreset) {
   EXPECT_EQ(preset("{}", "presets: [{name: mine, match: [{container: database}]}]"), "mine");
 }
 
+TEST(Inject, TakesACaSettingThatNamesTheFileWhichTheAgentFills) {
+  for (const std::string variable :
+       {"{name: PATRONI_KUBERNETES_CACERT, value: /var/run/secrets/kubernetes.io/serviceaccount/ca.crt}",
+        "{name: KUBERNETES_CACERT, value: /run/secrets//kubernetes.io/serviceaccount/./ca.crt}",
+        "{name: SPILO_CONFIGURATION, value: 'kubernetes: {cacert: "
+        "/run/secrets/kubernetes.io/serviceaccount/ca.crt}'}"}) {
+    injected(pod("stackgres", "{}", "env: [" + variable + "]"));
+  }
+}
+
 TEST(Inject, LeavesAnUnsafePodAsItWasAndSaysWhy) {
   struct Case {
     std::string reason, changes, container;
@@ -258,6 +236,8 @@ TEST(Inject, LeavesAnUnsafePodAsItWasAndSaysWhy) {
        "volumeMounts: [{name: socket, mountPath: /var/run/secrets/kubernetes.io/serviceaccount}]"},
       {"own_ca", "{}", "env: [{name: PATRONI_KUBERNETES_CACERT, value: /ca}]"},
       {"own_ca", "{}", "env: [{name: KUBERNETES_CACERT, valueFrom: {}}]"},
+      {"own_ca", "{}",
+       "env: [{name: KUBERNETES_CACERT, value: /run/secrets/kubernetes.io/serviceaccount/x.crt}]"},
       {"own_api_address", "{}", "env: [{name: KUBERNETES_SERVICE_HOST, valueFrom: {}}]"},
       {"bad_annotation", "metadata: {annotations: {patroni-hush/mode: obsrve}}", "{}"},
       {"bad_annotation", "metadata: {annotations: {patroni-hush/heartbeet: 1m}}", "{}"},

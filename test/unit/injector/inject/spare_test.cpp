@@ -39,7 +39,9 @@ TEST(Spare, StartsJustBeforeTheAgentWithItsImageAndUserButNoSecret) {
   for (const auto* name : {"HUSH_LISTEN", "HUSH_STATE_DIR", "HUSH_LOG_FORMAT", "HUSH_FAIL_OPEN"})
     EXPECT_EQ(literal_variable(spare, name), literal_variable(agent, name));
   EXPECT_FALSE(has_variable(spare, "PG*"));
-  EXPECT_EQ(spare.at("volumeMounts"), one(mount_at(agent, kStateDir).copy()));
+  EXPECT_EQ(spare.at("volumeMounts").as_array().size(), 2U);
+  EXPECT_EQ(mount_at(spare, kStateDir).copy(), mount_at(agent, kStateDir).copy());
+  EXPECT_EQ(mount_at(spare, kStandardAccountDir)["name"].text(), kHostConfVolume);
 }
 
 TEST(Spare, KeepsTheQosClassWithResourcesOfItsOwn) {
