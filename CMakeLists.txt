@@ -1,4 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
+include(cmake/DefaultCompiler.cmake)
 project(patroni-hush VERSION 0.3.0 LANGUAGES CXX)
 
 option(HUSH_WERROR "Treat compiler warnings as errors" ON)

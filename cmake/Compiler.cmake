@@ -4,6 +4,18 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 
+if(NOT HUSH_COROUTINES_WORK)
+  try_run(status compiled SOURCES ${CMAKE_CURRENT_LIST_DIR}/coroutine_check.cpp NO_CACHE COMPILE_OUTPUT_VARIABLE output)
+  set(compiler "${CMAKE_CXX_COMPILER} (${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION})")
+  set(remedy "Install clang-19, remove ${PROJECT_BINARY_DIR}, and configure again with CXX=clang++-19.")
+  if(NOT compiled)
+    message(FATAL_ERROR "${compiler} cannot build C++20 coroutines. ${remedy}\n${output}")
+  elseif(NOT status EQUAL 0)
+    message(FATAL_ERROR "${compiler} miscompiles coroutines: it fails cmake/coroutine_check.cpp. ${remedy}")
+  endif()
+  set(HUSH_COROUTINES_WORK ON CACHE INTERNAL "")
+endif()
+
 # The agent waits far more than it computes, and every database pod maps its code.
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE MinSizeRel CACHE STRING "Build type" FORCE)
@@ -26,7 +38,7 @@ add_library(hush_options INTERFACE)
 target_include_directories(hush_options INTERFACE ${PROJECT_SOURCE_DIR}/agent)
 target_compile_options(hush_options INTERFACE
   -Wall -Wextra -Wpedantic -Wconversion -Wnon-virtual-dtor -Wno-missing-field-initializers
-  # GCC 12 reports these inside std::string and std::optional, wrongly, once it optimises.
+  # GCC reports these inside std::string and std::optional, wrongly, once it optimises.
   $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict -Wno-maybe-uninitialized>
   # GCC takes the sources that a unit includes for headers.
   $<$<AND:$<CXX_COMPILER_ID:GNU>,$<BOOL:${CMAKE_UNITY_BUILD}>>:-Wno-subobject-linkage>
