@@ -1,8 +1,11 @@
 #include "net/tls.hpp"
 
 #include <csignal>
+#include <cstdlib>
 #include <new>
 #include <vector>
+
+#include <unistd.h>
 
 #include "base/text.hpp"
 #include "net/openssl.hpp"
@@ -49,6 +52,24 @@ Result<> present(SSL_CTX* context, const Identity& identity) {
   return {};
 }
 
+// OpenSSL knows only where the system that it was built for keeps its CAs, and a static program runs on
+// others.
+void trust_system_authorities(SSL_CTX* context) {
+  SSL_CTX_set_default_verify_paths(context);
+  if (std::getenv(X509_get_default_cert_file_env()) != nullptr) return;
+  if (::access(X509_get_default_cert_file(), R_OK) == 0) return;
+  for (const char* bundle : {
+           "/etc/ssl/certs/ca-certificates.crt",                 // Debian, Alpine
+           "/etc/pki/tls/certs/ca-bundle.crt",                   // Red Hat
+           "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",  // Fedora
+           "/etc/ssl/ca-bundle.pem",                             // SUSE
+           "/etc/ssl/cert.pem",                                  // Alpine
+       }) {
+    if (SSL_CTX_load_verify_file(context, bundle) == 1) break;
+  }
+  ERR_clear_error();
+}
+
 }  // namespace
 
 TlsContext::TlsContext() : context_(SSL_CTX_new(TLS_method()), SSL_CTX_free) {
@@ -74,7 +95,7 @@ Result<TlsContext> TlsContext::client(const Trust& trust) {
     for (const auto& authority : *authorities) X509_STORE_add_cert(store, authority.get());
     X509_STORE_set_flags(store, X509_V_FLAG_PARTIAL_CHAIN);  // a cluster's CA may be an intermediate
   } else if (trust.verify) {
-    SSL_CTX_set_default_verify_paths(tls.native());
+    trust_system_authorities(tls.native());
   }
   if (trust.identity) {
     if (const auto presented = present(tls.native(), *trust.identity); !presented) return presented.error();

@@ -44,9 +44,25 @@ reporting::Sample to_sample(const PGresult* row) {
   return sample;
 }
 
+// The released program's libpq has neither Kerberos nor LDAP. Every build refuses them, so that all behave
+// alike.
+Error unsupported(const std::string& what) {
+  return Error{"the value asks for " + what +
+               ", which this program does not support; log in with a password, a client certificate or the "
+               "local socket"};
+}
+
+bool asks_for_kerberos(const std::string& keyword, const std::string& value) {
+  if (keyword == "gssencmode") return value == "require";
+  if (keyword == "gssdelegation") return value == "1";
+  if (keyword == "require_auth") return value == "gss" || value == "sspi";
+  return keyword == "krbsrvname" || keyword == "gsslib";
+}
+
 }  // namespace
 
 Result<Dsn> parse_dsn(std::string_view text) {
+  if (trim(text).starts_with("ldap://") || trim(text).starts_with("ldaps://")) return unsupported("LDAP");
   const std::unique_ptr<PQconninfoOption, decltype(&PQconninfoFree)> options(
       PQconninfoParse(std::string(trim(text)).c_str(), nullptr), PQconninfoFree);
   if (!options) {
@@ -57,6 +73,9 @@ Result<Dsn> parse_dsn(std::string_view text) {
   Dsn dsn;
   for (const auto* option = options.get(); option->keyword != nullptr; ++option) {
     if (option->val != nullptr) dsn[option->keyword] = option->val;
+  }
+  for (const auto& [keyword, value] : dsn) {
+    if (asks_for_kerberos(keyword, value)) return unsupported("Kerberos (" + keyword + ")");
   }
   if (dsn.contains("host") && dsn["host"].find(',') != std::string::npos) {
     return Error{"the value names several hosts; name only this pod's own PostgreSQL"};
@@ -70,7 +89,10 @@ void Postgres::Finish::operator()(pg_conn* connection) const {
 
 void Postgres::fail() const {
   const std::string_view message = PQerrorMessage(connection_.get());
-  throw Failure(std::string(message.substr(0, message.find('\n'))));
+  std::string cause(message.substr(0, message.find('\n')));
+  // That is all that a libpq without LDAP says of an ldap:// line.
+  if (cause.starts_with("syntax error in service file")) cause += " (LDAP lookups are not supported)";
+  throw Failure(cause);
 }
 
 // Asio gets a duplicate, because libpq may close or change its socket at any call.
