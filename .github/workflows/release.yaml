@@ -1,4 +1,4 @@
-# Pushing a tag such as v1.2.3 publishes the image, the chart and the packages.
+# Pushing a tag such as v1.2.3 publishes the image, the chart, the packages and the krew manifest.
 name: release
 
 on:
@@ -48,8 +48,11 @@ jobs:
           docker buildx build --push --sbom=true --provenance=true --tag "$TAG" \
             --label "org.opencontainers.image.source=$GITHUB_SERVER_URL/$GITHUB_REPOSITORY" .
           docker run --rm --read-only --user 12345 "$TAG" --version
-      - name: Build the packages
-        run: docker buildx build --target packages --output dist .
+      - name: Build the packages, and check that they hold the image's program
+        run: |
+          docker buildx build --target packages --output dist .
+          docker cp "$(docker create "$TAG"):/usr/bin/patroni-hush" from-image
+          tar -xzOf dist/*.tar.gz --wildcards '*/bin/patroni-hush' | cmp - from-image
       - uses: actions/upload-artifact@v4
         with: {name: "${{ matrix.arch }}", path: dist/}
 
@@ -68,6 +71,16 @@ jobs:
         with: {registry: ghcr.io, username: "${{ github.actor }}", password: "${{ github.token }}"}
       - uses: sigstore/cosign-installer@v3
       - uses: azure/setup-helm@v4
+      - name: Write the krew manifest, and install the plugin with it
+        env: {GH_TOKEN: "${{ github.token }}", KREW_ROOT: "${{ runner.temp }}/krew"}
+        run: |
+          url=$GITHUB_SERVER_URL/$GITHUB_REPOSITORY/releases/download/$GITHUB_REF_NAME
+          scripts/dist/krew.sh "$url" dist/*.tar.gz > dist/hush.yaml
+          gh release download v0.4.5 --repo kubernetes-sigs/krew --pattern krew-linux_amd64.tar.gz --output - |
+            tar -xz -C "$RUNNER_TEMP"
+          "$RUNNER_TEMP/krew-linux_amd64" install --manifest dist/hush.yaml \
+            --archive "dist/patroni-hush-$VERSION-linux-x86_64.tar.gz"
+          "$KREW_ROOT/bin/kubectl-hush" version
       - name: Join the two images, and sign them
         run: |
           docker buildx imagetools create --tag "$IMAGE:$VERSION" "$IMAGE:$VERSION"-{amd64,arm64}
