@@ -6,10 +6,14 @@ option(HUSH_WERROR "Treat compiler warnings as errors" ON)
 # Most of a file's compile time goes to Boost's and GoogleTest's headers, which a folder then reads once.
 option(CMAKE_UNITY_BUILD "Compile each folder as one unit" ON)
 set(HUSH_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+set(HUSH_STATIC_LIBRARIES "" CACHE PATH "Link statically, with the libraries in this folder. `make dist` sets it.")
 
 include(CTest)
 include(GNUInstallDirs)
 include(cmake/Compiler.cmake)
+if(HUSH_STATIC_LIBRARIES)
+  include(cmake/Static.cmake)
+endif()
 include(cmake/Dependencies.cmake)
 
 add_subdirectory(proto)
@@ -20,4 +24,3 @@ endif()
 
 install(TARGETS patroni-hush)
 install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR})
-include(cmake/Packaging.cmake OPTIONAL)

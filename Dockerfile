@@ -1,35 +1,27 @@
 # Builds for the platform that it runs on; `docker buildx build --platform linux/amd64,linux/arm64` makes both.
+# After `make dist`, `--build-context files=build-amd64/image` takes that build and compiles nothing.
 ARG BASE=docker.io/library/debian:12-slim
 
 FROM ${BASE} AS build
-COPY scripts/packages.txt /tmp/
-RUN apt-get update \
- && sed -n '/^# To build/,/^$/{/^#/d;p}' /tmp/packages.txt | xargs apt-get install -y --no-install-recommends
 WORKDIR /src
-COPY CMakeLists.txt LICENSE ./
+COPY scripts scripts
+# The base image's own packages too, since its C library is linked in.
+RUN apt-get update && apt-get upgrade --yes && scripts/install-packages.sh build libraries dist
+COPY CMakeLists.txt LICENSE Makefile ./
 COPY cmake cmake
 COPY proto proto
 COPY agent agent
-RUN --mount=type=cache,target=/root/.cache/ccache \
-    cmake -B build -G Ninja -DBUILD_TESTING=OFF \
- && cmake --build build --parallel "$(nproc)" \
- && cmake --install build --prefix /rootfs/usr --strip
-COPY scripts/add-libraries.sh /tmp/
-# The image has no kubectl, so it needs none of the plugin's names.
-RUN rm /rootfs/usr/bin/kubectl* \
- && /tmp/add-libraries.sh /rootfs /rootfs/usr/bin/patroni-hush
+RUN --mount=type=cache,target=/root/.cache/ccache make dist && mv build-*/image /image
 
-# `--target packages --output dist` gives the .deb and the tarball.
-FROM build AS cpack
-RUN apt-get install -y --no-install-recommends dpkg-dev file \
- && cpack --config build/CPackConfig.cmake -B /dist \
- && rm -r /dist/_CPack_Packages
-
+# `--target packages --output dist` gives the tarball and the .deb.
 FROM scratch AS packages
-COPY --from=cpack /dist /
+COPY --from=build /src/dist /
+
+FROM scratch AS files
+COPY --from=build /image /
 
 FROM scratch
-COPY --from=build /rootfs /
+COPY --from=files / /
 LABEL org.opencontainers.image.title="patroni-hush" \
       org.opencontainers.image.description="Stops Patroni from rewriting its pods every ten seconds" \
       org.opencontainers.image.licenses="Apache-2.0"

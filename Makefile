@@ -1,64 +1,127 @@
-# All but `unit` need root: they install what is missing, and the lab makes network namespaces.
-.PHONY: unit demo playground test test-sanitized test-installed test-faults test-node bench lint build build-sanitized packages lab
+# Each target first installs what it needs and the system lacks, which takes root. So does the lab, which makes
+# network namespaces. test/README.md describes the targets.
+.PHONY: demo playground unit test test-sanitized test-installed test-faults test-newest-postgres test-arm64 \
+  test-debian-13 test-node bench lint dist build build-sanitized lab
 
-JOBS := $(shell nproc)
+export JOBS ?= $(shell nproc)
+# So that all build folders share the compiler cache.
+export CCACHE_BASEDIR := $(CURDIR)
+NATIVE := $(shell dpkg --print-architecture 2>/dev/null)
+ARCH := $(NATIVE)
 
-demo: lab
+# Groups of scripts/packages.txt. Each recipe names all of its own in its first line, so that nothing is changed on a
+# system that lacks one.
+NEED := @scripts/install-packages.sh
+BUILD := build libraries
+TESTS := $(BUILD) unit lab test
+SMALL_LAB := @scripts/install-lab.sh kubernetes venv patroni-4.1.5
+MAKEFLAGS += --no-print-directory
+
+demo playground:
+	$(NEED) $(BUILD) lab
+	$(SMALL_LAB)
 	$(MAKE) build TARGET=patroni-hush
-	test/demo
-
-playground: lab
-	$(MAKE) build TARGET=patroni-hush
-	test/playground
+	test/$@
 
 unit:
-	test -f build/CMakeCache.txt || cmake -B build -G Ninja
-	cmake --build build -j $(JOBS)
+	$(NEED) $(BUILD) unit
+	$(MAKE) build
 	ctest --test-dir build --output-on-failure --no-tests=error -j $(JOBS) -L unit
 
-test: lab build
+test:
+	$(NEED) $(TESTS)
+	$(MAKE) lab
 	$(MAKE) unit
 	ctest --test-dir build --verbose --no-tests=error -L '^lab$$'
 
 # The unit tests, a short run of each fuzzer and a lab cluster, under ASan and UBSan.
-test-sanitized: lab build-sanitized
+test-sanitized:
+	$(NEED) $(TESTS) sanitize
+	$(SMALL_LAB)
+	$(MAKE) build-sanitized
 	ctest --test-dir build-sanitized --output-on-failure --no-tests=error -j $(JOBS) -L '^(unit|fuzz)$$' -E 'Mutant|Simulation'
 	ctest --test-dir build-sanitized --verbose --no-tests=error -L '^lab-sanitized$$'
 
-# A cluster with the .deb, and one with a build from a fresh clone.
-test-installed: lab build
+# The files in dist/, a cluster with the .deb, and one with a build from a fresh clone.
+test-installed:
+	$(NEED) $(BUILD) dist lab installed
+	$(SMALL_LAB)
+	$(MAKE) dist
 	scripts/test-installed.sh
 
 # Every fault, every Patroni version, the soak, and a minute of each fuzzer.
 test-faults: export LAB_MORE_PATRONI := 3.3.11 4.0.11
-test-faults: lab build build-sanitized
+test-faults:
+	$(NEED) $(TESTS) sanitize faults
+	$(MAKE) lab
+	$(MAKE) build
+	$(MAKE) build-sanitized
 	ctest --test-dir build --verbose --no-tests=error -L '^lab-faults$$'
 	ctest --test-dir build-sanitized --output-on-failure --no-tests=error -j $(JOBS) -L '^fuzz-long$$'
 
-# A real kubelet in a QEMU guest runs the built image. docs/testing.md lists what else it needs.
-test-node: lab
-	test/node/prepare.sh build/node
-	.lab/venv/bin/pytest -v test/node
-
-# Rewrites the figures in docs/performance.md.
-bench: lab
+# The stories, on the newest PostgreSQL that conda-forge has.
+test-newest-postgres:
+	@command -v micromamba >/dev/null || { echo "Missing: micromamba, to install PostgreSQL from conda-forge" >&2; exit 1; }
+	$(NEED) $(BUILD) lab test
+	@scripts/install-lab.sh kubernetes venv patroni-4.1.5 patroni-3.0.2 postgresql
 	$(MAKE) build TARGET=patroni-hush
-	cd test && ../.lab/venv/bin/python -m bench
+	.lab/postgresql/bin/postgres --version
+	LAB_NEWEST_POSTGRES=1 .lab/venv/bin/pytest test/e2e/stories
 
-lint: lab
+# The unit tests and a quiet cluster, cross-built and run under qemu-aarch64.
+test-arm64:
+	$(NEED) $(BUILD) dist emulate lab
+	$(SMALL_LAB)
+	scripts/test-arm64.sh
+
+# `make demo` and `make test`, or the TARGETS that you name, in a fresh Debian 13.
+test-debian-13:
+	$(NEED) root
+	scripts/test-debian-13.sh $(TARGETS)
+
+# A real kubelet in a QEMU guest runs the image.
+test-node:
+	$(NEED) $(BUILD) dist lab node
+	@scripts/install-lab.sh kubernetes venv
+	$(MAKE) dist
+	test/node/prepare.sh build/node
+	HUSH_BINARY=build-$(NATIVE)/patroni-hush .lab/venv/bin/pytest -v test/node
+
+# Measures the program that `make dist` ships, and rewrites the figures in the docs.
+bench:
+	$(NEED) $(BUILD) dist lab bench
+	$(SMALL_LAB)
+	scripts/dist/build.sh $(NATIVE)
+	cd test && HUSH_BINARY=../build-$(NATIVE)/patroni-hush ../.lab/venv/bin/python -m bench $(PARTS)
+
+lint:
+	$(NEED) $(BUILD) unit lint
+	@scripts/install-lab.sh kubernetes ruff actionlint
 	scripts/lint.sh
 
-build: packages
-	test -f build/CMakeCache.txt || cmake -B build -G Ninja
+# One static program, in a tarball and a .deb. ARCH is amd64 or arm64.
+dist:
+	$(NEED) $(BUILD) dist $(if $(filter-out $(NATIVE),$(ARCH)),emulate)
+	scripts/dist/build.sh $(ARCH)
+	scripts/dist/package.sh $(ARCH)
+
+# TARGET=patroni-hush builds the program alone, and needs no test library.
+build:
+ifeq ($(TARGET),patroni-hush)
+	$(NEED) $(BUILD)
+	test -f build/build.ninja || cmake -B build -G Ninja -DBUILD_TESTING=OFF
+else
+	$(NEED) $(BUILD) unit
+	cmake -B build -G Ninja -DBUILD_TESTING=ON --log-level=WARNING
+endif
 	cmake --build build -j $(JOBS) $(if $(TARGET),--target $(TARGET))
 
-build-sanitized: packages
+build-sanitized:
+	$(NEED) $(BUILD) unit sanitize
 	cmake -B build-sanitized -G Ninja -DCMAKE_BUILD_TYPE=None -DCMAKE_CXX_COMPILER=clang++-19 \
 	  -DHUSH_SANITIZE=address,undefined,fuzzer-no-link
 	cmake --build build-sanitized -j $(JOBS)
 
-packages:
-	scripts/install-packages.sh
-
-lab: packages
-	scripts/install-lab.sh
+lab:
+	$(NEED) lab test
+	@scripts/install-lab.sh

@@ -1,10 +1,11 @@
 #!/bin/bash
-# Installs the lab's parts, at pinned versions, into .lab/. Parts that are up to date are left alone.
-# The Debian packages in scripts/packages.txt must be there already.
+# Usage: install-lab.sh [PART...]
+# Installs parts of the lab, at pinned versions, into .lab/: by default those that `make test` needs. Parts that are
+# up to date are left alone. The group `lab` of scripts/packages.txt must be there already.
 set -euo pipefail
 umask 022 # The lab's containers read these files as other users.
 
-readonly KUBERNETES=1.34.3 HELM=4.2.0
+readonly KUBERNETES=1.34.3 HELM=4.2.0 ACTIONLINT=1.7.12
 # Debian's own, because the lab's containers see /usr and no other Python.
 readonly PYTHON=/usr/bin/python3
 
@@ -12,11 +13,11 @@ cd "$(dirname "$0")/.."
 mkdir -p .lab
 lab=$(realpath .lab)
 
-# part FOLDER INSTALLER PACKAGE...: fills the folder, unless it holds just these packages already.
+# part FOLDER INSTALLER PACKAGE...: fills the folder, unless it holds these packages already.
 part() {
   local dir=$lab/$1 installer=$2
   shift 2
-  if [[ -f $dir/.installed && $(<"$dir/.installed") == "$*" ]]; then
+  if [[ -f $dir/.installed ]] && ! printf '%s\n' "$@" | grep -vxFf <(tr ' ' '\n' <"$dir/.installed") >/dev/null; then
     return
   fi
   echo "Installing $*"
@@ -25,11 +26,12 @@ part() {
   echo "$*" >"$dir/.installed"
 }
 
-# download URL CHECKSUM_URL FILE
+# download URL CHECKSUM_URL FILE: the second address has that file's checksum alone, or a list that names it.
 download() {
   local published
   curl --fail --silent --show-error --location --retry 3 --output "$3" "$1"
   published=$(curl --fail --silent --show-error --location --retry 3 "$2")
+  published=$(grep -F "${1##*/}" <<<"$published" || echo "$published")
   echo "${published%% *}  $3" | sha256sum --check --quiet
 }
 
@@ -48,14 +50,23 @@ kubernetes_from_releases() {
   rm "$dir/helm.tar.gz"
 }
 
-kubernetes() {
+actionlint_from_releases() {
+  local dir=$1 url=https://github.com/rhysd/actionlint/releases/download/v$ACTIONLINT/actionlint_$ACTIONLINT
+  mkdir -p "$dir/bin"
+  download "${url}_linux_$(dpkg --print-architecture).tar.gz" "${url}_checksums.txt" "$dir/actionlint.tar.gz"
+  tar -xzf "$dir/actionlint.tar.gz" -C "$dir/bin" actionlint
+  rm "$dir/actionlint.tar.gz"
+}
+
+conda_forge() {
   local dir=$1
   shift
-  if command -v micromamba >/dev/null; then
-    micromamba create --yes --quiet --prefix "$dir" --override-channels --channel conda-forge "$@"
-  else
-    kubernetes_from_releases "$dir"
-  fi
+  micromamba create --yes --quiet --prefix "$dir" --override-channels --channel conda-forge "$@"
+}
+
+# conda_forge_or INSTALLER
+conda_forge_or() {
+  if command -v micromamba >/dev/null; then echo conda_forge; else echo "$1"; fi
 }
 
 virtualenv() {
@@ -65,12 +76,28 @@ virtualenv() {
   "$dir/bin/pip" install --quiet --disable-pip-version-check --use-pep517 "$@"
 }
 
-part kubernetes kubernetes \
-  "kubernetes-server=$KUBERNETES" "kubernetes-client=$KUBERNETES" "kubernetes-helm=$HELM"
-part patroni-4.1.5 virtualenv patroni==4.1.5 psycopg2-binary==2.9.10 urllib3==2.5.0
-part patroni-3.0.2 virtualenv patroni==3.0.2 psycopg2-binary==2.9.10 urllib3==1.26.20 ydiff==1.2
-for version in ${LAB_MORE_PATRONI:-}; do
-  part "patroni-$version" virtualenv "patroni==$version" psycopg2-binary==2.9.10 urllib3==2.5.0
-done
-part venv virtualenv pytest==8.4.2 ruff==0.14.0 mypy==1.18.2 PyYAML==6.0.2 trustme==1.2.1 \
-  'psycopg[binary]==3.2.10' prometheus-client==0.23.1
+install_part() {
+  case $1 in
+    kubernetes)
+      part "$1" "$(conda_forge_or kubernetes_from_releases)" \
+        "kubernetes-server=$KUBERNETES" "kubernetes-client=$KUBERNETES" "kubernetes-helm=$HELM"
+      ;;
+    venv)
+      part "$1" virtualenv pytest==8.4.2 PyYAML==6.0.2 trustme==1.2.1 'psycopg[binary]==3.2.10' prometheus-client==0.23.1
+      ;;
+    patroni-2.1.1 | patroni-3.0.2)
+      part "$1" virtualenv "patroni==${1#*-}" psycopg2-binary==2.9.10 urllib3==1.26.20 ydiff==1.2
+      ;;
+    patroni-*) part "$1" virtualenv "patroni==${1#*-}" psycopg2-binary==2.9.10 urllib3==2.5.0 ;;
+    postgresql) part "$1" conda_forge postgresql ;; # Not pinned: remove the folder to get the newest again.
+    ruff) part "$1" virtualenv ruff==0.14.0 ;;
+    actionlint) part "$1" "$(conda_forge_or actionlint_from_releases)" "actionlint=$ACTIONLINT" ;;
+    *) echo "The lab has no part called $1" >&2 && exit 2 ;;
+  esac
+}
+
+if (($# == 0)); then
+  set -- kubernetes venv patroni-4.1.5 patroni-3.0.2 patroni-2.1.1
+  for version in ${LAB_MORE_PATRONI:-}; do set -- "$@" "patroni-$version"; done
+fi
+for name in "$@"; do install_part "$name"; done

@@ -2,7 +2,7 @@
 # Runs every linter.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-PATH=$PWD/.lab/venv/bin:$PWD/.lab/kubernetes/bin:$PATH
+PATH=$PWD/.lab/ruff/bin:$PWD/.lab/actionlint/bin:$PWD/.lab/kubernetes/bin:$PATH
 
 sources() {
   git ls-files -z --cached --others --exclude-standard "$@"
@@ -18,6 +18,9 @@ ruff format --quiet --diff
 echo "shellcheck"
 git grep -lz --untracked -E '^#!/bin/(ba)?sh$' -- ':!*.py' ':!*.md' ':!*.cpp' | xargs -0 shellcheck
 
+echo "actionlint"
+actionlint
+
 echo "helm lint"
 helm lint --quiet --strict charts/patroni-hush
 
@@ -26,5 +29,5 @@ echo "clang-tidy"
 cmake -B build/lint -G Ninja -DCMAKE_UNITY_BUILD=OFF >/dev/null
 cmake --build build/lint --target hush_member_status_proto hush_peer_proto >/dev/null
 sources '*.c' | xargs -0 -I{} clang-tidy-22 --quiet {} -- -Wall -Werror
-sources '*.cpp' | xargs -0 -n 4 -P "$(nproc)" clang-tidy-22 -p build/lint --quiet \
+sources '*.cpp' ':!cmake' | xargs -0 -n 4 -P "$(nproc)" clang-tidy-22 -p build/lint --quiet \
   --extra-arg=-Wno-unknown-warning-option 2> >(grep -v -E 'warnings? generated|^\[[0-9]+/[0-9]+\] Processing' >&2)

@@ -1,6 +1,6 @@
 #!/bin/bash
-# Installs the .deb, and a build from a fresh clone, as users would, and runs a cluster with each.
-# Needs root, a build and the lab. It removes the package again.
+# Checks the files in dist/. Then installs the .deb, and a build from a fresh clone, as users would, and runs a
+# cluster with each. Needs root, `make dist` and the lab. It removes the package again.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -11,9 +11,11 @@ run_cluster_with() {
   HUSH_BINARY=$1 .lab/venv/bin/pytest -q -m slow test/e2e/agent/test_installed.py
 }
 
+.lab/venv/bin/pytest -q test/dist
+
 echo "The .deb"
-cpack --config build/CPackConfig.cmake -G DEB -B "$scratch/packages" >/dev/null
-dpkg --install "$scratch"/packages/*.deb
+version=$(sed -n 's/^project(patroni-hush VERSION \([^ ]*\) .*/\1/p' CMakeLists.txt)
+dpkg --install "dist/patroni-hush_${version}_$(dpkg --print-architecture).deb"
 trap 'rm -rf "$scratch"; dpkg --remove patroni-hush' EXIT
 run_cluster_with /usr/bin/patroni-hush
 

@@ -11,7 +11,7 @@ from bench.admission import Admission
 from bench.meters import CpuMeter, conflict_rate, etcd_writes, family, memory, percentile, quarters
 from bench.profiles import memory_profile
 from lab import Cluster, Kubelet, eventually, in_parallel
-from lab.images import POSTGRES_BIN
+from lab.paths import POSTGRES_BIN
 
 # Time runs ten times as fast as by default, for Patroni and the agent alike.
 SECONDS = 72

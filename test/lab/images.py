@@ -4,11 +4,10 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from lab.paths import BINARY, installed
+from lab.paths import BINARY, POSTGRES, POSTGRES_BIN, installed
 
 NEWEST_PATRONI, OLDEST_PATRONI = "4.1.5", "3.0.2"
 POSTGRES_UID = 999
-POSTGRES_BIN = "/usr/lib/postgresql/15/bin"
 
 
 @dataclass(frozen=True)
@@ -31,6 +30,8 @@ def agent_image(folder: Path) -> Image:
     # A copy, so that a build during the run changes nothing.
     shutil.copy(BINARY, _programs(folder) / "patroni-hush")
     (folder / "bin/patroni-hush").chmod(0o755)
+    if (emulated := BINARY.with_suffix(".arm64")).exists():  # BINARY is a script that runs it
+        shutil.copy(emulated, folder / "bin/patroni-hush.arm64")
     return Image(["patroni-hush"], 65532, {"/usr/local": folder}, {"PATH": "/usr/local/bin"})
 
 
@@ -44,11 +45,11 @@ def patroni_image(folder: Path, version: str) -> Image:
             "#!/opt/patroni/bin/python\n" + script[script.index("import") :]
         )
         (programs / name).chmod(0o755)
-    # As the first process of a container, this one can deadlock in its own SIGCHLD handler.
-    init = ["tini", "--"] if version == OLDEST_PATRONI else []
+    # As the first process of a container, an old Patroni can deadlock in its own SIGCHLD handler.
+    init = ["tini", "--"] if tuple(map(int, version.split("."))) < (3, 3) else []
     return Image(
         [*init, "patroni"],
         POSTGRES_UID,
-        {"/usr/local": folder, "/opt/patroni": virtualenv},
+        {"/usr/local": folder, "/opt/patroni": virtualenv, str(POSTGRES): POSTGRES},
         {"PATH": f"/usr/local/bin:{POSTGRES_BIN}:/usr/bin:/bin", "HOME": "/tmp", "LANG": "C.UTF-8"},
     )

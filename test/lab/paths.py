@@ -14,3 +14,16 @@ def installed(part: str) -> Path:
     if not (folder / ".installed").exists():
         raise FileNotFoundError(f"{folder} is missing: run scripts/install-lab.sh")
     return folder.resolve()
+
+
+def _postgres() -> Path:
+    if os.environ.get("LAB_NEWEST_POSTGRES"):
+        return installed("postgresql")
+    servers = [initdb.parents[1] for initdb in Path("/usr/lib/postgresql").glob("*/bin/initdb")]
+    if not servers:
+        raise FileNotFoundError("PostgreSQL is missing: run scripts/install-packages.sh lab")
+    return max(servers, key=lambda folder: float(folder.name))
+
+
+POSTGRES = _postgres()
+POSTGRES_BIN = POSTGRES / "bin"

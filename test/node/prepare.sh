@@ -1,18 +1,11 @@
 #!/bin/bash
 # Usage: prepare.sh FOLDER
 # Builds a guest with containerd, and the images that it runs, from Debian's packages. Only the
-# agent's image is built again on a second run. Needs root, but no container engine.
+# agent's image is built again on a second run. Needs root and `make dist`, but no container engine.
 set -euo pipefail
 here=$(dirname "$(realpath "$0")")
 mkdir -p "$1"
 cd "$1"
-
-for tool in buildah mke2fs mmdebstrap qemu-system-x86_64; do
-  command -v "$tool" > /dev/null || {
-    echo "$tool is missing: apt-get install buildah e2fsprogs mmdebstrap qemu-system-x86" >&2
-    exit 1
-  }
-done
 
 export BUILDAH_ISOLATION=chroot
 images() { buildah --root "$PWD/storage" --runroot "$PWD/run" --storage-driver overlay "$@"; }
@@ -22,7 +15,7 @@ debian() { # TARGET OPTION...
   shift
   # With this machine's proxy and checks.
   apt-config dump Acquire | { grep -iE 'proxy|::check-' || true; } > apt.conf
-  mmdebstrap --quiet --variant=apt --aptopt=./apt.conf "$@" bookworm "$target" http://deb.debian.org/debian
+  mmdebstrap --quiet --variant=apt --aptopt=./apt.conf "$@" bookworm "$target"
 }
 
 image_from_debian() { # NAME USER ENTRYPOINT OPTION...
@@ -38,7 +31,6 @@ image_from_debian() { # NAME USER ENTRYPOINT OPTION...
   rm "$name.root.tar"
 }
 
-image_from_debian debian 0 '[]'
 image_from_debian pause 65535 '["/bin/busybox", "sleep", "inf"]' --variant=extract --include=busybox-static
 # mmdebstrap expands the hook's $1.
 # shellcheck disable=SC2016
@@ -78,5 +70,6 @@ if [ ! -f guest.ext4 ]; then
   rm -rf guest preload preload.ext4.new
 fi
 
-images build --layers --pull-never --build-arg BASE=localhost/debian:test --tag localhost/patroni-hush:test "$here/../.."
+images build --pull-never --build-context "files=$here/../../build-amd64/image" \
+  --tag localhost/patroni-hush:test "$here/../.."
 export_image patroni-hush images

@@ -33,7 +33,7 @@ def test_the_image_is_small_and_has_no_other_program():
         layers = [tarfile.open(fileobj=image.extractfile(name)) for name in manifest["Layers"]]  # noqa: SIM115
         files = [file for layer in layers for file in layer if not file.isdir()]
     assert config["User"] == "65532:65532"
-    assert sum(file.size for file in files) < 40_000_000
+    assert sum(file.size for file in files) < 20_000_000
     assert [file.name for file in files if "bin/" in file.name] == ["usr/bin/patroni-hush"]
 
 

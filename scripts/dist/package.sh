@@ -1,0 +1,112 @@
+#!/bin/bash
+# Usage: package.sh ARCH
+# Puts the static program of build-ARCH into a tarball and a .deb in dist/, and into build-ARCH/image, which is
+# all that the image holds.
+set -euo pipefail
+umask 022
+cd "$(dirname "$0")/../.."
+arch=$1 build=$PWD/build-$1
+root=$build/libraries/sysroot
+[[ -d $root ]] || root=
+version=$(sed -n 's/^CMAKE_PROJECT_VERSION:STATIC=//p' "$build/CMakeCache.txt")
+name=patroni-hush-$version-linux-$(dpkg-architecture --host-arch "$arch" --query DEB_HOST_GNU_CPU 2>/dev/null)
+stage=$build/stage
+doc=$stage/$name/share/doc/patroni-hush
+# With that variable set, the same program gives the same packages.
+export SOURCE_DATE_EPOCH=${SOURCE_DATE_EPOCH:-$(date +%s)}
+
+query() { dpkg-query --admindir="$root/var/lib/dpkg" "$@"; }
+
+# Prints "package source version" for each library inside the program, and collects the licences. The linker has
+# listed the archives that it took code from. Two libraries are only headers.
+list_components() {
+  local files package
+  mapfile -t files < <(
+    grep -o '/[^()[:space:]]*\.a(' "$build/linked.txt" | tr -d '(' | sort -u | xargs realpath --quiet |
+      sed -n "s#^$root/usr/#/usr/#p"
+  )
+  for package in $(query --search "${files[@]}" /usr/include/{CLI/CLI,tl/expected}.hpp | cut -d: -f1 | sort -u); do
+    # shellcheck disable=SC2016
+    query --show --showformat='${Package} ${source:Package} ${source:Version}\n' "$package"
+    install -D -m 644 "$root/usr/share/doc/$package/copyright" "$doc/licenses/$package"
+  done
+  for package in "$build"/libraries/packages/*; do
+    cat "$package/version"
+    install -D -m 644 "$package/copyright" "$doc/licenses/${package##*/}"
+  done
+}
+
+bill_of_materials() {
+  local package source release distribution separator=
+  distribution=$(sed -n 's/^ID=//p' /etc/os-release)
+  release=$distribution-$(sed -n 's/^VERSION_ID="\(.*\)"/\1/p' /etc/os-release)
+  echo '{"bomFormat": "CycloneDX", "specVersion": "1.5", "version": 1,'
+  echo " \"metadata\": {\"component\": {\"type\": \"application\", \"name\": \"patroni-hush\", \"version\": \"$version\"}},"
+  echo -n ' "components": ['
+  while read -r package source its_version; do
+    local encoded=${its_version//+/%2B}
+    printf '%s\n  {"type": "library", "name": "%s", "version": "%s", "purl": "pkg:deb/%s/%s@%s?arch=%s&distro=%s&upstream=%s"}' \
+      "$separator" "$package" "$its_version" "$distribution" "${package//+/%2B}" "$encoded" "$arch" "$release" "$source"
+    separator=,
+  done <"$stage/components"
+  printf '\n]}\n'
+}
+
+# It holds no links, because krew refuses an archive that does.
+make_tarball() {
+  install -D "$build/patroni-hush" "$stage/$name/bin/patroni-hush"
+  install -D -m 644 LICENSE "$doc/LICENSE"
+  list_components | sort >"$stage/components"
+  cp -rL /usr/share/common-licenses "$doc/licenses/"
+  bill_of_materials >"$doc/patroni-hush.cdx.json"
+  tar -C "$stage" --sort=name --owner=0 --group=0 --numeric-owner --mtime="@$SOURCE_DATE_EPOCH" -c "$name" |
+    gzip -9n >"dist/$name.tar.gz"
+}
+
+make_deb() {
+  mkdir -p "$stage/deb/DEBIAN"
+  cp -r "$stage/$name" "$stage/deb/usr"
+  cp LICENSE "$stage/deb/usr/share/doc/patroni-hush/copyright"
+  ln -s patroni-hush "$stage/deb/usr/bin/kubectl-hush"
+  ln -s patroni-hush "$stage/deb/usr/bin/kubectl_complete-hush"
+  cat >"$stage/deb/DEBIAN/control" <<CONTROL
+Package: patroni-hush
+Version: $version
+Architecture: $arch
+Maintainer: The patroni-hush authors
+Installed-Size: $(du -sk "$stage/deb/usr" | cut -f1)
+Section: database
+Priority: optional
+Recommends: ca-certificates
+Static-Built-Using: $(awk '!seen[$2]++ {printf "%s%s (= %s)", comma, $2, $3; comma = ", "}' "$stage/components")
+Description: Stops Patroni from rewriting its Kubernetes pods every ten seconds
+ The sidecar, its injector, and the commands that measure and diagnose pod churn.
+CONTROL
+  dpkg-deb --root-owner-group -Zgzip --build "$stage/deb" "dist/patroni-hush_${version}_$arch.deb" >/dev/null
+}
+
+make_image_files() {
+  local image=$build/image package source its_version
+  mkdir -p "$image"/{etc/ssl/certs,run,var/lib/dpkg/status.d}
+  cp -r "$stage/$name" "$image/usr"
+  # Scanners and SBOM tools know Debian's packages by these files.
+  cp -L /etc/os-release "$image/etc/"
+  while read -r package source its_version; do
+    printf 'Package: %s\nStatus: install ok installed\nSource: %s\nVersion: %s\nArchitecture: %s\n' \
+      "$package" "$source" "$its_version" "$arch" >"$image/var/lib/dpkg/status.d/$package"
+  done <"$stage/components"
+  # Where the service account is mounted, and where programs look for it.
+  ln -s ../run "$image/var/run"
+  # For the tools, against an API server with a public certificate. The build machine's own CAs stay out.
+  awk 1 /usr/share/ca-certificates/mozilla/*.crt >"$image/etc/ssl/certs/ca-certificates.crt"
+}
+
+rm -rf "$stage" "$build/image"
+mkdir -p "$stage" dist
+make_tarball
+make_deb
+make_image_files
+for file in "$name.tar.gz" "patroni-hush_${version}_$arch.deb"; do
+  (cd dist && sha256sum "$file" >"$file.sha256")
+  echo "dist/$file"
+done
