@@ -1,11 +1,18 @@
-# Fails if a file in one of LAYERS, which are folders of the working directory, includes one from a later layer.
+# Fails if a file in one of LAYERS, which are folders of the working directory, includes one from a later layer,
+# or if a file in one of PORTABLE includes the sidecar's code or libpq.
+cmake_minimum_required(VERSION 3.25)
+
 set(later ${LAYERS})
 foreach(layer IN LISTS LAYERS)
   list(POP_FRONT later)
   list(JOIN later "|" forbidden)
+  set(pattern "^#include \"(\\.\\.|${forbidden})/")
+  if(layer IN_LIST PORTABLE)
+    string(APPEND pattern "|^#include (\"sidecar/|<.*libpq)")
+  endif()
   file(GLOB_RECURSE files ${layer}/*.cpp ${layer}/*.hpp)
   foreach(file IN LISTS files)
-    file(STRINGS ${file} lines REGEX "^#include \"(\\.\\.|${forbidden})/")
+    file(STRINGS ${file} lines REGEX "${pattern}")
     if(lines)
       message(SEND_ERROR "${file} may not have ${lines}: see agent/CMakeLists.txt")
     endif()
