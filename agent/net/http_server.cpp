@@ -8,6 +8,27 @@ namespace {
 struct Server {
   ServerOptions options;
   std::function<Response(const Request&)> respond;
+  mutable std::size_t large_bodies = 0;  // the sum of the present Reservations
+};
+
+// A request's share of the memory for large bodies.
+class Reservation {
+ public:
+  Reservation(const Server& server, std::size_t body_size)
+      : total_(server.large_bodies), size_(body_size > kSmallBody ? body_size : 0) {
+    if (total_ + size_ > server.options.large_bodies_limit)
+      throw bad_message(503, "too many large requests are under way");
+    total_ += size_;
+  }
+  Reservation(const Reservation&) = delete;
+  Reservation& operator=(const Reservation&) = delete;
+  ~Reservation() { total_ -= size_; }
+
+ private:
+  static constexpr std::size_t kSmallBody = 128 << 10;
+
+  std::size_t& total_;
+  std::size_t size_;
 };
 
 // Closing with unread input sends a reset, which can overtake the refusal.
@@ -21,6 +42,7 @@ Task<> discard_input(Stream& stream) {
 
 // Returns whether the connection can take another request.
 Task<bool> answer_one(const Server& server, Stream& stream, MessageReader& reader) {
+  std::optional<Reservation> reservation;
   Request request;
   Response response;
   bool keep_alive = false;
@@ -30,6 +52,7 @@ Task<bool> answer_one(const Server& server, Stream& stream, MessageReader& reade
     const auto limit = server.options.body_limit;
     if (head.content_length > limit)
       throw bad_message(413, "the body is over " + std::to_string(limit) + " bytes");
+    if (!reader.done()) reservation.emplace(server, head.content_length.value_or(limit));
     if (!reader.done() && header(head.headers, "Expect") == "100-continue") {
       co_await stream.write("HTTP/1.1 100 Continue\r\n\r\n");
     }

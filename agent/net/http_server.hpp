@@ -13,7 +13,10 @@ struct ServerOptions {
   std::function<TlsContext()> tls;
   std::uint32_t head_limit = 16 << 10;  // past it: 431
   std::size_t body_limit = 0;           // past it: 413
-  Duration request_timeout = 10s;       // for a handshake, or for a request and its reply
+  // The sum over all requests with a body of more than 128 KiB. Past it they get 503, and smaller ones are
+  // still served.
+  std::size_t large_bodies_limit = 16 << 20;
+  Duration request_timeout = 10s;  // for a handshake, or for a request and its reply
   Duration idle_timeout = 2min;
 };
 

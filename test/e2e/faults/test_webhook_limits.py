@@ -1,7 +1,7 @@
 """Past its limits the webhook refuses quickly, and goes on serving."""
 
 import re
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import pytest
@@ -33,6 +33,19 @@ def test_oversized_nested_and_idle_clients(lab):
             idle.enter_context(lab.network.hub.connect(host.address, 8443))
         assert post("{}") == 400
         assert len(list(Path(f"/proc/{webhook.pid}/fd").iterdir())) < 300
+
+    # Uploads that never end take their share of the memory, and ordinary reviews still get through.
+    with ExitStack() as uploads:
+        for _ in range(100):
+            plain = lab.network.hub.connect(host.address, 8443)
+            upload = uploads.enter_context(
+                lab.api.tls.wrap_socket(plain, server_hostname=host.address)
+            )
+            with suppress(OSError):
+                head = f"POST /inject HTTP/1.1\r\nContent-Length: {4 * MIB}\r\n\r\n"
+                upload.sendall(head.encode() + b" " * (4 * MIB - 1))
+        assert post("{}") == 400
+    eventually(lambda: post("[" + "0," * MIB + "0]") == 400)
 
     peak = re.search(r"VmHWM:\s*(\d+) kB", Path(f"/proc/{webhook.pid}/status").read_text())
     assert int(peak[1]) * 1024 < 64 * MIB
