@@ -23,6 +23,8 @@ inline constexpr std::string_view kInjectedAnnotation = "patroni-hush/injected";
 inline constexpr std::string_view kStampAnnotation = "patroni-hush/stamp";
 // Hashes of the fields that the injector wrote, by which it recognises those that others have changed.
 inline constexpr std::string_view kWrittenAnnotation = "patroni-hush/written";
+// The sidecars' image as it was configured, before a registry mirror may have renamed it.
+inline constexpr std::string_view kRequestedImageAnnotation = "patroni-hush/requested-image";
 // "<reason>: <sentence>"
 inline constexpr std::string_view kSkippedAnnotation = "patroni-hush/skipped";
 inline constexpr std::string_view kUpstreamAnnotation = "patroni-hush/upstream";

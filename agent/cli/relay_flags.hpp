@@ -13,7 +13,7 @@ Setter into_path(std::filesystem::path& target);
 // The flags of these settings, with the names, help and defaults of settings::table(). Sets the defaults.
 std::vector<Flag> flags_from_table(const std::map<std::string_view, Setter>& setters);
 
-// With the log flags, but without --state-dir, which each describes in its own way.
+// The flags that both commands take, apart from --state-dir, which only the spare requires.
 std::vector<Flag> relay_flags(relay::RelayConfig& config);
 
 // A flag that was given badly is not also reported as missing.

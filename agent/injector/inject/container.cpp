@@ -5,7 +5,7 @@
 namespace hush::inject {
 namespace {
 
-// Of two with one name, the last counts.
+// If two variables have the same name, the kubelet uses the last.
 JsonView find_variable(JsonView container, std::string_view name) {
   JsonView found;
   for (const JsonView variable : container["env"].items()) {

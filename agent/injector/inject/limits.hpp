@@ -12,17 +12,18 @@ namespace hush::inject {
 
 inline constexpr long double kUnbounded = std::numeric_limits<long double>::infinity();
 
-// Zero if the quantity is absent.
+// Returns a quantity in thousandths, or zero if it is absent.
 long double amount(JsonView quantity);
 
-// For one resource.
+// The bounds and defaults for one resource, such as memory.
 struct Limits {
-  // Of a container.
+  // These four apply to each container.
   long double least = 0;
   long double most = kUnbounded;
   long double default_request = 0;
   long double default_limit = 0;
-  // Of a container, or of the pod: what keeps to both also keeps the pod's sums to them.
+  // The lowest maxLimitRequestRatio, for containers or for pods. If each container keeps to it, so does the
+  // pod.
   long double ratio = kUnbounded;
   long double most_for_pod = kUnbounded;
 };

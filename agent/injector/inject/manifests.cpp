@@ -35,7 +35,7 @@ void visit_all(std::vector<json::value>& documents, const Visitor& each) {
   }
 }
 
-// By its shape, so that DeploymentConfigs, Argo's Rollouts and the like count too.
+// Finds a pod template by its shape, so that DeploymentConfigs, Argo's Rollouts and the like count too.
 json::value* find_pod(json::value& object, const std::string& kind) {
   if (kind == "Pod") return &object;
   const char* place = kind == "CronJob"       ? "/spec/jobTemplate/spec/template"
@@ -46,7 +46,7 @@ json::value* find_pod(json::value& object, const std::string& kind) {
   return pod != nullptr && JsonView(*pod)["spec"]["containers"].exists() ? pod : nullptr;
 }
 
-// Those of a namespace that is not named may be the ones that apply.
+// A LimitRange or a workload that names no namespace may end up in any, so it is taken to match.
 Config with_limit_ranges(Config config, const Surroundings& surroundings, const std::string& name_space) {
   for (const auto& [where, ranges] : surroundings.limit_ranges) {
     if (where != name_space && !where.empty() && !name_space.empty()) continue;

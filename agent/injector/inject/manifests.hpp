@@ -12,7 +12,7 @@ namespace hush::inject {
 
 // What the manifests themselves say of the namespaces that they go to.
 struct Surroundings {
-  // By namespace, which is empty if it is left to kubectl.
+  // The key is the namespace, or "" for a LimitRange that names none.
   std::map<std::string, std::vector<json::value>> limit_ranges;
   std::set<std::string> opted_out_namespaces;
 };
@@ -23,7 +23,8 @@ struct WorkloadReport {
   std::optional<Skip> skipped;
 };
 
-// Both look into Lists and Templates, and throw Failure for a document that is no Kubernetes object.
+// Adds the LimitRanges and opted-out Namespaces among the documents to `surroundings`. Like inject_manifests,
+// it looks into Lists and Templates, and throws Failure for a document that is no Kubernetes object.
 void survey(std::vector<json::value>& documents, Surroundings& surroundings);
 
 // Injects Pods and whatever has a pod template, and leaves all else as it is.

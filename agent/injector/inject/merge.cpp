@@ -120,6 +120,7 @@ void merge_sidecar(json::value& pod, const Plan& plan, Stage stage) {
       set(fresh, "imagePullPolicy", "Always");
     }
   }
+  const bool has_our_image = JsonView(sidecar.containers.back())["image"].text() == plan.config.image;
   // Last, so that no other init container waits for them or finds the gate half ready.
   remove_items(containers, is_ours);
   containers.insert(containers.end(), sidecar.containers.begin(), sidecar.containers.end());
@@ -135,6 +136,7 @@ void merge_sidecar(json::value& pod, const Plan& plan, Stage stage) {
   json::value& annotations = ensure_object(pod, {"metadata", "annotations"});
   set(annotations, kStampAnnotation, json::string(stamp));
   set(annotations, kWrittenAnnotation, json::string(written));
+  if (has_our_image) set(annotations, kRequestedImageAnnotation, json::string(plan.config.image));
   allow_eviction(annotations);
 }
 

@@ -17,8 +17,8 @@ namespace {
 
 // Annotations that are results, or that are read elsewhere.
 constexpr auto kNotSettings =
-    std::to_array<std::string_view>({"injected", "stamp", "written", "skipped", "host-conf", "peer", "status",
-                                     "preset", "container", "runtime-class"});
+    std::to_array<std::string_view>({"injected", "stamp", "written", "requested-image", "skipped",
+                                     "host-conf", "peer", "status", "preset", "container", "runtime-class"});
 
 // Runtime classes that run a pod on the node's own kernel.
 constexpr auto kOrdinaryRuntimes = std::to_array<std::string_view>({"crun", "nvidia", "runc"});

@@ -24,7 +24,7 @@ std::string_view file_name(std::string_view path) {
   return path.substr(path.rfind('/') + 1);
 }
 
-// Also postgres_exporter and nightly-backup.sh.
+// Also matches a name that ends in such a word, such as postgres_exporter or nightly-backup.sh.
 bool is_companion(std::string_view name) {
   name = name.substr(0, name.rfind('.'));
   return is_among(kCompanions, name) || is_among(kCompanions, name.substr(name.find_last_of("-_") + 1));

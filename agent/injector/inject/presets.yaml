@@ -1,5 +1,23 @@
 # How each operator lays out a Patroni pod. The first preset that matches is used.
-# docs/injection.md describes the fields.
+# Your own go into the chart's value `presets`. They are tried first, and replace a built-in one of the same name.
+#
+# match            Alternatives. Each picks the containers that meet all of its fields:
+#   labels           the pod's labels; "*" matches any value
+#   container        the container's name
+#   variables        names of its variables; a trailing * matches any suffix
+#   program          a program that its command starts
+#   image            a part of its image's name, without registry, folders and tag
+#   ports            ports that it declares or probes
+#   envFrom          true if it must have envFrom
+# socketDirectory  Where PostgreSQL's socket is in Patroni's container.
+# userFromFsGroup  If the pod names no user, its fsGroup is the user ID of `postgres`.
+# secretUserKey    The key of the user's name in a login Secret.
+# restCa           The CA file of Patroni's REST API in its container. The agent gets only that key of the volume.
+# agent            Settings, as in the chart's `agent`.
+# refuse           A sentence that says why such pods are skipped.
+#
+# Of several matching containers, the first of these signs decides: its command starts patroni, it is named patroni,
+# it serves port 8008, it is named postgres, postgresql or spilo, it serves port 5432.
 
 - name: kubeblocks
   match:

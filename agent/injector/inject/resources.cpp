@@ -15,7 +15,7 @@ namespace {
 constexpr long double kMebibyte = 0x1p20L * 1000;
 constexpr std::string_view kStorage = "ephemeral-storage";
 
-// Of one resource. Zero is none.
+// A request and a limit for one resource, in thousandths. Zero means that it is not set.
 struct Share {
   long double request = 0;
   long double limit = 0;
@@ -111,7 +111,7 @@ std::optional<Share> fit(Share wanted, const Usage& usage, Share room, bool equa
   return share.request <= room.request ? std::optional(share) : std::nullopt;
 }
 
-// As the configuration has it, where that is the amount.
+// Formats an amount as a quantity, in the configuration's own spelling if it names that amount.
 json::value spell(long double thousandths, std::string_view resource, JsonView wanted) {
   for (const std::string_view kind : {"requests", "limits"}) {
     if (amount(wanted[kind][resource]) == thousandths) return wanted[kind][resource].copy();

@@ -16,8 +16,8 @@ struct SidecarResources {
   std::optional<json::value> spare;
 };
 
-// As close to the configuration as keeps the pod's quality-of-service class, and keeps it within the
-// LimitRanges. Nothing if they leave no room for the agent.
+// Returns the configured resources, adjusted to keep the pod's quality-of-service class and to fit the
+// LimitRanges. Returns nothing if they leave no room for the agent.
 std::optional<SidecarResources> sidecar_resources(JsonView spec, const Config& config);
 
 }  // namespace hush::inject

@@ -55,8 +55,8 @@ json::array spare_environment(json::array variables) {
   return variables;
 }
 
-// As strict as the `restricted` level asks, and with Patroni's identity: that can read the token, and
-// whatever admits Patroni's container, such as OpenShift's constraints, then admits this one.
+// The sidecars meet the `restricted` level and take Patroni's user. That user can read the token, and
+// whatever admits Patroni's container, such as OpenShift's constraints, then admits ours.
 json::value security_context(JsonView spec, const Plan& plan, const Sources& sources) {
   json::value context = {{"allowPrivilegeEscalation", false},
                          {"readOnlyRootFilesystem", true},

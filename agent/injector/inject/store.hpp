@@ -10,7 +10,7 @@ namespace hush::inject {
 // Whether it has the variables of Patroni or of Spilo, whatever the store.
 bool has_patroni_variables(JsonView container);
 
-// Such as "etcd3". Empty if it is Kubernetes, or does not show.
+// Returns the name of the store, such as "etcd3", or "" if it is Kubernetes or cannot be told.
 std::string_view other_store(JsonView container, bool is_spilo);
 
 // Whether Patroni is told to check the API server against another file than the service account's ca.crt.

@@ -100,6 +100,12 @@ TEST(Merge, FieldsThatNobodyChangedFollowThePodAndTheConfiguration) {
             agent(injected(pod("patroni", "{}", kLater), config("image: new"))));
 }
 
+TEST(Merge, NamesTheImageThatWasAskedForBeforeAMirrorRenamedIt) {
+  const json::value first = injected(pod("patroni"), config("image: asked"));
+  const json::value after = again(with_sidecars_changed(first, "image: mirror.test/asked"), "image: asked");
+  EXPECT_EQ(JsonView(after).annotation(kRequestedImageAnnotation).text(), "asked");
+}
+
 TEST(Merge, AManifestTakesANewImageOverAnEditedOne) {
   const json::value edited = with_sidecars_changed(injected(pod("patroni")), "image: edited");
   EXPECT_EQ(agent(injected(edited)).at("image"), "edited");
