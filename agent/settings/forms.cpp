@@ -70,15 +70,16 @@ ChartRule dsn_rule() {
       "(host|hostaddr|port|dbname|user|password|passfile|service|options|channel_binding|connect_timeout|"
       "client_encoding|(fallback_)?application_name|keepalives(_idle|_interval|_count)?|tcp_user_timeout|"
       "ssl(mode|compression|cert|key|password|rootcert|crl|crldir|sni|_min_protocol_version|"
-      "_max_protocol_version)|requiressl|requirepeer|gssencmode|krbsrvname|gsslib|replication|"
+      "_max_protocol_version)|requiressl|requirepeer|gssencmode|replication|"
       "target_session_attrs)";
   const std::string pairs =
       fmt::format(R"(({}\s*=\s*('([^'\\]|\\.)*'\s*|([^'\s\\]|\\.)([^\s\\]|\\.)*(\s+|$)|$))*)", kKeyword);
   const std::string uri =
       fmt::format(R"(postgres(ql)?://([^@/]*@)?[^,/?@]*(/[^?]*)?(\?(({}|ssl)=[^&=]*(&|$))*)?)", kKeyword);
-  return {"a libpq connection string for one host",
+  return {"a libpq connection string for one host, without Kerberos",
           {fmt::format("^({}|{})$", pairs, uri)},
-          {R"((^|[\s?&])host\s*=\s*[^\s&]*,)", "^postgres(ql)?://.*%([^0-9a-fA-F]|.[^0-9a-fA-F]|.?$)"}};
+          {R"((^|[\s?&])host\s*=\s*[^\s&]*,)", R"((^|[\s?&])gssencmode\s*=\s*'?require)",
+           "^postgres(ql)?://.*%([^0-9a-fA-F]|.[^0-9a-fA-F]|.?$)"}};
 }
 
 }  // namespace

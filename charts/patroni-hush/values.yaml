@@ -17,7 +17,7 @@ image:
 # namespace that does not exist is passed over.
 namespaces: []
 
-# Flags of the agent, without their dashes, for pods created from now on. For example:
+# Flags of the agent, without their dashes, for pods created from now on. See docs/configuration.md. For example:
 #   mode: observe
 #   lag-threshold: 64Mi
 agent: {}
@@ -28,20 +28,19 @@ agent: {}
 #   secret/NAME  over loopback, with the user and password of that Secret in the pod's namespace
 postgres: socket
 
-# The agent's. They are adjusted to keep the pod's QoS class, and to fit the namespace's LimitRanges.
-resources:
-  requests: {cpu: 10m, memory: 32Mi}
-  limits: {cpu: 250m, memory: 128Mi}
+# The sidecars' `requests` and `limits`. They are adjusted to keep the pod's QoS class, and to fit the namespace's
+# LimitRanges. Unless you set them, each sidecar requests 10m and 32Mi and is limited to 250m and 128Mi, and in a
+# Guaranteed pod the two together reserve 100m and 96Mi. A limit that you set is reserved in full there.
+resources: {}
 
-# A second small container that holds Patroni's port while the agent restarts. See docs/spare.md.
+# A second small container that holds Patroni's port while the agent restarts. See docs/how-it-works.md.
 # The pod annotation patroni-hush/spare, "true" or "false", outweighs `enabled`.
 spare:
   enabled: true
-  # Laid over `resources`, so that a LimitRange that admits the agent admits the spare. It needs less:
-  #   {requests: {cpu: 5m, memory: 16Mi}, limits: {cpu: 50m, memory: 32Mi}}
+  # Laid over `resources`.
   resources: {}
 
-# Your own presets, tried before the built-in ones. See docs/injection.md.
+# Your own presets, tried before the built-in ones. agent/injector/inject/presets.yaml describes the fields.
 presets: []
 
 # The address of the Service default/kubernetes. Set it if your platform gives pods a host name instead.
@@ -59,6 +58,9 @@ webhook:
   grantByLabel: true
   # Watch LimitRanges. If false, the agent keeps to the limits and ratios that the pod's own containers have.
   readLimitRanges: true
+  # In namespaces with the label patroni-hush/inject, keep renewals of Patroni's lock out of the leader's
+  # EndpointSlice, so that they are not sent to every node. The lock itself is not touched.
+  quietEndpointSlices: true
   logLevel: info
   logFormat: text
   resources:
@@ -84,7 +86,7 @@ podMonitor:
   enabled: false
   # What your Prometheus selects by, such as `release: kube-prometheus-stack`.
   labels: {}
-  interval: 30s
+  interval: 15s
 
 # A PrometheusRule with the alerts of monitoring/alerts.yaml. docs/runbook.md explains each.
 alerts:
@@ -110,8 +112,8 @@ dashboard:
 # anywhere else these would cut the databases off.
 networkPolicy:
   enabled: false
-  # List only the directions that are denied already.
-  directions: [Ingress, Egress]
+  # Required: those of Ingress and Egress that are denied already.
+  directions: []
   # The database namespaces that get a policy; those of `namespaces` if empty. For example:
   #   [db, {name: shop, directions: [Ingress]}]
   namespaces: []

@@ -34,6 +34,7 @@ class ControlPlane:
         self.audit = audit.AuditLog(logs / "audit.log")
         self.api = Api(network.hub, self.url, ssl.create_default_context(), secrets.token_hex())
         self.server: Process | None = None
+        self._flags: tuple[str, ...] = ()
 
         self.ca = trustme.CA()
         self.ca.cert_pem.write_to_path(self.ca_file)
@@ -60,6 +61,12 @@ class ControlPlane:
     def start(self) -> None:
         self._start_etcd()
         self._network.route_service(self.cluster_ip, 443, self._network.hub.address, PORT)
+        self.server = self.start_server()
+
+    def restart_with(self, *flags: str) -> None:
+        """Restarts the API server with these further flags, such as an admission plugin."""
+        self._flags = flags
+        self.server.stop()
         self.server = self.start_server()
 
     @contextmanager
@@ -110,6 +117,7 @@ class ControlPlane:
             f"--audit-policy-file={folder / 'audit-policy.json'}",
             f"--audit-log-path={self.audit.path}",
             "--audit-log-maxsize=10000",
+            *self._flags,
             name="kube-apiserver",
             env={"GOGC": "400"},
         )

@@ -20,7 +20,7 @@ std::string decoded(JsonView parent, std::string_view key) {
   return bytes ? *bytes : "";
 }
 
-// The CA of a Secret whose identity `certificate` has taken.
+// Serves the Secret's certificate and returns its CA. Returns nothing if the Secret holds no usable one.
 std::optional<std::string> adopt(const json::value& secret, Certificate& certificate) {
   const JsonView data = JsonView(secret)["data"];
   std::string ca = decoded(data, "ca.crt");
@@ -40,7 +40,7 @@ void fill(json::value& secret, const SharedCertificate::Names& names) {
        {"tls.key", encode_base64(issued->server.key)}});
 }
 
-// Empty if every webhook trusts what it should.
+// Returns the patch that makes every webhook trust `ca`, or "" if they all do.
 std::string bundle_patch(const json::value& configuration, const std::string& ca, bool handing_over) {
   json::array webhooks;
   for (const JsonView webhook : JsonView(configuration)["webhooks"].items()) {
@@ -89,7 +89,7 @@ Task<std::string> SharedCertificate::load_or_issue(Certificate& certificate) {
 
   fill(secret, names_);
   try {
-    // It carries the version that was read, so of two replicas only one succeeds.
+    // The update carries the version that was read, so of two replicas only one succeeds.
     co_await api_.send("PUT", path, kube::kJson, json::serialize(secret));
   } catch (const Failure& error) {
     if (!error.refused(kConflict)) throw;

@@ -13,13 +13,13 @@ class Grants {
   struct Options {
     // The ClusterRole. Each binding has its name.
     std::string role;
-    // With commas between them. These need no label.
+    // Namespaces that get the binding without a label, separated by commas.
     std::string namespaces;
   };
 
   Grants(kube::Client& api, Options options);
 
-  // Never ends.
+  // Creates and removes the bindings as namespaces change. Never returns.
   Task<> keep();
 
  private:

@@ -1,5 +1,8 @@
 #include "injector/webhook/review.hpp"
 
+#include <array>
+#include <span>
+
 #include <boost/json/serialize.hpp>
 
 #include "base/base64.hpp"
@@ -13,9 +16,24 @@ namespace {
 
 constexpr std::string_view kApiVersion = "admission.k8s.io/v1";
 
+// The annotations that Patroni keeps on the leader's Endpoints. The first four tell its lock from any other.
+constexpr auto kLock =
+    std::to_array<std::string_view>({"acquireTime", "renewTime", "transitions", "ttl", "failsafe", "leader",
+                                     "optime", "retain_slots", "slots"});
+constexpr auto kAlwaysInLock = std::span(kLock).first<4>();
+
 bool creates_pod(JsonView request) {
   return request["operation"].text() == "CREATE" && request["kind"]["kind"].text() == "Pod" &&
          request["subResource"].text().empty() && request["object"].exists();
+}
+
+bool updates_mirrored_slice(JsonView request) {
+  const JsonView slice = request["object"];
+  return request["operation"].text() == "UPDATE" && request["kind"]["kind"].text() == "EndpointSlice" &&
+         slice.label("endpointslice.kubernetes.io/managed-by").text() ==
+             "endpointslicemirroring-controller.k8s.io" &&
+         std::ranges::all_of(kAlwaysInLock,
+                             [&](std::string_view key) { return slice.annotation(key).exists(); });
 }
 
 void set_patch(json::value& response, const json::value& before, const json::value& after) {
@@ -44,8 +62,16 @@ void mutate(JsonView request, const inject::Config& config, json::value& respons
   }
 }
 
-Result<Review> answer(std::string_view body,
-                      const std::function<void(JsonView, json::value&, Review&)>& on_new_pod) try {
+// Parsing costs dozens of bytes for each value, however short its text. A pod has a few thousand.
+void limit_values(std::string_view body) {
+  constexpr std::ptrdiff_t kMostValues = 250'000;
+  if (std::ranges::count_if(body, [](char c) { return c == ',' || c == '[' || c == '{'; }) > kMostValues)
+    throw bad_input("the review holds more than " + std::to_string(kMostValues) + " values");
+}
+
+Result<Review> answer(std::string_view body, bool (*concerns_us)(JsonView request),
+                      const std::function<void(JsonView, json::value&, Review&)>& handle) try {
+  limit_values(body);
   const json::value message = read_json(body);
   const JsonView request = JsonView(message)["request"];
   if (JsonView(message)["apiVersion"].text() != kApiVersion || request["uid"].text().empty()) {
@@ -53,7 +79,7 @@ Result<Review> answer(std::string_view body,
   }
   Review review;
   json::value response = {{"uid", request["uid"].text()}, {"allowed", true}};
-  if (creates_pod(request)) on_new_pod(request, response, review);
+  if (concerns_us(request)) handle(request, response, review);
   review.reply = json::serialize(
       json::value{{"apiVersion", kApiVersion}, {"kind", "AdmissionReview"}, {"response", response}});
   return review;
@@ -64,7 +90,7 @@ Result<Review> answer(std::string_view body,
 }  // namespace
 
 Result<Review> review(std::string_view body, const inject::Config& config, const LimitRanges& limit_ranges) {
-  return answer(body, [&](JsonView request, json::value& response, Review& review) {
+  return answer(body, creates_pod, [&](JsonView request, json::value& response, Review& review) {
     inject::Config local = config;
     if (limit_ranges) local.limit_ranges = limit_ranges(request["namespace"].text());
     mutate(request, local, response, review);
@@ -72,9 +98,19 @@ Result<Review> review(std::string_view body, const inject::Config& config, const
 }
 
 Result<Review> review_repair(std::string_view body) {
-  return answer(body, [](JsonView request, json::value& response, Review& /*review*/) {
+  return answer(body, creates_pod, [](JsonView request, json::value& response, Review& /*review*/) {
     const json::value& pod = request["object"].value();
     set_patch(response, pod, inject::keep_as_sidecars(pod));
+  });
+}
+
+Result<Review> review_slice(std::string_view body) {
+  return answer(body, updates_mirrored_slice, [](JsonView request, json::value& response, Review& review) {
+    json::value slice = request["object"].copy();
+    json::object& annotations = slice.at("metadata").at("annotations").as_object();
+    for (const std::string_view key : kLock) annotations.erase(key);
+    set_patch(response, request["object"].value(), slice);
+    review.quieted_slice = true;
   });
 }
 

@@ -21,16 +21,22 @@ struct Review {
   // The pod had been through the injector already, as it has when the API server calls again after other
   // webhooks.
   bool repeated = false;
+  bool quieted_slice = false;
 };
 
 // Given a namespace, its LimitRanges; nothing if they are not known.
 using LimitRanges = std::function<std::optional<std::vector<json::value>>(std::string_view)>;
 
-// These fail only if `body` is no AdmissionReview v1, which leaves nothing to reply to.
+// Each function below fails only if `body` is no AdmissionReview v1, which leaves nothing to reply to.
 Result<Review> review(std::string_view body, const inject::Config& config,
                       const LimitRanges& limit_ranges = nullptr);
 
-// For the call that comes after all other webhooks. It injects nothing.
+// Answers the call that comes after all other webhooks: restores the sidecars' restartPolicy, and nothing
+// else.
 Result<Review> review_repair(std::string_view body);
+
+// Kubernetes copies each renewal of Patroni's lock into the Service's EndpointSlice, and tells every node.
+// This takes the lock's annotations out of such an update, which then changes nothing and is not stored.
+Result<Review> review_slice(std::string_view body);
 
 }  // namespace hush::webhook

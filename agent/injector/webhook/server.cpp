@@ -51,13 +51,16 @@ class Webhook {
 
   net::Response admit(const net::Request& request) {
     const std::string_view path = net::path_of(request.target);
-    if (path != "/inject" && path != "/repair") return net::respond_text(404, "not found\n");
+    if (path != "/inject" && path != "/repair" && path != "/slice")
+      return net::respond_text(404, "not found\n");
     if (request.method != "POST") return net::respond_text(405, "POST an AdmissionReview\n");
     const auto limit_ranges = [this](std::string_view name_space) {
       const bool known = limit_ranges_ && limit_ranges_->has_listed();
       return known ? std::optional(limit_ranges_->in_namespace(name_space)) : std::nullopt;
     };
-    auto done = path == "/repair" ? review_repair(request.body) : review(request.body, config_, limit_ranges);
+    auto done = path == "/repair"  ? review_repair(request.body)
+                : path == "/slice" ? review_slice(request.body)
+                                   : review(request.body, config_, limit_ranges);
     if (!done) return net::respond_text(400, done.error().message + '\n');
     if (!done->repeated) record(*done);
     return net::respond(200, "application/json", std::move(done->reply));
@@ -102,6 +105,8 @@ class Webhook {
     } else if (!review.preset.empty()) {
       injected_.Add({{"preset", review.preset}}).Increment();
       log::info("injected {} with the preset {}", review.pod, review.preset);
+    } else if (review.quieted_slice) {
+      quieted_slices_.Increment();
     }
   }
 
@@ -122,6 +127,9 @@ class Webhook {
       counter("injected_total", "Pods that were given the agent.");
   prometheus::Family<prometheus::Counter>& skipped_ =
       counter("skipped_total", "Pods that opted in, but were admitted without the agent.");
+  prometheus::Counter& quieted_slices_ =
+      counter("quieted_slice_updates_total", "EndpointSlice updates that Patroni's lock was taken out of.")
+          .Add({});
 };
 
 }  // namespace

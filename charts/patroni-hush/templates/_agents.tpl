@@ -76,14 +76,18 @@ spec:
         - {{ merge (dict "key" "kubernetes.io/metadata.name") .namespaces | toJson }}
 {{- end -}}
 
+{{- define "patroni-hush.needDirections" -}}
+{{- fail (printf "networkPolicy.directions is not set for %s. Set it to the directions that are denied there already: [Ingress], [Egress] or [Ingress, Egress]. In any other direction, the policy would cut the pods off." .) -}}
+{{- end -}}
+
 {{/* The namespaces that get a NetworkPolicy for their agents, each with its directions, as JSON. */}}
 {{- define "patroni-hush.isolated" -}}
 {{- $policy := .Values.networkPolicy -}}
-{{- $directions := $policy.directions | default (list "Ingress" "Egress") -}}
 {{- $isolated := dict -}}
 {{- range $policy.namespaces | default .Values.namespaces -}}
 {{- $entry := kindIs "string" . | ternary (dict "name" .) . -}}
-{{- $_ := set $isolated $entry.name ($entry.directions | default $directions) -}}
+{{- $_ := set $isolated $entry.name ($entry.directions | default $policy.directions) -}}
+{{- if not (get $isolated $entry.name) }}{{ include "patroni-hush.needDirections" (printf "the namespace %s" $entry.name) }}{{ end -}}
 {{- end -}}
 {{- toJson $isolated -}}
 {{- end -}}

@@ -1,7 +1,9 @@
 {{- if .Values.networkPolicy.enabled }}
 {{- $policy := .Values.networkPolicy }}
-{{- $directions := $policy.directions | default (list "Ingress" "Egress") }}
+{{- $directions := $policy.directions }}
+{{- $isolated := include "patroni-hush.isolated" . | fromJson }}
 {{- if $policy.webhook }}
+{{- if not $directions }}{{ include "patroni-hush.needDirections" "the webhook's pods (networkPolicy.webhook)" }}{{ end }}
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
@@ -28,7 +30,6 @@ spec:
         {{- end }}
   {{- end }}
 {{- end }}
-{{- $isolated := include "patroni-hush.isolated" . | fromJson }}
 {{- range include "patroni-hush.existing" (list . (keys $isolated | sortAlpha)) | fromJsonArray }}
 {{- $directions := get $isolated . }}
 ---

@@ -22,6 +22,7 @@ metadata:
 spec:
   groups:
     - name: {{ $group.name }}
+      interval: {{ $group.interval | default "15s" }}
       rules:
         {{- toYaml $rules | nindent 8 }}
 {{- end }}

@@ -42,6 +42,50 @@ rules:
     verbs: [get, patch]
 ---
 {{ include "patroni-hush.bindToWebhook" (list . (printf "%s-webhook" $name)) }}
+---
+# RBAC cannot confine a patch to one field. Without this policy, the webhook could have itself called for every pod.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: {{ $name }}-webhook
+  labels:
+    {{- include "patroni-hush.labels" . | nindent 4 }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [admissionregistration.k8s.io]
+        apiVersions: ["*"]
+        operations: [UPDATE]
+        resources: [mutatingwebhookconfigurations]
+        resourceNames: [{{ $name }}, {{ include "patroni-hush.repairName" . }}]
+  matchConditions:
+    - name: is-the-webhook
+      expression: request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:{{ $name }}'
+  # Fields are compared as the keys of a map, so those that a later Kubernetes adds are covered too.
+  variables:
+    - {name: both, expression: "[dyn(object), dyn(oldObject)]"}
+  validations:
+    - expression: >-
+        variables.both.all(a, variables.both.all(b,
+          a.metadata.all(key, key in ['generation', 'managedFields'] ||
+            key in b.metadata && a.metadata[key] == b.metadata[key]) &&
+          a.?webhooks.orValue([]).all(x, b.?webhooks.orValue([]).exists(y,
+            x.all(key, key == 'clientConfig' || key in y && x[key] == y[key]) &&
+            x.clientConfig.all(key, key == 'caBundle' ||
+              key in y.clientConfig && x.clientConfig[key] == y.clientConfig[key])))))
+      message: the webhook may change only the caBundle of its configurations
+      reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: {{ $name }}-webhook
+  labels:
+    {{- include "patroni-hush.labels" . | nindent 4 }}
+spec:
+  policyName: {{ $name }}-webhook
+  validationActions: [Deny]
 {{- else if eq $certificate.source "cert-manager" }}
 apiVersion: cert-manager.io/v1
 kind: Certificate

@@ -1,16 +1,12 @@
 """A pod that is admitted without the agent is admitted with the webhook too."""
 
-import base64
 import json
 import random
-import ssl
-import threading
-from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+import uuid
 
 import pytest
-import trustme
 
+from e2e.install.other_webhook import other_webhook
 from e2e.install.release import OPT_IN, has_agent, pod_of
 from lab import BINARY, eventually
 from lab.api import ApiError
@@ -125,72 +121,129 @@ def test_a_sandboxed_pod_gets_no_sysctl_unless_its_owner_allows_it(lab, release)
     assert has_agent(release.admit(merged(pod, allowed), "probe"))
 
 
-class OldWebhook(BaseHTTPRequestHandler):
-    """Built for a Kubernetes that had no native sidecars, it drops the field that makes one."""
-
-    def do_POST(self):
-        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["request"]
-        patch = [{"op": "add", "path": "/metadata/labels/old", "value": "called"}] + [
-            {"op": "remove", "path": f"/spec/initContainers/{index}/restartPolicy"}
-            for index, each in enumerate(request["object"]["spec"].get("initContainers", []))
-            if "restartPolicy" in each
-        ]
-        response = {"uid": request["uid"], "allowed": True, "patchType": "JSONPatch"}
-        response["patch"] = base64.b64encode(json.dumps(patch).encode()).decode()
-        kind = {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview"}
-        body = json.dumps(kind | {"response": response}).encode()
-        self.send_response(200)
-        self.send_header("Content-Type", "application/json")
-        self.send_header("Content-Length", str(len(body)))
-        self.end_headers()
-        self.wfile.write(body)
-
-    def log_message(self, *_):
-        pass
+ORDERS = [(place, again) for place in ("before", "after") for again in ("Never", "IfNeeded")]
 
 
-@contextmanager
-def old_webhook(lab):
-    """Yields its clientConfig."""
-    ca, tls = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    ca.issue_cert("127.0.0.1").configure_cert(tls)
-    with lab.network.hub.entered():
-        server = ThreadingHTTPServer(("127.0.0.1", 0), OldWebhook)
-    server.socket = tls.wrap_socket(server.socket, server_side=True)
-    threading.Thread(target=server.serve_forever, daemon=True).start()
-    bundle = base64.b64encode(ca.cert_pem.bytes()).decode()
-    with server:
-        try:
-            yield {"url": f"https://127.0.0.1:{server.server_port}", "caBundle": bundle}
-        finally:
-            server.shutdown()
+def sidecars_of(pod: dict) -> list[dict]:
+    return pod["spec"].get("initContainers", [])
 
 
-@pytest.mark.parametrize("reinvocation", ["Never", "IfNeeded"])
-def test_a_later_webhook_that_drops_the_restart_policy_does_no_harm(lab, release, reinvocation):
-    namespace = lab.create_namespace(reinvocation.lower(), OPT_IN)
-    pods = {
-        "apiGroups": [""],
-        "apiVersions": ["v1"],
-        "operations": ["CREATE"],
-        "resources": ["pods"],
+def beside(release, place: str, reinvocation: str, change, pod: dict | None = None) -> dict:
+    """The pod as it is admitted by our webhook and another."""
+    namespace = release.lab.create_namespace(f"beside-{uuid.uuid4().hex[:8]}", OPT_IN)
+    with other_webhook(release.lab, namespace, place, reinvocation, change):
+        return release.admit(pod or pod_with(BURSTABLE), namespace)
+
+
+def stamp(pod: dict) -> str:
+    return pod["metadata"]["annotations"]["patroni-hush/stamp"]
+
+
+@pytest.mark.parametrize(("place", "reinvocation"), ORDERS)
+def test_a_webhook_that_drops_the_restart_policy_does_no_harm(release, place, reinvocation):
+    def built_before_native_sidecars(pod: dict) -> None:
+        for each in sidecars_of(pod):
+            each.pop("restartPolicy", None)
+
+    pod = beside(release, place, reinvocation, built_before_native_sidecars)
+    assert [each["restartPolicy"] for each in sidecars_of(pod)] == ["Always", "Always"]
+
+
+@pytest.mark.parametrize(("place", "reinvocation"), ORDERS)
+def test_what_another_webhook_sets_in_our_containers_stays(release, place, reinvocation):
+    def mirror_and_policies(pod: dict) -> None:
+        for each in sidecars_of(pod) + pod["spec"]["containers"]:
+            each["image"] = "mirror.test/" + each["image"].removeprefix("mirror.test/")
+            each["resources"] = {"requests": {"cpu": "7m"}}
+            each["securityContext"] = {"runAsUser": 1234}
+
+    pod = beside(release, place, reinvocation, mirror_and_policies)
+    # One that is called once, before ours, never sees our containers.
+    seen = (place, reinvocation) != ("before", "Never")
+    assert len(sidecars_of(pod)) == 2
+    for each in sidecars_of(pod):
+        assert each["image"].startswith("mirror.test/") == seen
+        assert (each["resources"] == {"requests": {"cpu": "7m"}}) == seen
+        assert (each["securityContext"] == {"runAsUser": 1234}) == seen
+    assert stamp(pod) == stamp(release.admit(pod_with({}), "probe"))
+
+
+def test_our_containers_follow_a_later_webhook_that_changes_only_patronis(release):
+    def make_guaranteed(pod: dict) -> None:
+        amounts = BURSTABLE["limits"]
+        pod["spec"]["containers"][0]["resources"] = {"requests": amounts, "limits": amounts}
+
+    assert beside(release, "after", "Never", make_guaranteed)["status"]["qosClass"] == "Guaranteed"
+
+
+def test_a_guaranteed_pod_reserves_little_and_its_spare_has_no_token(release):
+    pod = release.admit(pod_with({"limits": {"cpu": 2, "memory": "4Gi"}}), "probe")
+    spare, agent = sidecars_of(pod)
+    assert pod["status"]["qosClass"] == "Guaranteed"
+    assert spare["resources"]["requests"] == {"cpu": "25m", "memory": "32Mi"}
+    assert agent["resources"]["requests"] == {"cpu": "75m", "memory": "64Mi"}
+
+    def volumes(word: str) -> set[str]:
+        return {each["name"] for each in pod["spec"]["volumes"] if word in json.dumps(each)}
+
+    tokens = volumes("serviceAccountToken")
+    assert tokens & {mount["name"] for mount in agent["volumeMounts"]}
+    assert not tokens & {mount["name"] for mount in spare["volumeMounts"]}
+    evictable = pod["metadata"]["annotations"][
+        "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes"
+    ]
+    assert set(evictable.split(",")) == volumes("emptyDir")
+
+
+def test_the_sidecars_alone_get_no_storage_limit(lab, release, tmp_path):
+    storage = {"requests": {"ephemeral-storage": "16Mi"}, "limits": {"ephemeral-storage": "64Mi"}}
+    (tmp_path / "config").write_text(json.dumps({"resources": storage}))
+    words = ["inject", "-f", "-", "-o", "json", "--config", tmp_path / "config"]
+    pod = json.dumps(pod_with({"limits": {"cpu": 2, "memory": "4Gi"}}))
+    by_hand = lab.run(BINARY, *words, "--api-ip", lab.control_plane.cluster_ip, input=pod).stdout
+    admitted = release.admit(json.loads(by_hand), lab.create_namespace("storage"))
+    assert admitted["status"]["qosClass"] == "Guaranteed"
+    assert [set(each["resources"]["limits"]) for each in sidecars_of(admitted)] == [
+        {"cpu", "memory"}
+    ] * 2
+
+
+def test_a_drain_takes_the_pod_with_the_documented_flag(lab):
+    lab.api.create({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "drained"}})
+    namespace = lab.create_namespace("drained", OPT_IN)
+    assert has_agent(lab.api.create(pod_with({}, nodeName="drained"), namespace))
+    drain = ["kubectl", "drain", "drained", "--force", "--dry-run=server"]
+    assert "--delete-emptydir-data" in lab.run(*drain, check=False).stderr
+    assert "evicting pod drained/" in lab.run(*drain, "--delete-emptydir-data").stdout
+
+
+def test_a_named_default_ca_and_a_spilo_with_hidden_variables_are_injected(release):
+    named = pod_with({})
+    ca = "/var/run/secrets/kubernetes.io/serviceaccount/ca.crt"
+    named["spec"]["containers"][0]["env"].append({"name": "PATRONI_KUBERNETES_CACERT", "value": ca})
+    assert has_agent(release.admit(named, "probe"))
+
+    variables = [{"name": "SCOPE", "value": "ledger"}, {"name": "PGROOT", "value": "/data"}]
+    spilo = {
+        "name": "ledger",
+        "image": "ledger",
+        "env": variables,
+        "envFrom": [{"configMapRef": {"name": "a"}}],
     }
-    with old_webhook(lab) as client:
-        webhook = {
-            "name": "old.example.test",
-            "admissionReviewVersions": ["v1"],
-            "sideEffects": "None",
-            "reinvocationPolicy": reinvocation,
-            "clientConfig": client,
-            "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": namespace}},
-            "rules": [pods],
-        }
-        kind = {
-            "apiVersion": "admissionregistration.k8s.io/v1",
-            "kind": "MutatingWebhookConfiguration",
-        }
-        lab.api.create(kind | {"metadata": {"name": f"zz-{namespace}"}, "webhooks": [webhook]})
-        plain = merged(pod_of("patroni"), OPT_OUT)
-        eventually(lambda: "old" in release.admit(plain, namespace)["metadata"]["labels"])
-        sidecars = release.admit(pod_of("patroni"), namespace)["spec"]["initContainers"]
-    assert [each["restartPolicy"] for each in sidecars] == ["Always", "Always"]
+    admitted = release.admit(pod_with({}, containers=[spilo]), "probe")
+    assert admitted["metadata"]["annotations"]["patroni-hush/injected"] == "spilo"
+
+
+def test_always_pull_images_admits_the_pod(lab, release):
+    """The last test of this file, because the plugin stays on."""
+    lab.control_plane.restart_with("--enable-admission-plugins=AlwaysPullImages")
+    eventually(release.injects)
+
+    def change_what_is_asked_for(pod: dict) -> None:
+        pod["metadata"]["annotations"] = {"patroni-hush/log-level": "debug"}
+
+    for pod in (
+        release.admit(pod_with({}), "probe"),
+        beside(release, "after", "Never", change_what_is_asked_for),
+    ):
+        assert [each["imagePullPolicy"] for each in sidecars_of(pod)] == ["Always", "Always"]

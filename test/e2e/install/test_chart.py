@@ -63,6 +63,21 @@ def test_values_reach_the_injected_pod(tmp_path):
     assert {"name": "HUSH_LAG_THRESHOLD", "value": "67108864"} in agent["env"]
 
 
+def test_directions_can_be_given_for_each_namespace_alone():
+    policy = {
+        "enabled": True,
+        "webhook": False,
+        "namespaces": [{"name": "a", "directions": ["Ingress"]}],
+    }
+    [rendered] = objects("NetworkPolicy", networkPolicy=policy)
+    assert rendered["spec"]["policyTypes"] == ["Ingress"]
+
+
+def test_the_call_for_endpoint_slices_can_be_turned_off():
+    assert "endpointslices" in template().stdout
+    assert "endpointslices" not in template(webhook={"quietEndpointSlices": False}).stdout
+
+
 def test_monitors_and_network_policies_are_off_until_asked_for():
     assert objects("PodMonitor") == objects("NetworkPolicy", namespaces=["a"]) == []
     monitors = objects("PodMonitor", podMonitor={"enabled": True, "labels": {"release": "kps"}})
@@ -82,6 +97,12 @@ def test_monitors_and_network_policies_are_off_until_asked_for():
         ("--set=apiServer.clusterIP=192.0.2.300", "clusterIP"),
         ("--set=webhook.port=9547", "port"),
         ("--set=networkPolicy.directions={In}", "directions"),
+        ("--set=networkPolicy.enabled=true", "networkPolicy.directions is not set"),
+        (
+            "--set=networkPolicy.enabled=true,networkPolicy.webhook=false,namespaces={db}",
+            "for the namespace db",
+        ),
+        ("--set=webhook.logLevel=loud", "logLevel"),
         ("--set=webhook.certificate.source=secret", "is required when the source is `secret`"),
         ("--kube-version=1.29.0", ">=1.30"),
     ],

@@ -12,6 +12,7 @@ from lab.manifests import merged
 RBAC = "rbac.authorization.k8s.io"
 ROLE = f"{NAME}-status"
 ONE = {"replicas": 1}
+BOTH_WAYS = {"enabled": True, "directions": ["Ingress", "Egress"]}
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -113,6 +114,28 @@ def test_the_webhook_can_bind_only_its_role_and_only_for_that_namespace(lab):
     assert bind("probe", "probe", role="view") == 403
 
 
+@pytest.mark.parametrize("name", [NAME, f"zzzzzzzz-{NAME}"])
+def test_the_webhook_can_change_only_the_ca_bundle_of_its_configurations(lab, name):
+    webhook = client(lab, NAME, NAME)
+    path = f"/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations/{name}?dryRun=All"
+    first = lab.api.get(path)["webhooks"][0]
+
+    def patch(where: str, value=None, op: str = "add") -> int:
+        steps = [{"op": op, "path": where, "value": value}]
+        assert lab.api.request("PATCH", path, steps, "application/json-patch+json").status == 200
+        return webhook.request("PATCH", path, steps, "application/json-patch+json").status
+
+    eventually(lambda: patch("/webhooks/0/objectSelector", {}) == 403)
+    assert patch("/webhooks/0/clientConfig/caBundle", "YQ==") == 200
+    assert patch("/webhooks/0/failurePolicy", "Fail") == 403
+    assert patch("/webhooks/0/rules/0/resources/-", "secrets") == 403
+    assert patch("/webhooks/0/matchConditions", [{"name": "a", "expression": "false"}]) == 403
+    assert patch("/webhooks/0/clientConfig/service/name", "other") == 403
+    assert patch("/webhooks/-", first | {"name": "more.example.test"}) == 403
+    assert patch("/webhooks/0", op="remove") == 403
+    assert patch("/metadata/finalizers", ["example.test/stay"]) == 403
+
+
 def test_the_pod_monitor_leads_to_the_webhooks_metrics(lab, release):
     monitors = objects("PodMonitor", podMonitor={"enabled": True})
     [spec] = [each["spec"] for each in monitors if each["metadata"]["name"].endswith("-webhook")]
@@ -139,7 +162,7 @@ def test_network_policies_have_the_chosen_directions_and_namespaces(lab, release
         listed = lab.api.get("/apis/networking.k8s.io/v1/networkpolicies")["items"]
         return {each["metadata"]["namespace"]: each["spec"]["policyTypes"] for each in listed}
 
-    notes = upgrade(release, networkPolicy={"enabled": True})
+    notes = upgrade(release, networkPolicy=BOTH_WAYS)
     assert policies() == {name: ["Ingress", "Egress"] for name in ("listed", "doomed", NAME)}
     assert "WARNING" in notes and "listed: Ingress and Egress" in notes
 
@@ -150,7 +173,7 @@ def test_network_policies_have_the_chosen_directions_and_namespaces(lab, release
 
 
 def test_a_deleted_namespace_does_not_fail_an_upgrade_and_may_come_back(lab, release):
-    upgrade(release, networkPolicy={"enabled": True})
+    upgrade(release, networkPolicy=BOTH_WAYS)
     # The namespace controller's work, with an upgrade in the middle of it.
     terminating = lab.api.delete("/api/v1/namespaces/doomed")
     lab.kubectl("delete", "roles,rolebindings,networkpolicies", "--all", "-n", "doomed")
@@ -158,7 +181,7 @@ def test_a_deleted_namespace_does_not_fail_an_upgrade_and_may_come_back(lab, rel
     terminating["spec"]["finalizers"] = []
     lab.api.call("PUT", "/api/v1/namespaces/doomed/finalize", terminating)
     eventually(lambda: lab.api.request("GET", "/api/v1/namespaces/doomed").status == 404)
-    assert "doomed is in the values" in upgrade(release, networkPolicy={"enabled": True})
+    assert "doomed is in the values" in upgrade(release, networkPolicy=BOTH_WAYS)
 
     write = agent_in(lab, lab.create_namespace("doomed"))
     eventually(lambda: write() == 201)

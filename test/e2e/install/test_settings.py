@@ -13,7 +13,10 @@ from lab.process import run
 VALUES = {
     "mode": (["observe", "off", False], ["quiet", True]),
     "lag-threshold": ([1, 67108864, "1.5 GB", "512kB", "16MiB"], [0, "0Mi", "16m", "1gb", -1]),
-    "heartbeat": (["1s", "1000ms", "1h 30min"], ["500ms", "0.5s", 0, 30, "367d", "1..s"]),
+    "heartbeat": (
+        ["1s", "1000ms", "1h 30min", "0.5m", "365d"],
+        ["500ms", "0.5s", "0.01m", "200d200d", 0, 30, "367d", "1..s"],
+    ),
     "pod-refresh": (["off", False, "never", 0, "5m"], [True, 300, "always"]),
     "min-interval": ([0, "250ms"], ["10", "never"]),
     "pass-after-change": ([0, "3s"], ["3", "never"]),
@@ -69,6 +72,7 @@ def test_a_value_gets_one_verdict_everywhere(tmp_path, name, value, good):
         ("memory", {"resources": {"requests": {"memory": "1Gi"}}}),
         ("cpu", {"resources": {"requests": {"cpu": 0}}}),
         ("cpu", {"spare": {"resources": {"limits": {"cpu": "1m"}}}}),
+        ("memory", {"resources": {"requests": {"memory": 70000000}, "limits": {"memory": "64Mi"}}}),
         ("gpu", {"resources": {"limits": {"gpu": 1}}}),
     ],
 )

@@ -229,6 +229,11 @@ def test_a_mounted_certificate_is_reloaded_and_a_broken_one_ignored(lab, release
 
 
 def test_the_optional_objects_are_valid(lab, release):
-    release.install(**VALUES, networkPolicy={"enabled": True, "metricsFrom": [{"podSelector": {}}]})
+    policy = {
+        "enabled": True,
+        "directions": ["Ingress", "Egress"],
+        "metricsFrom": [{"podSelector": {}}],
+    }
+    release.install(**VALUES, networkPolicy=policy)
     policies = lab.api.get("/apis/networking.k8s.io/v1/networkpolicies")["items"]
     assert sorted(each["metadata"]["namespace"] for each in policies) == ["db", NAME]

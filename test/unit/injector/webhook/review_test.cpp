@@ -78,6 +78,41 @@ TEST(Review, ARepairOnlyMakesOurContainersSidecarsAgain) {
             yaml("[{op: add, path: /spec/initContainers/1/restartPolicy, value: Always}]"));
 }
 
+json::value slice_response(std::string_view changes) {
+  json::value message = yaml(R"(
+    apiVersion: admission.k8s.io/v1
+    request:
+      uid: u1
+      operation: UPDATE
+      kind: {kind: EndpointSlice}
+      object:
+        metadata:
+          labels: {endpointslice.kubernetes.io/managed-by: endpointslicemirroring-controller.k8s.io}
+          annotations: {acquireTime: a, renewTime: b, transitions: '0', ttl: '30', optime: '7', team: x})");
+  overlay(message.at("request"), yaml(changes));
+  return response(*review_slice(json::serialize(message)));
+}
+
+TEST(Review, TakesOnlyPatronisLockOutOfAMirroredSlice) {
+  const json::value patch = yaml(*decode_base64(JsonView(slice_response("{}"))["patch"].text()));
+  std::string removed;
+  for (const JsonView step : patch.as_array()) {
+    EXPECT_EQ(step["op"].text(), "remove");
+    removed += step["path"].text().substr(std::string_view("/metadata/annotations").size());
+  }
+  EXPECT_EQ(removed, "/acquireTime/renewTime/transitions/ttl/optime");
+  for (const char* changes :
+       {"kind: {kind: Endpoints}", "operation: CREATE", "object: {metadata: {labels: null}}",
+        "object: {metadata: {annotations: {ttl: null}}}"}) {
+    EXPECT_EQ(slice_response(changes), yaml("{uid: u1, allowed: true}")) << changes;
+  }
+}
+
+TEST(Review, RefusesABodyOfTooManyValuesBeforeParsingIt) {
+  EXPECT_EQ(review_text(std::string(300'000, ',')).error().message,
+            "the review holds more than 250000 values");
+}
+
 TEST(Review, FailsForWhatIsNoReview) {
   for (const char* body :
        {"", "{", "[]", "{}", R"({"apiVersion": "admission.k8s.io/v1beta1", "request": {"uid": "u"}})"}) {
