@@ -8,8 +8,7 @@ import time
 from contextlib import ExitStack
 
 from bench.admission import Admission
-from bench.meters import CpuMeter, conflict_rate, etcd_writes, family, memory, percentile, quarters
-from bench.profiles import memory_profile
+from bench.meters import conflict_rate, etcd_writes, percentile, quarters
 from lab import Cluster, Kubelet, eventually, in_parallel
 from lab.paths import POSTGRES_BIN
 
@@ -116,10 +115,12 @@ def failover_seconds(cluster: Realistic) -> float:
     return time.monotonic() - lost
 
 
-def recording_of(cluster: Realistic) -> dict:
+def record(lab) -> dict:
     """What the stand-in replays."""
+    cluster = Realistic(Kubelet(lab), "recorded", agent=False)
+    cluster.prepare(10)
     primary, replica = cluster.primary, cluster.replicas[0]
-    return {
+    recording = {
         "pod": cluster.pod_manifest("db-0"),
         "admitted": {key: primary.pod.read()[key] for key in ("apiVersion", "kind", "spec")},
         "lock": cluster.leader_object()["metadata"]["annotations"],
@@ -130,6 +131,8 @@ def recording_of(cluster: Realistic) -> dict:
             "replica": replica.rest("/patroni").json(),
         },
     }
+    cluster.stop()
+    return recording
 
 
 def measure(lab, say) -> dict:
@@ -153,30 +156,16 @@ def measure(lab, say) -> dict:
         for cluster in compared:
             loads.enter_context(cluster.load(rate=50))
         slow_stock.wait_loops(1)
-        agents = [family(member.agent.container.pid) for member in slow_agent.members]
-        spares = [member.agent.spare.pid for member in slow_agent.members]
-        meters = {
-            "agent": CpuMeter(*(pid for pids in agents for pid in pids)),
-            "spare": CpuMeter(*spares),
-        }
         say(f"measuring them under pgbench for {SECONDS} s")
         with etcd_writes(lab) as stored:
             results = in_parallel(lambda cluster: under_load(cluster, admission), compared)
-    millicores = {name: meter.millicores() / 3 for name, meter in meters.items()}
 
     say(f"sampling the lag at the default loop_wait for {SECONDS} s")
     errors = in_parallel(lambda cluster: lag_errors(cluster, SECONDS), [slow_stock, slow_agent])
 
     say("comparing throughput, then failing over")
     rates = throughput(compared)
-    recording = recording_of(slow_stock)
     failovers = in_parallel(failover_seconds, compared)
-    pairs = [[*pids, spare] for pids, spare in zip(agents, spares, strict=True)]
-    heaviest = max(pairs, key=lambda pids: memory(pids)["private"])
-    used = {
-        name: memory(pids) | {"memory_parts": memory_profile(pids)}
-        for name, pids in {"agent": heaviest[:-1], "with_spare": heaviest}.items()
-    }
     admission.remove()
     for cluster in loops:
         cluster.stop()
@@ -191,8 +180,5 @@ def measure(lab, say) -> dict:
     return {
         "seconds": SECONDS,
         "clusters": {c.namespace: result for c, result in zip(compared, results, strict=True)},
-        "millicores": millicores,
-        "memory": used,
         "default_lag_error": [lag_error(each) for each in errors],
-        "recording": recording,
     }

@@ -5,11 +5,11 @@ import statistics
 from pathlib import Path
 
 from bench import fleet, proxies
-from bench.alternatives import Realistic, recording_of
+from bench.alternatives import record
 from bench.formats import kb, mib, micro, milli, table
 from bench.meters import CpuMeter, family
 from bench.standin import Fleet, start_with_agents, use_program, wait_until_hushed
-from lab import BINARY, Kubelet, Lab
+from lab import BINARY, Lab
 
 TURNS = 5
 
@@ -84,14 +84,6 @@ def whole_fleet(stand_ins: Fleet, programs: list[Path]):
 
 
 PARTS = {"requests": requests, "webhook": webhook, "growth": growth, "fleet": whole_fleet}
-
-
-def record(lab: Lab) -> dict:
-    cluster = Realistic(Kubelet(lab), "recorded", agent=False)
-    cluster.prepare(10)
-    recording = recording_of(cluster)
-    cluster.stop()
-    return recording
 
 
 def compare(other: Path, parts: list[str]) -> None:

@@ -1,49 +1,13 @@
-"""Where the processor time and the private memory go."""
+"""Where the private memory goes."""
 
 import re
-import signal
-import time
-from collections import Counter
-from contextlib import contextmanager
 from pathlib import Path
 
-CPU_PARTS = {
-    "Kernel": r"\[kernel|\[vdso",
-    "OpenSSL": r"libssl|libcrypto",
-    "C and C++ libraries": r"libc\.so|libstdc\+\+|libgcc",
-    "The program": "",
-}
-MEMORY_PARTS = {
-    "OpenSSL's data": r"libssl|libcrypto",
-    "Other libraries' data": r"\.so",
-    "The program's data, and stacks": r"^/|\[stack",
-    "Heap": "",
-}
+MEMORY_PARTS = {"Data of the program and its libraries": r"^/", "Stacks": r"\[stack", "Heap": ""}
 
 
 def part_of(parts: dict[str, str], name: str) -> str:
     return next(part for part, pattern in parts.items() if re.search(pattern, name))
-
-
-@contextmanager
-def cpu_profile(lab, processes: dict[str, list[int]]):
-    """Yields, for each group of processes, a dictionary that gets each part's share afterwards."""
-    data, shares = lab.folder / "perf.data", {name: {} for name in processes}
-    owner = {pid: name for name, pids in processes.items() for pid in pids}
-    pids = ",".join(map(str, owner))
-    with lab.spawn(
-        "perf", "record", "-e", "cpu-clock", "-F", 10000, "-p", pids, "-o", data
-    ) as perf:
-        time.sleep(1)
-        yield shares
-        perf.send_signal(signal.SIGINT)
-        perf.wait()
-    samples = {name: Counter() for name in processes}
-    for line in lab.run("perf", "script", "-i", data, "-F", "pid,ip,dso").stdout.splitlines():
-        pid, _, library = line.split(maxsplit=2)
-        samples[owner[int(pid)]][part_of(CPU_PARTS, library)] += 1
-    for name, counts in samples.items():
-        shares[name].update({part: counts[part] / counts.total() for part in CPU_PARTS})
 
 
 def memory_profile(pids: list[int]) -> dict[str, int]:

@@ -7,11 +7,11 @@ import time
 from datetime import datetime
 
 from bench.meters import CpuMeter, family, memory, percentile, quarters
-from bench.profiles import cpu_profile, memory_profile
+from bench.profiles import memory_profile
 from bench.standin import Fleet, StandIn, start_with_agents, wait_until_hushed
 from lab import eventually
 
-ROUNDS, PROFILED_ROUNDS = 8000, 1000
+ROUNDS = 8000
 
 NGINX = """
 worker_processes 1; daemon off; pid {folder}/nginx.pid; error_log stderr; user root;
@@ -140,8 +140,6 @@ def compare_proxies(member: StandIn, without_spare: StandIn) -> dict:
         name: {"cpu": statistics.mean(cpu[name]), "cpu_by_quarter": cpu[name]} | memory(pids[name])
         for name in pids
     }
-    with cpu_profile(member.lab, pids) as shares:
-        take_turns(PROFILED_ROUNDS)
 
     # The API server's own time varies by far more than any of these adds, so it is taken out.
     time.sleep(0.5)
@@ -155,7 +153,7 @@ def compare_proxies(member: StandIn, without_spare: StandIn) -> dict:
         for key, share in {"p50": 0.5, "p99": 0.99}.items():
             result[key] = added(name, share, slice(ROUNDS))
             result[f"{key}_by_quarter"] = [added(name, share, part) for part in quarters(ROUNDS)]
-        result["cpu_shares"], result["memory_parts"] = shares[name], memory_profile(pids[name])
+        result["memory_parts"] = memory_profile(pids[name])
     for process in rivals.values():
         process.stop()
     return results

@@ -1,15 +1,17 @@
-"""Turns the results into the tables of docs/performance.md and the README's figures."""
+"""Turns the results into the figures in the docs."""
 
 import os
 import re
 from pathlib import Path
 
 from bench.formats import columns, kb, mib, micro, milli, table
-from bench.profiles import CPU_PARTS, MEMORY_PARTS
-from bench.targets import targets
-from lab import REPOSITORY
+from bench.profiles import MEMORY_PARTS
+from bench.targets import cost_targets, fleet_targets, saving_targets
+from lab import BINARY, REPOSITORY
+from lab.process import run
 
-MANUAL, CHART = REPOSITORY / "docs/performance.md", REPOSITORY / "docs/performance.svg"
+PAGES = ("README.md", "docs/performance.md", "test/bench/README.md")
+CHART = REPOSITORY / "docs/performance.svg"
 NAMES = {
     "stock": "Stock",
     "tripled": "`loop_wait` tripled",
@@ -62,10 +64,6 @@ def proxies(r: dict) -> str:
                 f"{min(p['p99_by_quarter']) * 1e6:,.0f} to {micro(max(p['p99_by_quarter']))}"
             ),
             "CPU per request": lambda p: micro(p["cpu"]),
-            **{
-                f"of it: {part}": lambda p, part=part: f"{p['cpu_shares'][part]:.0%}"
-                for part in CPU_PARTS
-            },
         },
     )
 
@@ -151,20 +149,28 @@ def patroni(r: dict) -> str:
     return table(["Pods in the selector", "Stock", "With the agent"], rows)
 
 
-def headline(r: dict) -> str:
+def saving_headline(r: dict) -> str:
     stock, agent = r["clusters"]["stock"], r["clusters"]["agent"]
     writes, stored = (stock[key] / agent[key] for key in ("writes", "etcd_bytes"))
     return (
         f"Against stock Patroni it makes {writes:.0f} times fewer API writes for member status, "
-        f"and {stored:.0f} times fewer bytes in etcd.\nThe agent and its spare together use "
-        f"{sum(r['millicores'].values()):.1f} millicores and "
+        f"and {stored:.0f} times fewer bytes in etcd."
+    )
+
+
+def cost_headline(r: dict) -> str:
+    return (
+        f"The agent and its spare together use {r['millicores']:.1f} millicores and "
         f"{mib(r['memory']['with_spare']['private'])} of private memory."
     )
 
 
 def machine(_: dict) -> str:
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    return f"Everything shared {os.cpu_count()} cores ({model[1] if model else 'of unknown make'})."
+    return (
+        f"Measured with {run(BINARY, 'version').stdout.strip()}. "
+        f"Everything shared {os.cpu_count()} cores ({model[1] if model else 'of unknown make'})."
+    )
 
 
 def chart(r: dict) -> str:
@@ -192,15 +198,24 @@ def chart(r: dict) -> str:
     return "\n".join([svg, f'<rect {size} fill="white"/>', *shapes, "</svg>\n"])
 
 
-def write(results: dict) -> str:
-    """Replaces what stands between each pair of markers. Returns the table of targets."""
-    sections = (machine, targets, alternatives, patroni, proxies, memory, fleet, restart, growth)
-    for page, its_sections in {MANUAL: sections, REPOSITORY / "README.md": [headline]}.items():
-        text = page.read_text()
-        for section in its_sections:
-            opening, closing = f"<!-- {section.__name__} -->\n", "\n<!-- end -->"
-            before, _, rest = text.partition(opening)
-            text = before + opening + section(results) + rest[rest.index(closing) :]
-        page.write_text(text)
-    CHART.write_text(chart(results))
-    return targets(results)
+# Each part's table of targets comes first.
+SECTIONS = {
+    "saving": (saving_targets, alternatives, patroni, saving_headline),
+    "cost": (cost_targets, proxies, memory, cost_headline),
+    "fleet": (fleet_targets, fleet, restart, growth),
+}
+
+
+def write(part: str, results: dict) -> str:
+    """Replaces what stands between that part's markers. Returns its table of targets."""
+    sections = {each.__name__: each for each in SECTIONS[part]} | {f"{part}_machine": machine}
+
+    def renewed(marked: re.Match) -> str:
+        section = sections.get(marked[1])
+        return f"<!-- {marked[1]} -->\n{section(results)}\n<!-- end -->" if section else marked[0]
+
+    for page in (REPOSITORY / name for name in PAGES):
+        page.write_text(re.sub(r"(?s)<!-- (\w+) -->\n.*?<!-- end -->", renewed, page.read_text()))
+    if part == "saving":
+        CHART.write_text(chart(results))
+    return SECTIONS[part][0](results)

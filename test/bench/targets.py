@@ -75,7 +75,6 @@ def against_proxies(r: dict):
 
 def costs(r: dict):
     agent, both = (r["memory"][name]["private"] for name in ("agent", "with_spare"))
-    yield "The agent's private memory", "at most 5 MiB", mib(agent), verdict(agent <= 5 * MIB)
     share = agent / r["proxies"]["nginx"]["private"]
     yield (
         "The agent's private memory",
@@ -83,16 +82,31 @@ def costs(r: dict):
         f"{share:.2f} times",
         verdict(share <= 1),
     )
-    yield "Private memory with the spare", "under 6 MiB", mib(both), verdict(both < 6 * MIB)
+    yield (
+        "Private memory with the spare",
+        "at most 3.5 MiB",
+        mib(both, 2),
+        verdict(both <= 3.5 * MIB),
+    )
     pss = r["memory"]["with_spare"]["pss"]
     yield "PSS with the spare", "under 12 MB", f"{pss / 1e6:.1f} MB", verdict(pss < 12e6)
-    cpu = sum(r["millicores"].values())
+    cpu = r["millicores"]
     yield "CPU with the spare", "under 1 millicore", f"{cpu:.2f}", verdict(cpu < 1)
     yield "Start to ready", "under 100 ms", milli(r["ready"]), verdict(r["ready"] < 0.1)
-    p99 = r["fleet"]["webhook"]["p99"]
-    yield "The webhook in a burst, p99", "under 50 ms", milli(p99), verdict(p99 < 0.05)
 
 
-def targets(r: dict) -> str:
-    rows = [*against_stock(r), *against_proxies(r), *costs(r)]
+def judged(*rows) -> str:
     return table(["", "Target", "Measured", "Result"], rows)
+
+
+def saving_targets(r: dict) -> str:
+    return judged(*against_stock(r))
+
+
+def cost_targets(r: dict) -> str:
+    return judged(*costs(r), *against_proxies(r))
+
+
+def fleet_targets(r: dict) -> str:
+    p99 = r["fleet"]["webhook"]["p99"]
+    return judged(("The webhook in a burst, p99", "under 50 ms", milli(p99), verdict(p99 < 0.05)))
