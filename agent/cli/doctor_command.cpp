@@ -7,6 +7,8 @@
 #include "cli/inject_command.hpp"
 #include "cli/tool_flags.hpp"
 #include "tools/doctor/agent_checks.hpp"
+#include "tools/doctor/api_address.hpp"
+#include "tools/doctor/database_checks.hpp"
 #include "tools/doctor/gather.hpp"
 #include "tools/doctor/installation_checks.hpp"
 #include "tools/doctor/preflight.hpp"
@@ -23,30 +25,30 @@ struct DoctorOptions {
 };
 
 // Nothing that is injected here ever runs, so any address will do if the real one cannot be read.
-Task<std::string> api_address(cluster::Session& session) {
-  try {
-    const std::string path = kube::path("v1", "default", "services", "kubernetes");
-    const boost::json::value service = co_await session.get(path);
-    co_return JsonView(service)["spec"]["clusterIP"].str();
-  } catch (const Failure& error) {
-    if (!error.refused()) throw;
-    co_return "10.96.0.1";
-  }
+Task<> look_up_api_address(cluster::Session& session, InjectorOptions& injector) {
+  const auto service = co_await doctor::read_api_service(session);
+  const JsonView spec = service ? JsonView(*service)["spec"] : JsonView();
+  injector.api_host = service ? spec["clusterIP"].str() : "10.96.0.1";
+  if (const auto port = spec["ports"].find("name", "https")["port"].integer())
+    injector.api_port = static_cast<std::uint16_t>(*port);
 }
 
 Task<int> run(cluster::Session& session, const DoctorOptions& options) {
   InjectorOptions injector = options.injector;
-  if (injector.api_host.empty()) injector.api_host = co_await api_address(session);
+  const bool is_given =
+      !injector.api_host.empty() || !injector.image.empty() || !injector.config_file.empty();
+  if (injector.api_host.empty()) co_await look_up_api_address(session, injector);
   const auto config = load_injector_config(injector);
   if (!config) throw advice(config.error().message);
 
   std::vector<doctor::Check> checks;
   if (options.preflight) {
-    checks = co_await doctor::preflight(session, *config);
+    checks = co_await doctor::preflight(session, *config, is_given);
   } else {
     doctor::Facts facts = co_await doctor::gather(session, *config, options.watch_length);
     if (!options.injector.image.empty()) facts.image = options.injector.image;
-    checks = doctor::check_installation(facts);
+    checks = doctor::check_databases(facts.databases);
+    std::ranges::move(doctor::check_installation(facts), std::back_inserter(checks));
     std::ranges::move(doctor::check_agents(facts), std::back_inserter(checks));
   }
   print(options.tool.json ? as_data(doctor::to_json(checks), options.tool)
@@ -67,11 +69,11 @@ Command doctor_command() {
   std::ranges::move(injector_flags(options->injector), std::back_inserter(flags));
   return {
       .name = "doctor",
-      .summary = "Check an installation from end to end, and say how to fix it",
+      .summary = "Check the databases and the installation, and say how to fix it",
       .footer =
           "It changes nothing. --image and --config tell --preflight what the chart will inject; the API's\n"
           "address is looked up unless --api-ip gives it.\n\n"
-          "Exit code: 0 if all is well, 1 if not, 3 if a check could not be made.",
+          "Exit code: 0 if no check failed, 1 if one did, 3 if a check could not be made.",
       .flags = with_tool_flags(std::move(flags), options->tool),
       .run = [options] {
         return cluster::run(options->tool.scope,

@@ -15,6 +15,7 @@ namespace {
 using status::Member;
 
 constexpr Duration kRedraw = 500ms;
+constexpr Duration kAskAgain = 10s;
 
 struct StatusOptions {
   ToolOptions tool;
@@ -51,7 +52,12 @@ Task<> keep_showing(status::Fleet& fleet, const cluster::Session& session, const
   co_await fleet.follow();
   const bool in_place = !options.tool.json && terminal::is_terminal(STDOUT_FILENO);
   std::optional<std::vector<std::pair<Member, bool>>> shown;
+  Instant asked = Clock::now();
   for (bool going = true; going;) {
+    if (Clock::now() > asked + kAskAgain) {
+      co_await fleet.ask_old_patronis();
+      asked = Clock::now();
+    }
     if (!fleet.problem().empty()) throw advice(fleet.problem());
     const std::vector<Member> members = selected(fleet, options);
     std::vector<std::pair<Member, bool>> state;
@@ -74,6 +80,7 @@ Task<> keep_showing(status::Fleet& fleet, const cluster::Session& session, const
 Task<int> run(cluster::Session& session, const StatusOptions& options) {
   status::Fleet fleet(session);
   co_await fleet.load();
+  co_await fleet.ask_old_patronis();
   if (!fleet.warning().empty()) {
     std::cerr << "patroni-hush: the list may be incomplete: " << printable(fleet.warning()) << '\n';
   }
@@ -98,7 +105,8 @@ Command status_command() {
       .name = "status",
       .summary = "List members with their role and lag, and whether they are hushed",
       .footer =
-          "It reads the agents' Leases or ConfigMaps, and the pods. -l and --field-selector select pods.\n\n"
+          "It reads the pods, their StatefulSets and the agents' reports. -l and --field-selector select "
+          "pods.\n\n"
           "Examples:\n"
           "  patroni-hush status -A --problems\n"
           "  patroni-hush status main -n db --watch",

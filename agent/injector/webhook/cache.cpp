@@ -7,65 +7,49 @@ namespace hush::webhook {
 namespace {
 
 // Without the parts that are large and of no use here.
-void store(Cache::Objects& objects, std::string_view text) {
-  const boost::json::value whole = parse_json(text);
-  const JsonView view = whole;
-  objects[view.qualified_name()] = {{"metadata",
-                                     {{"name", view.name()},
-                                      {"namespace", view.namespace_name()},
-                                      {"labels", view["metadata"]["labels"].copy()}}},
-                                    {"spec", view["spec"].copy()},
-                                    {"status", view["status"].copy()},
-                                    {"subjects", view["subjects"].copy()}};
+std::optional<boost::json::value> trimmed(JsonView object) {
+  return boost::json::value{{"metadata",
+                             {{"name", object.name()},
+                              {"namespace", object.namespace_name()},
+                              {"labels", object["metadata"]["labels"].copy()}}},
+                            {"spec", object["spec"].copy()},
+                            {"status", object["status"].copy()},
+                            {"subjects", object["subjects"].copy()}};
 }
 
 }  // namespace
 
+Cache::Cache(kube::Client& api, kube::Collection collection, std::function<void()> on_change)
+    : store_(trimmed),
+      informer_(api, std::move(collection), store_.handlers()),
+      on_change_(std::move(on_change)) {}
+
 Task<> Cache::follow() {
+  const std::string& path = informer_.collection().path;
   log::Trouble trouble;
   net::Backoff backoff(1s, 30s);
   for (;;) {
     try {
-      const std::string version = co_await list();
-      trouble.clear(collection_.path + " can be read again");
-      co_await watch(version);
-      backoff.reset();
+      const bool watching = !informer_.list_due();
+      co_await informer_.step();
+      // A list proves nothing: it may be the watch that is refused.
+      if (watching) backoff.reset();
+      has_listed_ = true;
+      trouble.clear(path + " can be read again");
+      on_change_();
+      continue;
     } catch (const std::runtime_error& error) {
-      trouble.report("cannot follow " + collection_.path + ": " + error.what());
+      trouble.report("cannot follow " + path + ": " + error.what());
     }
-    const Duration pause = backoff.next();
-    co_await net::sleep(pause);
-  }
-}
-
-Task<std::string> Cache::list() {
-  Objects fresh;
-  const std::function<void(std::string_view)> keep = [&](std::string_view item) { store(fresh, item); };
-  std::string version = co_await kube::list(api_, collection_, keep);
-  objects_ = std::move(fresh);
-  has_listed_ = true;
-  on_change_();
-  co_return version;
-}
-
-Task<> Cache::watch(std::string version) {
-  kube::Watch changes(api_, collection_, std::move(version));
-  for (;;) {
-    const std::optional<kube::Event> event = co_await changes.next();
-    if (!event) co_return;
-    if (event->type == kube::Event::Type::deleted) {
-      objects_.erase(JsonView(parse_json(event->object)).qualified_name());
-    } else {
-      store(objects_, event->object);
-    }
-    on_change_();
+    informer_.relist();
+    co_await net::sleep(backoff.next());
   }
 }
 
 std::vector<boost::json::value> Cache::in_namespace(std::string_view name_space) const {
   const std::string prefix = std::string(name_space) + '/';
   std::vector<boost::json::value> found;
-  for (auto at = objects_.lower_bound(prefix); at != objects_.end() && at->first.starts_with(prefix); ++at)
+  for (auto at = objects().lower_bound(prefix); at != objects().end() && at->first.starts_with(prefix); ++at)
     found.push_back(at->second);
   return found;
 }

@@ -5,8 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "base/json.hpp"
-#include "kube/watch.hpp"
+#include "kube/informer.hpp"
 
 namespace hush::webhook {
 
@@ -16,25 +15,19 @@ class Cache {
   // By "namespace/name".
   using Objects = std::map<std::string, boost::json::value>;
 
-  Cache(
-      kube::Client& api, kube::Collection collection, std::function<void()> on_change = [] {})
-      : api_(api), collection_(std::move(collection)), on_change_(std::move(on_change)) {}
+  Cache(kube::Client& api, kube::Collection collection, std::function<void()> on_change = [] {});
 
   // Never ends.
   Task<> follow();
 
   [[nodiscard]] bool has_listed() const { return has_listed_; }
-  [[nodiscard]] const Objects& objects() const { return objects_; }
+  [[nodiscard]] const Objects& objects() const { return store_.items(); }
   [[nodiscard]] std::vector<boost::json::value> in_namespace(std::string_view name_space) const;
 
  private:
-  Task<std::string> list();
-  Task<> watch(std::string version);
-
-  kube::Client& api_;
-  kube::Collection collection_;
+  kube::Store<boost::json::value> store_;
+  kube::Informer informer_;
   std::function<void()> on_change_;
-  Objects objects_;
   bool has_listed_ = false;
 };
 

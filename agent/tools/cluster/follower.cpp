@@ -1,11 +1,8 @@
 #include "tools/cluster/follower.hpp"
 
 #include <algorithm>
-#include <optional>
 
 #include <boost/asio/this_coro.hpp>
-
-#include "base/json.hpp"
 
 namespace hush::cluster {
 namespace {
@@ -23,51 +20,20 @@ constexpr Duration kGlance = 50ms;
 // Shared with the task that watches, which may outlive the follower by one step.
 struct Follower::State {
   Session& session;
-  kube::Collection collection;
-  Handlers handlers;
-  std::optional<kube::Watch> watch;
+  kube::Informer informer;
   bool stopped = false;
-  bool list_wanted = false;
   std::string last_failure;
   std::string interruption;
   Instant refused_at;
   int refusals = 0;
   std::string problem;
 
-  Task<> list() {
-    watch.reset();
-    handlers.begin_list();
-    const std::function<void(std::string_view)> each = [this](std::string_view item) {
-      if (!stopped) handlers.update(parse_object(item));
-    };
-    std::string version = co_await kube::list(session.client(), collection, each);
-    if (stopped) co_return;
-    handlers.end_list();
-    list_wanted = false;
-    watch.emplace(session.client(), collection, std::move(version));
-  }
-
-  Task<> step() {
-    if (!watch || list_wanted) co_return co_await list();
-    const auto event = co_await watch->next();
-    if (stopped) co_return;
-    if (!event) {
-      watch.reset();
-      co_return;
-    }
-    boost::json::value object = parse_object(event->object);
-    if (event->type == kube::Event::Type::deleted) {
-      handlers.remove(JsonView(object).qualified_name());
-    } else {
-      handlers.update(std::move(object));
-    }
-  }
-
   // A watch on a quiet collection gives no sign that it works again, so a short list has to.
   Task<> wait_for_recovery() {
     const Duration pause = std::max(kPause, std::chrono::ceil<Duration>(session.next_watch() - Clock::now()));
     co_await net::sleep(pause);
     if (stopped) co_return;
+    const kube::Collection& collection = informer.collection();
     const std::string target =
         collection.path + "?limit=1&fieldSelector=" + net::percent_encode(collection.field_selector);
     co_await session.client().get(target);
@@ -85,16 +51,17 @@ struct Follower::State {
   }
 };
 
-Follower::Follower(Session& session, kube::Collection collection, Handlers handlers)
-    : state_(std::make_shared<State>(State{session, std::move(collection), std::move(handlers)})) {}
+Follower::Follower(Session& session, kube::Collection collection, kube::Informer::Handlers handlers)
+    : state_(std::make_shared<State>(
+          State{session, {session.client(), std::move(collection), std::move(handlers)}})) {}
 
 Follower::~Follower() {
   state_->stopped = true;
-  if (state_->watch) state_->watch->stop();
+  state_->informer.stop();
 }
 
 Task<> Follower::list() {
-  return state_->list();
+  return state_->informer.step();
 }
 
 Task<> Follower::watch() {
@@ -106,7 +73,7 @@ Task<> Follower::keep_up(std::shared_ptr<State> state) {
   while (!state->stopped && state->problem.empty()) {
     try {
       if (state->last_failure.empty()) {
-        co_await state->step();
+        co_await state->informer.step();
       } else {
         co_await state->wait_for_recovery();
       }
@@ -128,12 +95,11 @@ Task<std::string> Follower::catch_up(Instant since) {
   while (reconnecting() && waiting(kTimeToReconnect)) co_await net::sleep(kGlance);
   if (waiting(kTimeToReconnect)) co_await net::sleep(kPause / 2);
 
-  state.list_wanted = true;
-  if (state.watch) state.watch->stop();
-  while (state.list_wanted && waiting(reconnecting() ? kTimeToReconnect + 2 * kPause : kTimeToList))
+  state.informer.relist();
+  while (state.informer.list_due() && waiting(reconnecting() ? kTimeToReconnect + 2 * kPause : kTimeToList))
     co_await net::sleep(kGlance);
   if (!state.problem.empty()) co_return state.problem;
-  co_return state.list_wanted ? state.interruption : std::string();
+  co_return state.informer.list_due() ? state.interruption : std::string();
 }
 
 const std::string& Follower::interruption() const {

@@ -1,26 +1,18 @@
 #pragma once
 
-#include <functional>
 #include <memory>
 #include <string>
 
+#include "kube/informer.hpp"
 #include "tools/cluster/session.hpp"
 
 namespace hush::cluster {
 
-struct Handlers {
-  // Around each list: the first, and one after each expiry of the watch.
-  std::function<void()> begin_list;
-  std::function<void()> end_list;
-  std::function<void(boost::json::value)> update;
-  std::function<void(const std::string& qualified_name)> remove;
-};
-
-// Keeps handlers up to date with a collection for as long as it exists, through expired watches,
-// lost connections and renewed logins.
+// Runs an informer for a command-line tool, through lost connections and renewed logins, and tells the tool
+// when it may have missed something.
 class Follower {
  public:
-  Follower(Session& session, kube::Collection collection, Handlers handlers);
+  Follower(Session& session, kube::Collection collection, kube::Informer::Handlers handlers);
   Follower(const Follower&) = delete;
   Follower& operator=(const Follower&) = delete;
   ~Follower();

@@ -60,12 +60,21 @@ Session::Session(Scope scope, kubeconfig::Environment environment)
     : scope_(std::move(scope)),
       environment_(std::move(environment)),
       access_(or_problem(kubeconfig::find_access(scope_.choice, environment_))),
-      client_(
-          net::HttpClient([this] { return dial(); }, net::to_string(access_.server.address)),
-          [this] { return authorization(); }, access_.server.path, scope_.request_timeout) {
+      client_(make_client(scope_.request_timeout)) {
   client_.set_extras({access_.impersonation, std::bind_front(&Session::retry, this)});
   // Now, so that a login prompt neither meets a progress line nor eats into a timeout.
   log_in();
+}
+
+kube::Client Session::make_client(Duration timeout) {
+  return {net::HttpClient([this] { return dial(); }, net::to_string(access_.server.address)),
+          [this] { return authorization(); }, access_.server.path, timeout};
+}
+
+kube::Client Session::impatient_client(Duration timeout) {
+  kube::Client client = make_client(timeout);
+  client.set_extras({.headers = access_.impersonation});
+  return client;
 }
 
 std::string Session::name_space() const {
@@ -163,7 +172,7 @@ Task<json::value> Session::post(std::string path, const json::value& body) {
 Task<json::array> Session::list(kube::Collection collection) {
   json::array items;
   const std::function<void(std::string_view)> keep = [&items](std::string_view item) {
-    items.push_back(parse_object(item));
+    items.push_back(kube::parse_object(item));
   };
   co_await kube::list(client_, collection, keep);
   co_return items;
@@ -200,12 +209,6 @@ std::string Session::explain(const Failure& failure) const {
   std::string_view suspect = access_.proxy ? "the proxy, and --context" : "the network, and --context";
   if (failure.kind == Failure::Kind::untrusted) suspect = "the certificates in the kubeconfig";
   return fmt::format("no answer from the API server at {} ({}); check {}", server, cause, suspect);
-}
-
-json::value parse_object(std::string_view text) {
-  json::value object = parse_reply(text);
-  if (JsonView(object).name().empty()) throw net::bad_message(502, "an object has no name");
-  return object;
 }
 
 unsigned status_of(const Failure& failure) {

@@ -7,7 +7,7 @@
 
 #include <boost/json/value.hpp>
 
-#include "kube/watch.hpp"
+#include "kube/informer.hpp"
 #include "tools/kubeconfig/access.hpp"
 #include "tools/kubeconfig/plugin.hpp"
 
@@ -33,6 +33,9 @@ class Session {
   Session& operator=(const Session&) = delete;
 
   kube::Client& client() { return client_; }
+  // For requests that may well get no answer. It sends none twice.
+  kube::Client impatient_client(Duration timeout);
+  bool selects() const { return !scope_.selector.empty() || !scope_.field_selector.empty(); }
   const std::string& selector() const { return scope_.selector; }
   const std::string& field_selector() const { return scope_.field_selector; }
   // The pods that the flags select.
@@ -57,6 +60,7 @@ class Session {
   std::string explain(const Failure& failure) const;
 
  private:
+  kube::Client make_client(Duration timeout);
   void log_in();
   std::string authorization();
   // Why the API server cannot know who we are, or "".
@@ -72,9 +76,6 @@ class Session {
   kube::Client client_;
   Instant next_watch_;
 };
-
-// One of the API server's objects. Throws Failure if the text is not one.
-boost::json::value parse_object(std::string_view text);
 
 // The HTTP status behind a failure, or 0 if there was no answer.
 unsigned status_of(const Failure& failure);

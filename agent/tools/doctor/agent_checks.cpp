@@ -8,6 +8,7 @@
 #include "base/names.hpp"
 #include "tools/doctor/installation_checks.hpp"
 #include "tools/doctor/member_checks.hpp"
+#include "tools/status/health.hpp"
 #include "tools/terminal/human.hpp"
 
 namespace hush::doctor {
@@ -18,7 +19,7 @@ using status::Member;
 // An agent's first report follows its first probe.
 constexpr auto kTimeToReport = 30s;
 
-std::string logs_of(std::string_view name_space, std::string_view pod = "POD") {
+std::string logs_of(std::string_view name_space, std::string_view pod) {
   return fmt::format("`kubectl -n {} logs {} -c patroni-hush`", name_space, pod);
 }
 
@@ -28,7 +29,7 @@ Issues reporting(const Facts& facts) {
   for (const PatroniPod& pod : facts.pods) {
     const JsonView running = pod.agent()["state"]["running"];
     if (!pod.has_agent || !running.exists()) continue;
-    const std::string fix = "The cause is in " + logs_of(pod.view().namespace_name()) + ".";
+    const std::string fix = "The cause is in " + logs_command(pod.summary, kSidecar) + ".";
     const auto member = std::ranges::find(*facts.members, pod.name, &Member::qualified_name);
     if (member == facts.members->end() || !member->is_about(pod.summary)) {
       const bool young = facts.now - running["startedAt"].time().value_or(status::WallTime()) < kTimeToReport;
@@ -49,6 +50,14 @@ Issues reporting(const Facts& facts) {
 Issues gated(const Reports& reports) {
   Issues issues;
   for (const auto& [name, member] : reports) {
+    if (member.reason == "untrusted") {
+      issues.push_back(
+          {Verdict::failure, name,
+           "Patroni does not trust the agent's certificate, so the agent only relays and the "
+           "cluster churns.",
+           "Take `kubernetes.cacert` out of Patroni's configuration, and then re-create the pods. "
+           "If it has to stay, opt them out."});
+    }
     if (member.reason != "bypassed") continue;
     issues.push_back({Verdict::failure, name, "Patroni bypasses the agent, so its whole cluster churns.",
                       fmt::format("Restart Patroni with `patroni-hush rollout -n {}`, which switches over "
@@ -129,7 +138,7 @@ Issues linked(const Reports& reports, const Facts& facts) {
                                     member.name_space)});
     } else if (member.reason == "peer_refused") {
       issues.push_back(refusal(member, reports));
-    } else if (theirs != reports.end() && theirs->second.reason == "off") {
+    } else if (theirs != reports.end() && theirs->second.mode == "off") {
       issues.push_back({Verdict::warning, name, "The agent of " + peer + " is switched off.",
                         "This ends when " + peer + " is hushed."});
     } else if (!peer.empty()) {
@@ -142,11 +151,17 @@ Issues linked(const Reports& reports, const Facts& facts) {
 Issues absorbing(const Reports& reports) {
   Issues issues;
   for (const auto& [name, member] : reports) {
-    if (member.hushed || member.reason == "bypassed" || member.reason == "other_store" ||
-        member.reason.starts_with("peer_"))
+    if (!member.is_switching_off() &&
+        (member.hushed || member.reason == "bypassed" || member.reason == "untrusted" ||
+         member.reason == "other_store" || member.reason.starts_with("peer_")))
       continue;
-    const std::string logs = logs_of(member.name_space);
-    if (is_switched_off(member.reason)) {
+    const std::string logs = logs_of(member.name_space, member.name);
+    if (member.is_switching_off()) {
+      issues.push_back(
+          {Verdict::failure, name, std::string(status::kSwitchingOffRemark),
+           "The agent waits until lists work at the API server's real address. The cause is in " + logs +
+               "."});
+    } else if (is_switched_off(member.reason)) {
       const std::string where = member.mode_source.empty()
                                     ? ". The pod's annotation patroni-hush/mode comes first, then hush.mode "
                                       "in Patroni's configuration, then the chart's value."
@@ -210,17 +225,10 @@ Issues quiet(const Reports& reports, const Facts& facts) {
 }  // namespace
 
 std::vector<Check> check_agents(const Facts& facts) {
-  if (std::ranges::none_of(facts.pods, &PatroniPod::has_agent)) return {};
-  Reports reports;
-  for (const Member& member : facts.members ? *facts.members : std::vector<Member>()) {
-    const auto pod = std::ranges::find(facts.pods, member.qualified_name(), &PatroniPod::name);
-    if (pod != facts.pods.end() && member.is_about(pod->summary) && member.readable &&
-        !member.stale(facts.now)) {
-      reports.emplace(pod->name, member);
-    }
-  }
-
+  if (facts.pods.empty()) return {};
+  const Reports reports = believable_reports(facts);
   std::vector<Check> checks{{"pods-ready", "The members' pods are Ready", ready_members(facts, reports)}};
+  if (std::ranges::none_of(facts.pods, &PatroniPod::has_agent)) return checks;
   if (std::ranges::any_of(facts.pods, [](const PatroniPod& pod) {
         return status::container_of(pod.view(), kSpare).exists();
       })) {

@@ -4,6 +4,7 @@
 #include <array>
 #include <string_view>
 
+#include <boost/algorithm/string/replace.hpp>
 #include <fmt/core.h>
 
 #include "base/documents/documents.hpp"
@@ -29,15 +30,22 @@ const Look& look_of(Verdict verdict) {
   return kLooks.at(static_cast<std::size_t>(verdict));
 }
 
-// A fleet with one fault has it many times over, so equal problems share a line, and equal fixes too.
+// The fix without the name of its subject.
+std::string pattern_of(const Issue& issue) {
+  const std::string name = issue.subject.substr(issue.subject.find('/') + 1);
+  return name.empty() ? issue.fix : boost::replace_all_copy(issue.fix, " " + name, "");
+}
+
+// A fleet with one fault has it many times over, so equal problems share a line, and equal fixes too. A fix
+// that differs only in the pod's name is given for the first pod.
 std::string issues_text(Issues issues, const terminal::Style& style) {
   std::string out;
   while (!issues.empty()) {
     const Issue first = issues.front();
     std::vector<std::string> subjects;
     std::erase_if(issues, [&](const Issue& issue) {
-      const bool same =
-          issue.problem == first.problem && issue.fix == first.fix && issue.manifests == first.manifests;
+      const bool same = issue.problem == first.problem && pattern_of(issue) == pattern_of(first) &&
+                        issue.manifests == first.manifests;
       if (same && !issue.subject.empty() && std::ranges::find(subjects, issue.subject) == subjects.end())
         subjects.push_back(issue.subject);
       return same;
@@ -63,7 +71,7 @@ std::string summary(const std::vector<Check>& checks) {
     return fmt::format("No check failed, but {} could not be made.", count(Verdict::unknown));
   }
   if (count(Verdict::warning) > 0)
-    return "All is well, with " + terminal::count(count(Verdict::warning), "warning") + ".";
+    return "No check failed, but " + terminal::count(count(Verdict::warning), "check") + " warned.";
   return "All is well.";
 }
 
@@ -77,6 +85,14 @@ Verdict Check::verdict() const {
 
 Issue unknown(const std::string& why) {
   return {.verdict = Verdict::unknown, .problem = "Not checked: " + why + "."};
+}
+
+std::string logs_command(const status::PodSummary& pod, std::string_view container) {
+  return fmt::format("`kubectl -n {} logs {} -c {}`", pod.name_space, pod.name, container);
+}
+
+std::string describe_command(const status::PodSummary& pod) {
+  return fmt::format("`kubectl -n {} describe pod {}`", pod.name_space, pod.name);
 }
 
 int exit_code(const std::vector<Check>& checks) {

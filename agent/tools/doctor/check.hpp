@@ -6,6 +6,7 @@
 
 #include <boost/json/value.hpp>
 
+#include "tools/status/pod.hpp"
 #include "tools/terminal/style.hpp"
 
 namespace hush::doctor {
@@ -37,7 +38,11 @@ struct Check {
 // An issue for a check that could not be made.
 Issue unknown(const std::string& why);
 
-// 0 if all is well but for warnings, 1 if a check failed, 3 if none did but some could not be made.
+// Commands for a fix, in backquotes.
+std::string logs_command(const status::PodSummary& pod, std::string_view container);
+std::string describe_command(const status::PodSummary& pod);
+
+// 0 if there are at most warnings, 1 if a check failed, 3 if none did but some could not be made.
 int exit_code(const std::vector<Check>& checks);
 
 std::string to_text(const std::vector<Check>& checks, const terminal::Style& style);

@@ -13,6 +13,7 @@
 #include "base/units.hpp"
 #include "injector/inject/skip.hpp"
 #include "tools/churn/report.hpp"
+#include "tools/doctor/database.hpp"
 #include "tools/doctor/network.hpp"
 #include "tools/status/member.hpp"
 
@@ -46,7 +47,11 @@ struct Webhook {
   Result<bool> called = false;
   // If not: whether the API server reaches it when no certificate is checked.
   std::optional<bool> reachable;
-  std::string image;  // that it gave a trial pod, or ""
+  boost::json::value injected;  // a trial pod that it gave an agent, or null
+  // Why a copy of a member's pod was not admitted, or "".
+  std::string refusal;
+  Result<boost::json::array> pods = boost::json::array();
+  Result<boost::json::array> deployments = boost::json::array();
 };
 
 struct Right {
@@ -74,6 +79,8 @@ struct Facts {
   Result<MissingRights> missing_rights = MissingRights();
   Result<std::vector<status::Member>> members = std::vector<status::Member>();
   std::map<std::string, Result<Network>> networks;  // by namespace
+  Databases databases;
+  Result<boost::json::value> api_service = boost::json::value();
   Result<churn::Report> churn = churn::Report();
 };
 

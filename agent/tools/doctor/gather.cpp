@@ -6,8 +6,11 @@
 #include "base/names.hpp"
 #include "injector/inject/inject.hpp"
 #include "tools/churn/watch.hpp"
+#include "tools/doctor/api_address.hpp"
 #include "tools/doctor/attempt.hpp"
+#include "tools/doctor/member_checks.hpp"
 #include "tools/doctor/pods.hpp"
+#include "tools/doctor/survey.hpp"
 #include "tools/doctor/webhook.hpp"
 #include "tools/status/fleet.hpp"
 
@@ -97,6 +100,16 @@ Task<> find_networks(Session& session, Facts& facts) {
   }
 }
 
+void attach_reports(Facts& facts) {
+  const Reports reports = believable_reports(facts);
+  for (Database& database : facts.databases.all) {
+    for (Instance& member : database.members) {
+      const auto report = reports.find(member.qualified_name());
+      if (report != reports.end()) member.report = report->second;
+    }
+  }
+}
+
 Task<churn::Report> watch_pods(Session& session, Duration length) {
   const churn::Options options{.length = length};
   churn::Outcome outcome = co_await churn::watch(session, options);
@@ -104,11 +117,11 @@ Task<churn::Report> watch_pods(Session& session, Duration length) {
   co_return std::move(outcome.report);
 }
 
-// Where a pod that opts in should be injected.
-std::string namespace_to_try(const Facts& facts, const Session& session) {
-  const auto opted_in = std::ranges::find_if(facts.pods, &PatroniPod::opted_in);
-  if (opted_in != facts.pods.end()) return opted_in->view().namespace_name();
-  return session.name_space().empty() ? session.default_namespace() : session.name_space();
+// A pod in whose place the webhook should inject a new one. May be null.
+const PatroniPod* pod_to_try(const Facts& facts) {
+  auto found = std::ranges::find_if(facts.pods, &PatroniPod::opted_in);
+  if (found == facts.pods.end()) found = std::ranges::find(facts.pods, false, &PatroniPod::opted_out);
+  return found == facts.pods.end() ? nullptr : &*found;
 }
 
 }  // namespace
@@ -124,14 +137,16 @@ Task<Facts> gather(Session& session, const inject::Config& config, Duration watc
   facts.where = session.where();
   facts.version = co_await server_version(session);
   std::vector<PatroniPod> pods = co_await list_patroni_pods(session, config);
+  facts.databases = co_await survey(session, config, pods);
   for (PatroniPod& pod : pods) {
     auto& kept = pod.is_leaving() ? facts.leaving : facts.pods;
     kept.push_back(std::move(pod));
   }
   co_await find_opt_ins(session, facts);
-  const std::string name_space = namespace_to_try(facts, session);
-  facts.webhook = co_await attempt(session, examine_webhook(session, name_space));
-  if (facts.webhook && facts.webhook->has_value()) facts.image = (*facts.webhook)->image;
+  facts.webhook = co_await attempt(session, examine_webhook(session, pod_to_try(facts)));
+  if (facts.webhook && facts.webhook->has_value())
+    facts.image = status::container_of((*facts.webhook)->injected, kSidecar)["image"].str();
+  facts.api_service = co_await read_api_service(session);
   facts.now = std::chrono::system_clock::now();
   if (std::ranges::none_of(facts.pods, &PatroniPod::has_agent)) co_return facts;
 
@@ -139,7 +154,9 @@ Task<Facts> gather(Session& session, const inject::Config& config, Duration watc
   facts.members = co_await attempt(session, read_reports(session));
   facts.now = std::chrono::system_clock::now();
   co_await find_networks(session, facts);
+  attach_reports(facts);
   facts.churn = co_await attempt(session, watch_pods(session, watch_length));
+  co_await survey_again(session, facts.databases);
   co_return facts;
 }
 

@@ -8,7 +8,9 @@
 
 #include "base/names.hpp"
 #include "base/text.hpp"
-#include "net/expiry.hpp"
+#include "tools/doctor/api_address.hpp"
+#include "tools/doctor/member_checks.hpp"
+#include "tools/doctor/webhook_checks.hpp"
 #include "tools/terminal/human.hpp"
 
 namespace hush::doctor {
@@ -18,73 +20,6 @@ namespace json = boost::json;
 
 // Native sidecars are on by default from 1.29, and admission policies from 1.30.
 constexpr Version kOldestKubernetes{1, 30, 0};
-// cert-manager renews a certificate long before this.
-constexpr auto kExpiryWarning = std::chrono::days(14);
-
-std::string webhook_pods(const Webhook& webhook, std::string_view verb) {
-  return fmt::format("`kubectl -n {} {} -l app.kubernetes.io/name=patroni-hush`", webhook.name_space, verb);
-}
-
-Issues registered(const Facts& facts) {
-  if (!facts.webhook) return {unknown(facts.webhook.error().message)};
-  if (facts.webhook->has_value()) return {};
-  const bool by_hand = std::ranges::any_of(facts.pods, &PatroniPod::has_agent) &&
-                       std::ranges::none_of(facts.pods, &PatroniPod::opted_in);
-  return {{by_hand ? Verdict::warning : Verdict::failure, "",
-           "There is none, so no new pod is given an agent.",
-           "Install the Helm chart, unless you add the agent to your manifests with `patroni-hush inject`."}};
-}
-
-Issues running(const Webhook& webhook) {
-  if (!webhook.ready_replicas) return {unknown(webhook.ready_replicas.error().message)};
-  if (*webhook.ready_replicas > 0) return {};
-  return {{Verdict::failure, webhook.name_space + "/" + webhook.service,
-           "The Service has no ready pod, so new pods start without an agent.",
-           "See why with " + webhook_pods(webhook, "describe pods") + "."}};
-}
-
-Issues certified(const Webhook& webhook, status::WallTime now) {
-  const std::string fix = "The webhook or cert-manager keeps the caBundle up to date. See " +
-                          webhook_pods(webhook, "logs") +
-                          ", and make sure that no GitOps tool overwrites the field.";
-  const auto issue = [&](Verdict verdict, const std::string& problem) {
-    return Issues{{verdict, webhook.configuration, problem, fix}};
-  };
-  const auto expiry = net::last_expiry(webhook.ca);
-  if (!expiry) return issue(Verdict::failure, "Its caBundle is of no use: " + expiry.error().message + ".");
-  const auto left = std::chrono::floor<std::chrono::minutes>(wall_time(*expiry) - now);
-  if (left < 0s) return issue(Verdict::failure, "Its CA expired " + terminal::duration(-left) + " ago.");
-  if (webhook.reachable.value_or(false)) {
-    return issue(Verdict::failure,
-                 "The API server reaches the webhook but does not use it. Most likely the "
-                 "caBundle does not match the webhook's certificate.");
-  }
-  if (left < kExpiryWarning)
-    return issue(Verdict::warning, "Its CA expires in " + terminal::duration(left) + ".");
-  return {};
-}
-
-Issues called(const Webhook& webhook) {
-  if (!webhook.called) return {unknown(webhook.called.error().message)};
-  if (*webhook.called) return {};
-  return {
-      {Verdict::failure, "", "A pod that opted in, created as a dry run, did not go through the webhook.",
-       "Let the control plane reach the webhook's pods on their port: check firewalls and NetworkPolicies. "
-       "The API server's log has the error."}};
-}
-
-void add_webhook_checks(std::vector<Check>& checks, const Facts& facts) {
-  checks.push_back({"webhook-registered", "The webhook is registered", registered(facts)});
-  if (!facts.webhook || !facts.webhook->has_value()) return;
-  const Webhook& webhook = **facts.webhook;
-  // Each of these would fail for the same reason as the one before it.
-  checks.push_back({"webhook-running", "The webhook is running", running(webhook)});
-  if (checks.back().verdict() == Verdict::failure) return;
-  checks.push_back({"webhook-certificate", "The API server can trust the webhook's certificate",
-                    certified(webhook, facts.now)});
-  if (checks.back().verdict() == Verdict::failure) return;
-  checks.push_back({"webhook-called", "The API server calls the webhook", called(webhook)});
-}
 
 Issue not_injected(const PatroniPod& pod) {
   // The webhook's own verdict comes first: it may have presets that we lack.
@@ -101,7 +36,7 @@ Issue not_injected(const PatroniPod& pod) {
 Issues injected(const Facts& facts) {
   if (facts.pods.empty()) {
     return {{Verdict::warning, "", "There is no Patroni pod " + facts.where + ".",
-             "Look elsewhere with -n NAMESPACE or -A."}};
+             "Name another namespace with -n, or run `patroni-hush doctor -A`."}};
   }
   Issues issues;
   for (const PatroniPod& pod : facts.pods) {
@@ -119,33 +54,13 @@ Issues injected(const Facts& facts) {
   return issues;
 }
 
-Issues agents_running(const Facts& facts) {
-  Issues issues;
-  for (const PatroniPod& pod : facts.pods) {
-    if (lost_restart_policy(pod.view())) {
-      issues.push_back({Verdict::failure, pod.name,
-                        "Our containers have lost `restartPolicy: Always`, so Patroni cannot start.",
-                        std::string(kFixForRestartPolicy)});
-      continue;
-    }
-    if (!pod.has_agent || pod.agent()["state"]["running"].exists()) continue;
-    const JsonView state = pod.agent()["state"];
-    const std::string reason =
-        (state["waiting"].exists() ? state["waiting"] : state["terminated"])["reason"].str();
-    const std::string name_space = pod.view().namespace_name();
-    if (reason.empty() || reason == "PodInitializing" || reason == "ContainerCreating") {
-      issues.push_back({Verdict::warning, pod.name, "The agent has not started yet.",
-                        fmt::format("If that lasts, see `kubectl -n {} describe pod POD`.", name_space)});
-    } else if (reason.find("Image") != std::string::npos) {
-      issues.push_back(
-          {Verdict::failure, pod.name,
-           fmt::format("The agent's image {} cannot be pulled ({}).", pod.agent()["image"].text(), reason),
-           "Correct the chart's image and pull secrets, then delete the pod."});
-    } else {
-      issues.push_back({Verdict::failure, pod.name, "The agent's container is not running (" + reason + ").",
-                        fmt::format("See `kubectl -n {} logs POD -c patroni-hush --previous`.", name_space)});
-    }
-  }
+// What the webhook would put in a new pod, and what the pods have.
+Issues addressed(const Facts& facts, JsonView new_pod) {
+  if (!facts.api_service) return {unknown(facts.api_service.error().message)};
+  Issues issues = check_api_address(*facts.api_service, new_pod, "");
+  for (const PatroniPod& pod : facts.pods)
+    std::ranges::move(check_api_address(*facts.api_service, pod.view(), pod.name),
+                      std::back_inserter(issues));
   return issues;
 }
 
@@ -261,8 +176,13 @@ std::vector<Check> check_installation(const Facts& facts) {
   std::vector<Check> checks{check_version(facts.version)};
   add_webhook_checks(checks, facts);
   checks.push_back({"pods-injected", "Patroni pods that opted in have an agent", injected(facts)});
-  if (std::ranges::any_of(facts.pods, &PatroniPod::has_agent)) {
-    checks.push_back({"agents-running", "The agents are running", agents_running(facts)});
+  const bool any_agent = std::ranges::any_of(facts.pods, &PatroniPod::has_agent);
+  const JsonView new_pod =
+      facts.webhook && *facts.webhook ? JsonView((*facts.webhook)->injected) : JsonView();
+  if (any_agent || new_pod.exists())
+    checks.push_back({"api-address", kApiAddressClaim, addressed(facts, new_pod)});
+  if (any_agent) {
+    checks.push_back({"agents-running", "The agents are running", running_agents(facts)});
     checks.push_back({"rbac", "The agents have the permissions that they need", permitted(facts)});
   }
   return checks;

@@ -12,8 +12,11 @@ namespace hush::doctor {
 // The reports that can be believed, by their pods' qualified names.
 using Reports = std::map<std::string, status::Member>;
 
+Reports believable_reports(const Facts& facts);
+
 Issues ready_members(const Facts& facts, const Reports& reports);
 Issues valid_settings(const Reports& reports);
+Issues running_agents(const Facts& facts);
 Issues running_spares(const Facts& facts, const Reports& reports);
 Issues current_images(const Facts& facts, const Reports& reports);
 Issues harmless_policies(const Facts& facts);

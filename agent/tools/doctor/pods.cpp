@@ -31,6 +31,9 @@ std::optional<PatroniPod> recognise(boost::json::value object, const inject::Con
                                          obstacle->reason == inject::SkipReason::other_store));
   if (unconcerned && !summary.is_member) return std::nullopt;
 
+  // The user's own presets may know a pod that the built-in ones do not.
+  if (summary.patroni_container.empty()) summary.patroni_container = status::likeliest_container(pod);
+
   std::string name = pod.qualified_name();
   object.at("metadata").as_object().erase("managedFields");
   return PatroniPod{.object = std::move(object),
@@ -40,12 +43,14 @@ std::optional<PatroniPod> recognise(boost::json::value object, const inject::Con
                     .summary = std::move(summary)};
 }
 
-Task<std::vector<PatroniPod>> list_patroni_pods(cluster::Session& session, const inject::Config& config) {
+Task<std::vector<PatroniPod>> list_patroni_pods(cluster::Session& session, const inject::Config& config,
+                                                Selection selection) {
   std::vector<PatroniPod> pods;
   const std::function<void(std::string_view)> keep = [&](std::string_view item) {
-    if (auto pod = recognise(cluster::parse_object(item), config)) pods.push_back(std::move(*pod));
+    if (auto pod = recognise(kube::parse_object(item), config)) pods.push_back(std::move(*pod));
   };
-  const kube::Collection collection = session.pods();
+  const kube::Collection collection =
+      selection == Selection::applied ? session.pods() : kube::Collection{session.pods().path};
   co_await kube::list(session.client(), collection, keep);
   co_return pods;
 }

@@ -11,8 +11,10 @@ namespace hush::doctor {
 // Nothing for a pod that has no Patroni on Kubernetes, or that is finished. It knows of no opt-in.
 std::optional<PatroniPod> recognise(boost::json::value object, const inject::Config& config);
 
-// Those in the session's scope.
-Task<std::vector<PatroniPod>> list_patroni_pods(cluster::Session& session, const inject::Config& config);
+// Those in the session's namespaces that its selectors match, unless these are ignored.
+enum class Selection : std::uint8_t { applied, ignored };
+Task<std::vector<PatroniPod>> list_patroni_pods(cluster::Session& session, const inject::Config& config,
+                                                Selection selection = Selection::applied);
 
 // The value of one of the agent's variables, such as HUSH_STORE.
 std::string_view agent_variable(const PatroniPod& pod, std::string_view name);

@@ -9,9 +9,9 @@
 namespace hush::doctor {
 
 // Whether each Patroni pod would come back with an agent if it were deleted. It changes nothing.
-Task<std::vector<Check>> preflight(cluster::Session& session, const inject::Config& config);
-
-// A live pod as its controller would submit it again, under a name that is free.
-boost::json::value as_new(const boost::json::value& pod);
+// An installed webhook adds the agent itself. `config` stands in for one that is not installed, and is tried
+// beside an installed one if the user has given it.
+Task<std::vector<Check>> preflight(cluster::Session& session, const inject::Config& config,
+                                   bool config_is_given);
 
 }  // namespace hush::doctor

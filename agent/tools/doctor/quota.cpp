@@ -44,6 +44,11 @@ void add_agent_usage(Usage& usage, JsonView pod, JsonView replaced) {
   charge(usage, replaced, -1);
 }
 
+std::string describe_requests(Usage usage) {
+  return fmt::format("{} of CPU and {} of memory", spell("cpu", usage["requests.cpu"]),
+                     spell("memory", usage["requests.memory"]));
+}
+
 Issues check_quota(JsonView quota, const Usage& extra) {
   Issues issues;
   for (const auto& [resource, needed] : extra) {

@@ -14,6 +14,9 @@ using Usage = std::map<std::string, long double>;
 // Adds what our containers in `pod` are charged, less what they are in the pod that it would replace.
 void add_agent_usage(Usage& usage, JsonView pod, JsonView replaced = {});
 
+// "300m of CPU and 288 MiB of memory"
+std::string describe_requests(Usage usage);
+
 // The quota's limits that `extra` would break, on top of what is used now.
 Issues check_quota(JsonView quota, const Usage& extra);
 

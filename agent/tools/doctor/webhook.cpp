@@ -3,21 +3,25 @@
 #include <fmt/core.h>
 
 #include "base/base64.hpp"
+#include "base/json_edit.hpp"
 #include "base/names.hpp"
 #include "tools/doctor/attempt.hpp"
+#include "tools/doctor/trial.hpp"
 
 namespace hush::doctor {
 namespace {
 
-namespace json = boost::json;
 using cluster::Session;
 
-// It is never stored or run. It is written to get past Pod Security and quotas.
+constexpr const char* kOurs = "app.kubernetes.io/name=patroni-hush";
+
+// For where there is no member to copy, or no room for a copy. It is never stored or run, and is written to
+// get past Pod Security and quotas. The webhook takes a container of this name for Patroni.
 constexpr std::string_view kTrialPod = R"({
   "apiVersion": "v1", "kind": "Pod",
-  "metadata": {"generateName": "patroni-hush-doctor-", "labels": {"patroni-hush/inject": "true"}},
+  "metadata": {"generateName": "patroni-hush-doctor-"},
   "spec": {"containers": [{
-    "name": "trial", "image": "registry.k8s.io/pause:3.10",
+    "name": "patroni", "image": "registry.k8s.io/pause:3.10",
     "resources": {"limits": {"cpu": "100m", "memory": "64Mi"}},
     "securityContext": {"runAsNonRoot": true, "allowPrivilegeEscalation": false,
                         "capabilities": {"drop": ["ALL"]}, "seccompProfile": {"type": "RuntimeDefault"}}}]}})";
@@ -36,30 +40,49 @@ Task<std::size_t> count_ready(Session& session, const Webhook& webhook) {
   co_return ready;
 }
 
-// The webhook leaves an annotation even on a pod that has no Patroni.
-Task<bool> try_out(Session& session, const std::string& name_space) {
-  const std::string path = kube::path("v1", name_space, "pods") + "?dryRun=All";
-  const json::value trial = parse_json(kTrialPod);
-  const json::value admitted = co_await session.post(path, trial);
-  if (JsonView(admitted).annotation(kSkippedAnnotation).exists() ||
-      JsonView(admitted).annotation(kInjectedAnnotation).exists()) {
-    co_return true;
+// Policies that admit the database's pods admit a copy of one, so that comes first.
+Task<std::vector<json::value>> trial_pods(Session& session, const PatroniPod* member,
+                                          std::string name_space) {
+  json::value small = parse_json(kTrialPod);
+  set(small.at("metadata"), "namespace", json::string(name_space));
+  if (member == nullptr) co_return std::vector(1, with_opt_in(small));
+
+  Successor next = co_await next_pod(session, *member);
+  // An image of its own would hide the one that the webhook injects.
+  next.pod.at_pointer("/metadata/annotations").as_object().erase("patroni-hush/image");
+  for (const char* field : {"labels", "annotations"})
+    set(small.at("metadata"), field, JsonView(next.pod)["metadata"][field].copy());
+  const JsonView patroni = status::container_of(next.pod, member->summary.patroni_container);
+  if (patroni.exists()) small.at_pointer("/spec/containers/0/image") = patroni["image"].copy();
+  co_return std::vector{member->opted_in ? next.pod : with_opt_in(next.pod), with_opt_in(small)};
+}
+
+// Returns whether the webhook was called.
+Task<bool> try_out(Session& session, const PatroniPod* member, Webhook& webhook) {
+  std::string name_space = member == nullptr ? session.name_space() : member->summary.name_space;
+  if (name_space.empty()) name_space = session.default_namespace();
+  std::optional<bool> called;
+  std::optional<Refusal> first;
+  for (const json::value& pod : co_await trial_pods(session, member, name_space)) {
+    Trial trial = co_await dry_run(session, pod);
+    if (trial.refusal) {
+      if (!first && !called) first = trial.refusal;
+      continue;
+    }
+    called = trial.met_webhook();
+    if (!status::container_of(trial.pod, kSidecar).exists()) continue;
+    webhook.injected = std::move(trial.pod);
+    break;
   }
-  const std::string namespace_path = kube::path("v1", "", "namespaces", name_space);
-  const json::value holder = co_await session.get(namespace_path);
+  if (!called) throw advice("a trial pod is refused: " + first->cause);
+  if (first && first->by != Refusal::By::quota) webhook.refusal = first->cause;
+  if (*called) co_return true;
+
+  const json::value holder = co_await session.get(kube::path("v1", "", "namespaces", name_space));
   if (JsonView(holder).label(kInjectKey).text() == "false") {
     throw advice("the namespace " + name_space + " has opted out; name another with -n");
   }
   co_return false;
-}
-
-// The webhook takes a container of this name for Patroni.
-Task<std::string> injected_image(Session& session, const std::string& name_space) {
-  const std::string path = kube::path("v1", name_space, "pods") + "?dryRun=All";
-  json::value trial = parse_json(kTrialPod);
-  trial.at_pointer("/spec/containers/0/name") = "patroni";
-  const json::value admitted = co_await session.post(path, trial);
-  co_return status::container_of(admitted, kSidecar)["image"].str();
 }
 
 // The API server's proxy takes the same path as its calls to a webhook, but checks no certificate.
@@ -79,29 +102,34 @@ Task<std::optional<bool>> is_reachable(Session& session, const Webhook& webhook,
 
 }  // namespace
 
-Task<std::optional<Webhook>> examine_webhook(Session& session, std::string name_space) {
-  const kube::Collection configurations{
-      kube::path("admissionregistration.k8s.io/v1", "", "mutatingwebhookconfigurations"),
-      "app.kubernetes.io/name=patroni-hush"};
-  const json::array found = co_await session.list(configurations);
-  if (found.empty() || JsonView(found.front())["webhooks"].items().empty()) co_return std::nullopt;
+Task<json::value> find_webhook(Session& session) {
+  const json::array found = co_await session.list(
+      {kube::path("admissionregistration.k8s.io/v1", "", "mutatingwebhookconfigurations"), kOurs});
+  co_return found.empty() || JsonView(found.front())["webhooks"].items().empty() ? json::value()
+                                                                                 : found.front();
+}
 
-  const JsonView client = JsonView(JsonView(found.front())["webhooks"].items().front())["clientConfig"];
+Task<std::optional<Webhook>> examine_webhook(Session& session, const PatroniPod* member) {
+  const json::value configuration = co_await find_webhook(session);
+  if (configuration.is_null()) co_return std::nullopt;
+
+  const JsonView client = JsonView(JsonView(configuration)["webhooks"].items().front())["clientConfig"];
   const auto ca = decode_base64(client["caBundle"].text());
   Webhook webhook;
-  webhook.configuration = JsonView(found.front()).name();
+  webhook.configuration = JsonView(configuration).name();
   webhook.name_space = client["service"]["namespace"].str();
   webhook.service = client["service"]["name"].str();
   if (ca) webhook.ca = *ca;
   webhook.ready_replicas = co_await attempt(session, count_ready(session, webhook));
+  webhook.pods =
+      co_await attempt(session, session.list({kube::path("v1", webhook.name_space, "pods"), kOurs}));
+  webhook.deployments = co_await attempt(
+      session, session.list({kube::path("apps/v1", webhook.name_space, "deployments"), kOurs}));
 
-  webhook.called = co_await attempt(session, try_out(session, name_space));
+  webhook.called = co_await attempt(session, try_out(session, member, webhook));
   if (webhook.called && !*webhook.called) {
     webhook.reachable =
         co_await is_reachable(session, webhook, client["service"]["port"].integer().value_or(443));
-  } else if (webhook.called) {
-    const auto image = co_await attempt(session, injected_image(session, name_space));
-    webhook.image = image.value_or("");
   }
   co_return webhook;
 }

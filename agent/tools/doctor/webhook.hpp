@@ -8,7 +8,11 @@
 
 namespace hush::doctor {
 
-// Nothing if none is registered. It tries the webhook out with a dry run in `name_space`.
-Task<std::optional<Webhook>> examine_webhook(cluster::Session& session, std::string name_space);
+// The MutatingWebhookConfiguration, or null if none is registered.
+Task<boost::json::value> find_webhook(cluster::Session& session);
+
+// Nothing if none is registered. It tries the webhook out with a dry run in place of `member`, if that is
+// given.
+Task<std::optional<Webhook>> examine_webhook(cluster::Session& session, const PatroniPod* member);
 
 }  // namespace hush::doctor

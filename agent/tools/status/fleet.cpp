@@ -1,52 +1,23 @@
 #include "tools/status/fleet.hpp"
 
 #include <algorithm>
+#include <set>
 
-#include "injector/inject/config.hpp"
-#include "injector/inject/detect.hpp"
+#include "tools/status/patroni.hpp"
 #include "tools/status/roster.hpp"
 
 namespace hush::status {
 namespace {
 
-// A Patroni that has never run has left no status on its pod.
-bool is_to_run_patroni(JsonView pod) {
-  static const inject::Config kDefaults = inject::parse_config("", {});
-  return !is_finished(pod) &&
-         std::holds_alternative<inject::Detected>(inject::detect(pod, *kDefaults.presets));
-}
-
 std::optional<PodSummary> read_pod(JsonView pod) {
   PodSummary summary = summarise(pod);
-  summary.is_member = summary.is_member || is_to_run_patroni(pod);
+  // A Patroni that has never run has left no status on its pod.
+  summary.is_member = !summary.patroni_container.empty() && !is_finished(pod);
   if (!summary.is_member) return std::nullopt;
   return summary;
 }
 
 }  // namespace
-
-template <class T>
-Fleet::Source<T>::Source(cluster::Session& session, kube::Collection collection,
-                         std::optional<T> (*read)(JsonView))
-    : follower(session, std::move(collection),
-               {.begin_list =
-                    [this] {
-                      listing = true;
-                      listed.clear();
-                    },
-                .end_list =
-                    [this] {
-                      listing = false;
-                      items = std::exchange(listed, {});
-                    },
-                .update =
-                    [this, read](const boost::json::value& object) {
-                      auto& current = listing ? listed : items;
-                      const std::string name = JsonView(object).qualified_name();
-                      current.erase(name);
-                      if (auto item = read(object)) current.emplace(name, std::move(*item));
-                    },
-                .remove = [this](const std::string& name) { items.erase(name); }}) {}
 
 Task<bool> Fleet::list(cluster::Follower& follower) {
   try {
@@ -82,8 +53,28 @@ Task<> Fleet::load() {
   cluster::Follower& follower = pods_.emplace(session_, session_.pods(), read_pod).follower;
   const bool listed = co_await list(follower);
   if (!listed) pods_.reset();
-  if (!listed && selects()) throw advice(warning_);
+  if (!listed && session_.selects()) throw advice(warning_);
   if (!warning_.empty() && members({}).empty()) throw advice(about_stores.empty() ? warning_ : about_stores);
+  if (!listed || session_.selects()) co_return;
+
+  const kube::Collection sets{kube::path("apps/v1", session_.name_space(), "statefulsets")};
+  if (!co_await list(sets_.emplace(session_, sets, summarise_set).follower)) sets_.reset();
+}
+
+Task<> Fleet::ask_old_patronis() {
+  if (!pods_) co_return;
+  std::set<std::pair<std::string, std::string>> old;
+  for (const auto& [name, pod] : pods_->store.items()) {
+    if (pod.replication == kReplicationUnknown) old.emplace(pod.name_space, pod.database);
+  }
+  std::vector<PodSummary> pods;
+  for (const auto& [name, pod] : pods_->store.items()) {
+    if (old.contains({pod.name_space, pod.database})) pods.push_back(pod);
+  }
+  Answers answers = co_await ask_patronis(session_, pods);
+  answers_.clear();
+  for (const PodSummary& pod : pods)
+    answers_[{pod.name_space, pod.database}].push_back(std::move(answers[pod.name_space + "/" + pod.name]));
 }
 
 Task<> Fleet::follow() {
@@ -92,8 +83,8 @@ Task<> Fleet::follow() {
 
 std::vector<Member> Fleet::reports() const {
   std::vector<Member> all;
-  for (const auto& store : stores_) {
-    for (const auto& [name, member] : store.items) all.push_back(member);
+  for (const auto& source : stores_) {
+    for (const auto& [name, member] : source.store.items()) all.push_back(member);
   }
   return in_order(std::move(all));
 }
@@ -101,9 +92,16 @@ std::vector<Member> Fleet::reports() const {
 std::vector<Member> Fleet::members(WallTime now) const {
   if (!pods_) return without_pods(reports(), now);
   std::vector<PodSummary> pods;
-  pods.reserve(pods_->items.size());
-  for (const auto& [name, pod] : pods_->items) pods.push_back(pod);
-  return join(reports(), pods, selects(), now);
+  for (const auto& [name, pod] : pods_->store.items()) {
+    PodSummary& copy = pods.emplace_back(pod);
+    const auto answers = answers_.find({pod.name_space, pod.database});
+    if (answers != answers_.end()) find_sender(copy, {answers->second.begin(), answers->second.end()});
+  }
+  std::vector<Member> members = join(reports(), pods, session_.selects(), now);
+  if (!sets_) return members;
+  std::vector<SetSummary> sets;
+  for (const auto& [name, set] : sets_->store.items()) sets.push_back(set);
+  return with_missing(std::move(members), sets);
 }
 
 bool Fleet::reconnecting() const {

@@ -12,7 +12,7 @@
 
 namespace hush::status {
 
-// The members in a session's scope, from their reports and their pods.
+// The members in a session's scope, from their reports, their pods and their StatefulSets.
 class Fleet {
  public:
   explicit Fleet(cluster::Session& session) : session_(session) {}
@@ -22,6 +22,8 @@ class Fleet {
   // After the reports, so that each report's pod is there unless it is really gone. What may not be read is
   // passed over, as long as something is left to show.
   Task<> load();
+  // Asks Patroni's REST API in the clusters whose annotations do not say whether a standby streams.
+  Task<> ask_old_patronis();
   // From now on it keeps them up to date.
   Task<> follow();
 
@@ -34,25 +36,25 @@ class Fleet {
   std::string problem() const;
 
  private:
-  // One collection, with each object cut down to a T, or left out.
   template <class T>
   struct Source {
-    Source(cluster::Session& session, kube::Collection collection, std::optional<T> (*read)(JsonView));
+    Source(cluster::Session& session, kube::Collection collection, typename kube::Store<T>::Reader read)
+        : store(read), follower(session, std::move(collection), store.handlers()) {}
 
-    std::map<std::string, T> items;
-    std::map<std::string, T> listed;  // takes the place of `items` when a list is whole
-    bool listing = false;
+    kube::Store<T> store;
     cluster::Follower follower;
   };
 
   Task<> list_stores();
   // False if that is forbidden.
   Task<bool> list(cluster::Follower& follower);
-  bool selects() const { return !session_.selector().empty() || !session_.field_selector().empty(); }
 
   cluster::Session& session_;
   std::list<Source<Member>> stores_;
   std::optional<Source<PodSummary>> pods_;
+  std::optional<Source<SetSummary>> sets_;
+  // By namespace and database.
+  std::map<std::pair<std::string, std::string>, std::vector<boost::json::value>> answers_;
   std::vector<cluster::Follower*> followers_;
   std::string warning_;
 };

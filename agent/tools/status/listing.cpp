@@ -5,6 +5,7 @@
 #include <boost/json/value_from.hpp>
 #include <fmt/core.h>
 
+#include "tools/status/health.hpp"
 #include "tools/status/roster.hpp"
 #include "tools/terminal/human.hpp"
 #include "tools/terminal/table.hpp"
@@ -27,6 +28,16 @@ std::string lag(const Member& member) {
   return fmt::format("{} ({})", size, terminal::duration(std::chrono::seconds(*member.lag_seconds)));
 }
 
+std::string replication_of(const Member& member) {
+  return member.pod && member.state == "running" ? member.pod->replication : "";
+}
+
+std::string mode_of(const Member& member) {
+  if (member.mode.empty()) return "-";
+  return fmt::format("{} ({}{})", member.mode, member.mode_source,
+                     member.is_switching_off() ? ", pending" : "");
+}
+
 terminal::Cell hushed(const Member& member, bool stale) {
   if (member.hushed) return {"yes", stale ? Tone::plain : Tone::good};
   if (!member.readable && member.reason.empty()) return {"unknown: the report cannot be read", Tone::bad};
@@ -39,9 +50,17 @@ terminal::Cell hushed(const Member& member, bool stale) {
 }
 
 std::vector<terminal::Column> columns_of(Layout layout) {
-  std::vector<terminal::Column> columns{
-      {"CLUSTER"},           {"MEMBER"}, {"ROLE"},  {"STATE"}, {"TL", Align::right},
-      {"LAG", Align::right}, {"AGE"},    {"AGENT"}, {"MODE"},  {"HUSHED"}};
+  std::vector<terminal::Column> columns{{"CLUSTER"},
+                                        {"MEMBER"},
+                                        {"ROLE"},
+                                        {"STATE"},
+                                        {"TL", Align::right},
+                                        {"LAG", Align::right},
+                                        {"REPLICATION"},
+                                        {"AGE"},
+                                        {"AGENT"},
+                                        {"MODE"},
+                                        {"HUSHED"}};
   if (layout.with_namespace) columns.insert(columns.begin(), terminal::Column{"NAMESPACE"});
   if (layout.wide) columns.insert(columns.end(), {{"SPARE"}, {"READY"}, {"NODE"}, {"IMAGE"}});
   return columns;
@@ -57,9 +76,11 @@ terminal::Row row_of(const Member& member, WallTime now, Layout layout) {
                     {or_dash(member.state), well ? Tone::plain : Tone::warning},
                     {member.timeline ? std::to_string(*member.timeline) : "-"},
                     {lag(member)},
+                    {or_dash(replication_of(member)),
+                     member.pod && !replication_fault(*member.pod).empty() ? Tone::bad : Tone::plain},
                     stale ? terminal::Cell{age + " (stale)", Tone::bad} : terminal::Cell{age},
                     {or_dash(member.agent_version)},
-                    {member.mode.empty() ? "-" : member.mode + " (" + member.mode_source + ")"},
+                    {mode_of(member)},
                     hushed(member, stale)};
   if (layout.with_namespace) row.insert(row.begin(), terminal::Cell{member.name_space});
   if (layout.wide) {
@@ -95,6 +116,7 @@ json::object member_json(const Member& member, WallTime now) {
                     {"cluster", member.cluster},
                     {"role", member.role},
                     {"state", member.state},
+                    {"replicationState", replication_of(member)},
                     {"timeline", or_null(member.timeline)},
                     {"lagBytes", or_null(member.lag_bytes)},
                     {"lagSeconds", or_null(member.lag_seconds)},
@@ -107,6 +129,7 @@ json::object member_json(const Member& member, WallTime now) {
                     {"reasonVerdict", member.reason_verdict},
                     {"mode", member.mode},
                     {"modeSource", member.mode_source},
+                    {"modePending", member.is_switching_off()},
                     {"spare", member.spare},
                     {"problem", has_problem(member, now)}};
   item["ignoredSettings"] = json::value_from(member.ignored_settings);

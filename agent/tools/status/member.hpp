@@ -31,6 +31,7 @@ inline constexpr std::string_view kNoAgent = "no_agent";
 inline constexpr std::string_view kNoReport = "no_report";
 inline constexpr std::string_view kAgentDown = "agent_down";
 inline constexpr std::string_view kAbsent = "absent";
+inline constexpr std::string_view kNoPod = "no_pod";
 inline constexpr std::string_view kPodGone = "pod_gone";
 
 // One agent's report: see proto/member_status.proto.
@@ -62,10 +63,14 @@ struct Member {
   std::vector<std::string> absent_peers;
 
   std::optional<PodSummary> pod;  // once joined with it
+  // What is wrong with its cluster as a whole, or "".
+  std::string cluster_fault;
 
   std::string qualified_name() const { return name_space + "/" + name; }
   std::chrono::seconds age(WallTime now) const;
   bool stale(WallTime now) const;
+  // The mode is off, but the agent has not confirmed that Patroni's connections have left our containers.
+  bool is_switching_off() const { return mode == "off" && reason != "off"; }
   // False if an earlier pod of that name left the report behind.
   bool is_about(const PodSummary& current) const;
 

@@ -18,6 +18,9 @@ std::vector<Member> in_order(std::vector<Member> members);
 std::vector<Member> join(std::vector<Member> reports, const std::vector<PodSummary>& pods, bool selection,
                          WallTime now);
 
+// Adds the members that the StatefulSets should have, and do not.
+std::vector<Member> with_missing(std::vector<Member> members, const std::vector<SetSummary>& sets);
+
 // Where the pods may not be read, a report counts as left behind once it has lost its owner and is stale.
 std::vector<Member> without_pods(std::vector<Member> reports, WallTime now);
 

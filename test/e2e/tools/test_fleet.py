@@ -74,6 +74,8 @@ def test_status_lists_the_fleet_from_both_stores(hush):
         ["single", "db", "db-0", "primary", "running", "1", "yes"],
     ]
     eventually(lambda: rows() == expected, timeout=15)
+    members = hush.json("status", "-n", "hushed")["members"]
+    assert [each["replicationState"] for each in members] == ["", "streaming"]
     assert listed(hush, "db", "-l", "role=replica") == ["hushed/db-1", "stock/db-1"]
     assert listed(hush, "--field-selector", "metadata.namespace=single") == ["single/db-0"]
     assert hush("status", "other", "-A").returncode == 1

@@ -35,7 +35,14 @@ def test_passes_and_changes_nothing(lab, hush, namespace):
         result = hush("doctor", "--preflight", "-n", namespace)
     assert result.returncode == 0, result
     assert "ok    The agent can be added to 3 Patroni pods" in result.stdout
+    assert "The sidecars would reserve 60m of CPU and 192 MiB of memory in all" in result.stdout
+    assert "--delete-emptydir-data" in result.stdout
     assert events == []
+
+
+def test_finds_a_wrong_address_for_the_api_server(hush, namespace):
+    failures = hush.doctor("--preflight", "-n", namespace, "--api-ip", "10.9.9.9")
+    assert failures.keys() == {"api-address"}
 
 
 def test_status_lists_pods_whose_patroni_has_never_run(hush, namespace):

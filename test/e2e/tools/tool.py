@@ -110,6 +110,7 @@ class Tool:
         failures = {}
         for check in json.loads(result.stdout)["checks"]:
             assert check["result"] != "unknown", check
+            assert not any("POD" in issue["fix"] for issue in check["issues"]), check
             if check["result"] == "failure":
                 assert all(issue["fix"] for issue in check["issues"])
                 lines = ["{subject}: {problem} {fix}".format(**issue) for issue in check["issues"]]

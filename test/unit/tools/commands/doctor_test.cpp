@@ -40,6 +40,16 @@ TEST(Doctor, SaysTheSameThingOnce) {
             "FAIL  It holds\n      a and c: Bad.\n      b: Worse.\n      Fix: Mend.\n\n1 check failed.\n");
 }
 
+TEST(Doctor, GivesAFixThatNamesThePodForTheFirstOfThem) {
+  const Check check{"id",
+                    "It holds",
+                    {{Verdict::warning, "db/a", "Bad.", "See `logs a`."},
+                     {Verdict::warning, "db/b", "Bad.", "See `logs b`."}}};
+  EXPECT_EQ(to_text({check}, {}),
+            "warn  It holds\n      db/a and db/b: Bad.\n      Fix: See `logs a`.\n\nNo check failed, but 1 "
+            "check warned.\n");
+}
+
 TEST(Doctor, BelievesNothingThatAStaleReportSays) {
   Facts facts;
   facts.now = wall_time(600);
@@ -64,7 +74,8 @@ class Agents : public testing::Test {
     for (const std::string name : {"pg-0", "pg-1"}) {
       boost::json::value pod =
           parse_json(R"({"metadata":{"namespace":"db","labels":{"patroni-hush/agent":"true"}},
-          "spec":{"nodeName":"n","initContainers":[{"name":"patroni-hush","image":"hush:1"}]}})");
+          "spec":{"nodeName":"n","initContainers":[{"name":"patroni-hush","image":"hush:1",
+                                                    "restartPolicy":"Always"}]}})");
       pod.at("metadata").as_object()["name"] = name;
       facts_.pods.push_back(recognise(pod, {}).value());
       facts_.members->push_back({.name_space = "db", .name = name, .readable = true, .hushed = true});
@@ -100,6 +111,27 @@ TEST_F(Agents, TheModeIsShownWithItsSource) {
   report(0).spare = "down";
   EXPECT_THAT(text(), HasSubstr("db/pg-0: The mode is off, from hush.mode in Patroni's configuration."));
   EXPECT_EQ(exit_code(check_agents(facts_)), 0);
+}
+
+TEST_F(Agents, ASwitchToOffThatHangsAndAnUntrustedAgentFail) {
+  report(0).hushed = report(1).hushed = false;
+  report(0).mode = "off";
+  report(0).reason = "switching_off";
+  report(1).reason = "untrusted";
+  EXPECT_THAT(text(), AllOf(HasSubstr("db/pg-0: The switch to off is not complete"),
+                            Not(HasSubstr("The mode is off")), HasSubstr("db/pg-1: Patroni does not trust"),
+                            HasSubstr("2 checks failed")));
+}
+
+TEST_F(Agents, ACrashLoopIsFoundBetweenTwoCrashes) {
+  facts_.pods[0].object.as_object()["status"] =
+      parse_json(R"({"initContainerStatuses":[{"name":"patroni-hush",
+      "restartCount":4,"state":{"running":{}},
+      "lastState":{"terminated":{"exitCode":137,"reason":"OOMKilled","finishedAt":"1970-01-01T00:00:00Z"}}}]})");
+  const auto found = [&] { return to_text(check_installation(facts_), {.columns = 1000}); };
+  EXPECT_THAT(found(), HasSubstr("db/pg-0: The agent's container keeps restarting (OOMKilled)"));
+  facts_.now += 1h;
+  EXPECT_THAT(found(), Not(HasSubstr("keeps restarting")));
 }
 
 TEST_F(Agents, WithNoWebhookAnOldImageShowsInItsVersion) {

@@ -83,16 +83,19 @@ TEST(Status, ShowsEachMemberOnceAndMarksStaleAndUnreadableReports) {
                               R"("mode":"hush","modeSource":"flag"})"),
       member("pg-2", R"({"formatVersion":2})"),
   });
-  EXPECT_EQ(
-      status::to_text(members, wall_time(600), {}, {}),
-      "CLUSTER   MEMBER   ROLE      STATE     TL           LAG   AGE           AGENT   MODE          HUSHED\n"
-      "-         pg-2     -         -          -             -   -             -       -             "
-      "unknown: the "
-      "report cannot be read\n"
-      "main      pg-0     primary   running    2             -   2m10s         1.0     hush (flag)   yes\n"
-      "main      pg-1     replica   running    2   32 MiB (4s)   10m (stale)   1.0     -             no: "
-      "peer_timeout (pg-0)\n\n"
-      "3 members in 1 cluster: 1 hushed, 0 without an agent, 2 with problems.\n");
+  EXPECT_EQ(status::to_text(members, wall_time(600), {}, {}),
+            "CLUSTER   MEMBER   ROLE      STATE     TL           LAG   REPLICATION   AGE           AGENT   "
+            "MODE          HUSHED\n"
+            "-         pg-2     -         -          -             -   -             -             -       - "
+            "            "
+            "unknown: the "
+            "report cannot be read\n"
+            "main      pg-0     primary   running    2             -   -             2m10s         1.0     "
+            "hush (flag)   yes\n"
+            "main      pg-1     replica   running    2   32 MiB (4s)   -             10m (stale)   1.0     - "
+            "            no: "
+            "peer_timeout (pg-0)\n\n"
+            "3 members in 1 cluster: 1 hushed, 0 without an agent, 2 with problems.\n");
 }
 
 class Roster : public testing::Test {
