@@ -4,6 +4,8 @@
 # Where an expression ends in "> N", the chart's `threshold` value replaces N.
 groups:
   - name: patroni-hush
+    # Short enough for PatroniHushPrimaryNotReady to fire within a minute.
+    interval: 15s
     rules:
       # 1 for each agent, with its Patroni cluster as a label. An agent that is down cannot name its cluster,
       # so the last name is kept. One that has never named it has no such label.
@@ -22,6 +24,49 @@ groups:
             or patroni_hush_not_hushed{reason=~"no_worker|no_api"}
           )
 
+      # 1 for each primary. An agent that is down cannot name its role, so a primary stays one until another
+      # takes over. Where only replicas report, a member whose agent is down is taken for their primary.
+      - record: patroni_hush:primary
+        expr: >-
+          group by (namespace, pod, cluster) (patroni_hush_member_info{role=~"primary|standby_leader", cluster!=""})
+          or on (namespace, pod) (
+            patroni_hush:primary and on (namespace, pod) up{container="patroni-hush"}
+            unless on (namespace, pod) patroni_hush_member_info{role!="unknown"}
+            unless on (namespace, cluster) (
+              patroni_hush_member_info{role=~"primary|standby_leader"} unless on (namespace, pod) patroni_hush:primary
+            )
+          )
+          or on (namespace, cluster) (
+            patroni_hush:member and on (namespace, pod) up{container="patroni-hush"} == 0
+            and on (namespace, cluster) patroni_hush_member_info{role="replica"}
+          )
+
+      - alert: PatroniHushPrimaryNotReady
+        # `changes` sees a container that runs for a while between its crashes. An agent that a peer still
+        # reaches is only hidden from Prometheus.
+        expr: >-
+          patroni_hush:primary and on (namespace, pod) (
+            patroni_hush_spare_up == 0
+            or changes(patroni_hush_spare_up[2m]) > 2
+            or changes(up{container="patroni-hush"}[2m]) > 2
+            or (
+              up{container="patroni-hush"} == 0
+              unless on (namespace, pod) label_replace(patroni_hush_peer_link_up == 1, "pod", "$1", "peer", "(.*)")
+            )
+          )
+        for: 30s
+        labels:
+          severity: critical
+        annotations:
+          summary: New clients are cut off from a primary.
+          description: >-
+            In {{ $labels.namespace }}{{ with $labels.cluster }}/{{ . }}{{ end }},
+            the agent or the spare is down in the primary's pod
+            {{ $labels.pod }}. The pod is then not Ready, so a Service with a selector cuts off new clients. The mode
+            off does not help. Set publishNotReadyAddresses on that Service, or switch over.
+            "patroni-hush doctor -n {{ $labels.namespace }}" prints the commands.
+          runbook_url: docs/runbook.md#patronihushprimarynotready
+
       - alert: PatroniHushNotHushed
         # It is silent while another alert names the cause. The reason is left out of the labels, or each
         # change of reason would restart the clock.
@@ -32,7 +77,7 @@ groups:
           )
           unless on (namespace, cluster) (
             patroni_hush:member_down
-            or patroni_hush:member and on (namespace, pod) patroni_hush_not_hushed{reason=~"bypassed|peer_no_agent"}
+            or patroni_hush:member and on (namespace, pod) patroni_hush_not_hushed{reason=~"bypassed|untrusted|peer_no_agent"}
           )
         for: 30m
         labels:
@@ -40,7 +85,8 @@ groups:
         annotations:
           summary: Patroni keeps writing its pods.
           description: >-
-            {{ $labels.namespace }}/{{ $labels.cluster }} is not hushed, so operators may meet conflicts on its pods.
+            In {{ $labels.namespace }}{{ with $labels.cluster }}/{{ . }}{{ end }},
+            members are not hushed, so operators may meet conflicts on their pods.
             Run "patroni-hush doctor -n {{ $labels.namespace }}" for the cause.
           runbook_url: docs/runbook.md#patronihushnothushed
 
@@ -55,10 +101,28 @@ groups:
         annotations:
           summary: Patroni bypasses its agent.
           description: >-
-            In {{ $labels.namespace }}/{{ $labels.cluster }}, Patroni talks to the API server directly on {{ $value }}
+            In {{ $labels.namespace }}{{ with $labels.cluster }}/{{ . }}{{ end }},
+            Patroni talks to the API server directly on {{ $value }}
             of the members, so the whole cluster churns.
-            Run "patroni-hush rollout -n {{ $labels.namespace }} {{ $labels.cluster }}".
+            Run "patroni-hush rollout -n {{ $labels.namespace }}{{ with $labels.cluster }} {{ . }}{{ end }}".
           runbook_url: docs/runbook.md#patronihushbypassed
+
+      - alert: PatroniHushUntrusted
+        expr: >-
+          count by (namespace, cluster) (
+            patroni_hush:member and on (namespace, pod) patroni_hush_not_hushed{reason="untrusted"} == 1
+          )
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: Patroni does not trust its agent.
+          description: >-
+            In {{ $labels.namespace }}{{ with $labels.cluster }}/{{ . }}{{ end }},
+            Patroni rejects the agent's certificate on {{ $value }}
+            of the members. The agent only relays, so the whole cluster churns. Look for kubernetes.cacert in
+            Patroni's configuration.
+          runbook_url: docs/runbook.md#patronihushuntrusted
 
       - alert: PatroniHushMemberWithoutAgent
         # An agent that never got to announce itself looks to its peers like none at all.
@@ -73,7 +137,8 @@ groups:
         annotations:
           summary: A member has no agent.
           description: >-
-            A member of {{ $labels.namespace }}/{{ $labels.cluster }} has no agent, so the whole cluster churns.
+            In {{ $labels.namespace }}{{ with $labels.cluster }}/{{ . }}{{ end }},
+            a member has no agent, so the whole cluster churns.
             "patroni-hush status -n {{ $labels.namespace }} --problems" names it.
           runbook_url: docs/runbook.md#patronihushmemberwithoutagent
 
@@ -90,19 +155,24 @@ groups:
         annotations:
           summary: A cluster was left in the mode observe or off.
           description: >-
-            No agent of {{ $labels.namespace }}/{{ $labels.cluster }} is in the mode hush.
+            In {{ $labels.namespace }}{{ with $labels.cluster }}/{{ . }}{{ end }},
+            no agent is in the mode hush.
             "patroni-hush status -n {{ $labels.namespace }}" shows where the mode is set.
           runbook_url: docs/runbook.md#patronihushswitchedoff
 
       - alert: PatroniHushAgentDown
-        expr: count by (namespace, cluster) (patroni_hush:member_down)
+        expr: >-
+          count by (namespace, cluster) (
+            patroni_hush:member_down unless on (namespace, pod) ALERTS{alertname="PatroniHushPrimaryNotReady"}
+          )
         for: 5m
         labels:
           severity: warning
         annotations:
           summary: An agent is down.
           description: >-
-            In {{ $labels.namespace }}/{{ $labels.cluster }}, these agents cannot be scraped, have no worker,
+            In {{ $labels.namespace }}{{ with $labels.cluster }}/{{ . }}{{ end }},
+            these agents cannot be scraped, have no worker,
             or cannot read their pod:
             {{- range printf "patroni_hush:member_down{namespace=%q, cluster=%q}" $labels.namespace $labels.cluster
             | query | sortByLabel "pod" }} {{ .Labels.pod }}{{ end }}.
@@ -113,6 +183,7 @@ groups:
           count by (namespace, cluster) (
             patroni_hush:member and on (namespace, pod) patroni_hush_spare_up == 0
             unless on (namespace, pod) patroni_hush_not_hushed{reason="off"}
+            unless on (namespace, pod) ALERTS{alertname="PatroniHushPrimaryNotReady"}
           )
         for: 10m
         labels:
@@ -120,7 +191,8 @@ groups:
         annotations:
           summary: A spare is gone.
           description: >-
-            In {{ $labels.namespace }}/{{ $labels.cluster }}, nothing would stand in for the agent on {{ $value }}
+            In {{ $labels.namespace }}{{ with $labels.cluster }}/{{ . }}{{ end }},
+            nothing would stand in for the agent on {{ $value }}
             of the members. "patroni-hush status -n {{ $labels.namespace }} --problems" names them.
           runbook_url: docs/runbook.md#patronihushsparedown
 
@@ -136,7 +208,8 @@ groups:
         annotations:
           summary: Requests for the leader lock fail.
           description: >-
-            In {{ $labels.namespace }}/{{ $labels.cluster }}, the API server did not answer a request for the leader
+            In {{ $labels.namespace }}{{ with $labels.cluster }}/{{ . }}{{ end }},
+            the API server did not answer a request for the leader
             lock. A primary demotes if that lasts for retry_timeout. The agent's log has the cause, in:
             {{- range printf "patroni_hush:member{namespace=%q, cluster=%q} and on (namespace, pod)
             increase(patroni_hush_lock_requests_dropped_total[10m]) > 0" $labels.namespace $labels.cluster
@@ -155,7 +228,8 @@ groups:
         annotations:
           summary: An agent's worker keeps restarting.
           description: >-
-            In {{ $labels.namespace }}/{{ $labels.cluster }}, a worker restarted {{ $value | printf "%.0f" }} times
+            In {{ $labels.namespace }}{{ with $labels.cluster }}/{{ . }}{{ end }},
+            a worker restarted {{ $value | printf "%.0f" }} times
             in 15 minutes. There were restarts in:
             {{- range printf "patroni_hush:member{namespace=%q, cluster=%q} and on (namespace, pod)
             increase(patroni_hush_worker_restarts_total[15m]) > 0" $labels.namespace $labels.cluster
@@ -166,7 +240,7 @@ groups:
         # `for` is longer than the range, so that one failure alone never fires.
         expr: >-
           sum by (namespace, cluster, cause) (
-            increase(patroni_hush_publish_errors_total[10m])
+            increase(patroni_hush_publish_errors_total{cause!="withdrawn"}[10m])
             * on (namespace, pod) group_left (cluster) patroni_hush:member
           ) > 0
         for: 15m
@@ -175,7 +249,8 @@ groups:
         annotations:
           summary: Agents cannot publish their members' status.
           description: >-
-            In {{ $labels.namespace }}/{{ $labels.cluster }}, writes of the agents' Leases or ConfigMaps fail
+            In {{ $labels.namespace }}{{ with $labels.cluster }}/{{ . }}{{ end }},
+            writes of the agents' Leases or ConfigMaps fail
             ({{ $labels.cause }}).
           runbook_url: docs/runbook.md#patronihushpublishfailing
 
@@ -191,7 +266,8 @@ groups:
         annotations:
           summary: An agent cannot read its member's WAL position.
           description: >-
-            In {{ $labels.namespace }}/{{ $labels.cluster }}, a position was last read {{ $value | humanizeDuration }} ago,
+            In {{ $labels.namespace }}{{ with $labels.cluster }}/{{ . }}{{ end }},
+            a position was last read {{ $value | humanizeDuration }} ago,
             so the published lag is out of date. The oldest is that of
             {{- range printf "topk(1, patroni_hush_position_age_seconds and on (namespace, pod)
             patroni_hush:member{namespace=%q, cluster=%q})" $labels.namespace $labels.cluster

@@ -17,7 +17,9 @@ ALWAYS = "1x1500"
 MAIN = {"namespace": "db", "cluster": "main"}
 
 
-def member(pod: str, reason: str = "", cluster: str = "main", **more: str) -> dict[str, str]:
+def member(
+    pod: str, reason: str = "", cluster: str = "main", role: str = "", **more: str
+) -> dict[str, str]:
     """An agent's series, one value a minute. A keyword gives a metric's values, or drops it."""
     metrics = {
         "up": ALWAYS,
@@ -30,7 +32,8 @@ def member(pod: str, reason: str = "", cluster: str = "main", **more: str) -> di
     } | more
     labels = {
         "not_hushed": f', reason="{reason}"',
-        "member_info": f', cluster="{cluster}"',
+        "member_info": f', cluster="{cluster}", role="{role}"',
+        "peer_link_up": ', peer="pg-0"',
         "publish_errors_total": ', cause="forbidden"',
     }
     target = f'namespace="db", pod="{pod}", container="patroni-hush"'
@@ -80,6 +83,13 @@ CASES = {
     "the reason changes": (CHANGING, 31, "NotHushed"),
     "one is bypassed": (three("bypassed", "peer_refused", "peer_refused"), 60, "Bypassed"),
     "all are bypassed": (three(*["bypassed"] * 3), 11, "Bypassed"),
+    "one is not trusted": (three("untrusted", "peer_refused", "peer_refused"), 60, "Untrusted"),
+    "the switch to off hangs": (three(*["switching_off"] * 3), 31, "NotHushed"),
+    "the primary's spare is gone": (
+        member("pg-0", role="primary", spare_up="0x30"),
+        20,
+        ("PrimaryNotReady", MAIN | {"pod": "pg-0"}),
+    ),
     "one has no agent": (three("peer_no_agent", "peer_no_agent"), 60, "MemberWithoutAgent"),
     "one observes": (three("observe", "peer_refused", "peer_refused"), 1450, "NotHushed"),
     "a trial of some hours": (three(*["observe"] * 3), 600, None),
@@ -123,9 +133,9 @@ CASES = {
 }
 
 
-def promtool(tmp_path, series: dict[str, str], step: str = "1m", **checks):
+def promtool(tmp_path, series: dict[str, str], step: str = "1m", scrape: str = "1m", **checks):
     inputs = [{"series": name, "values": values} for name, values in (series | BYSTANDERS).items()]
-    test = {"interval": "1m", "input_series": inputs} | checks
+    test = {"interval": scrape, "input_series": inputs} | checks
     file = tmp_path / "test.yaml"
     file.write_text(
         json.dumps({"rule_files": [str(RULE_FILE)], "evaluation_interval": step, "tests": [test]})
@@ -187,6 +197,22 @@ def test_the_description_names_the_pod(tmp_path, name, fault, description):
     }
     check = {"eval_time": "20m", "alertname": rule["alert"], "exp_alerts": [alert]}
     promtool(tmp_path, three() | member("pg-1", **fault), alert_rule_test=[check])
+
+
+def test_no_description_names_an_empty_cluster(tmp_path):
+    [rule] = [each for each in ALERTS if each["alert"] == "PatroniHushNotHushed"]
+    description = (
+        "In db, members are not hushed, so operators may meet conflicts on their pods. "
+        'Run "patroni-hush doctor -n db" for the cause.'
+    )
+    alert = {
+        "exp_labels": {"namespace": "db"} | rule["labels"],
+        "exp_annotations": rule["annotations"] | {"description": description},
+    }
+    check = {"eval_time": "31m", "alertname": rule["alert"], "exp_alerts": [alert]}
+    promtool(tmp_path, member("pg-0", "starting", cluster=""), alert_rule_test=[check])
+    for each in ALERTS:
+        assert "{{ $labels.cluster }}" not in each["annotations"]["description"]
 
 
 def test_each_alert_has_a_case_that_fires_and_a_runbook_entry():
