@@ -65,6 +65,7 @@ Findings patterns_of(const History& history, bool has_agent) {
     if (history.writes(nature) > 0) found[{pattern, {}}].writes = history.writes(nature);
   };
   add(Nature::position, has_agent ? Pattern::patroni_position_despite_agent : Pattern::patroni_position);
+  add(Nature::mirrored_lock, Pattern::patroni_endpoint_slice);
   add(Nature::renewal, Pattern::renewal);
   add(Nature::report, Pattern::agent_report);
   find_flips(history, found);
@@ -126,6 +127,15 @@ Explanation explain(const Finding& finding) {
               .remedy =
                   "Run `patroni-hush doctor` to learn why the agent passes them. One write per "
                   "pod_refresh is by design."};
+    case Pattern::patroni_endpoint_slice:
+      return {.id = "patroni-endpoint-slice",
+              .title = "Patroni's lock is copied into an EndpointSlice",
+              .summary = fmt::format("{} only copied a renewal of Patroni's lock. Every node is sent each of "
+                                     "them, though nothing reads the lock there.",
+                                     share),
+              .remedy =
+                  "The patroni-hush webhook removes these writes, with no restart, in namespaces that have "
+                  "the label patroni-hush/inject. If it is installed, run `patroni-hush doctor`."};
     case Pattern::fight:
       return {.id = "fight",
               .title = "Managers fight over a field",

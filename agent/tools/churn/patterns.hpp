@@ -14,6 +14,7 @@ namespace hush::churn {
 enum class Pattern : std::uint8_t {
   patroni_position,
   patroni_position_despite_agent,
+  patroni_endpoint_slice,
   fight,
   self_undo,
   set_and_removed,

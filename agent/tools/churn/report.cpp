@@ -110,7 +110,8 @@ Report make_report(const Tracker& tracker, std::string resource, Seconds now) {
                 .writes = tracker.writes(),
                 .gaps = tracker.gaps(),
                 .objects = {},
-                .findings = find_patterns(tracker)};
+                .findings = find_patterns(tracker),
+                .totals = tracker.totals()};
   // Without a floor, a pod that was created a moment ago would top the list with its first few writes.
   const Seconds shortest = std::clamp<Seconds>(now, 1ms, 1min);
   for (const auto& [name, tracked] : tracker.objects()) {
@@ -142,6 +143,7 @@ Report combine(std::vector<Report> reports) {
     all.objects_seen += part.objects_seen;
     all.writes += part.writes;
     all.gaps = std::max(all.gaps, part.gaps);
+    for (const auto& [name, total] : part.totals) all.totals[name] += total;
     std::ranges::move(part.objects, std::back_inserter(all.objects));
     for (Finding& finding : part.findings) {
       for (std::string& name : finding.objects) name.insert(0, mixed ? part.resource + "/" : "");
@@ -167,6 +169,7 @@ std::string to_text(const Report& report, Detail detail, const terminal::Style& 
     out += objects_table(report, detail, style);
   }
   for (const Finding& finding : report.findings) out += "\n" + finding_text(finding, style);
+  out += totals_text(report.totals, report.watched, detail.top, style);
   if (report.gaps > 0) {
     out +=
         "\n" + style.paragraph("", fmt::format("The watch had {}. Within one, the writes to an object count "
@@ -210,6 +213,7 @@ json::value to_json(const Report& report) {
                    {"complete", report.complete}};
   out["objects"] = std::move(objects);
   out["findings"] = std::move(findings);
+  out["patroni"] = totals_json(report.totals, report.watched);
   return out;
 }
 

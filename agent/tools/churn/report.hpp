@@ -40,6 +40,7 @@ struct Report {
   std::size_t gaps = 0;
   std::vector<ObjectReport> objects;  // those that were written, the busiest first
   std::vector<Finding> findings;
+  Totals totals;
 };
 
 Report make_report(const Tracker& tracker, std::string resource, Seconds now);

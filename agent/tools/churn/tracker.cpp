@@ -4,6 +4,8 @@
 #include <utility>
 #include <vector>
 
+#include <boost/json/serialize.hpp>
+
 namespace hush::churn {
 
 void Tracker::observe(boost::json::value object, Seconds now) {
@@ -19,10 +21,17 @@ void Tracker::observe(boost::json::value object, Seconds now) {
   const bool known = !tracked.snapshot.empty() && tracked.uid == uid;
   if (known && tracked.version == version) return;
 
+  if (std::string cluster = patroni_cluster_of(current); !cluster.empty())
+    tracked.cluster = std::move(cluster);
+  Total* total = tracked.cluster.empty() ? nullptr : &totals_[tracked.cluster];
+  const std::size_t size = known && total != nullptr ? boost::json::serialize(object).size() : 0;
+
   redact(object, secrets_);
   if (known) {
     if (!tracked.history) tracked.history.emplace(tracked.first_seen, window_);
-    tracked.history->record(describe_write(tracked.snapshot.restore(), object), now);
+    const Write write = describe_write(tracked.snapshot.restore(), object);
+    tracked.history->record(write, now);
+    if (total != nullptr) total->count(write.nature, size);
     ++writes_;
   } else if (tracked.history) {
     tracked.history->forget_values();

@@ -9,6 +9,7 @@
 
 #include "tools/churn/history.hpp"
 #include "tools/churn/snapshot.hpp"
+#include "tools/churn/totals.hpp"
 
 namespace hush::churn {
 
@@ -16,6 +17,7 @@ struct Tracked {
   Seconds first_seen{};
   std::optional<Seconds> deleted;
   bool has_agent = false;
+  std::string cluster;             // the Patroni cluster that it was last seen to belong to, or ""
   std::optional<History> history;  // from the first write on
 
   Snapshot snapshot;
@@ -49,6 +51,7 @@ class Tracker {
   [[nodiscard]] std::size_t gaps() const { return gaps_; }
   // By qualified name. An object that is re-created carries on its predecessor's history.
   [[nodiscard]] const std::map<std::string, Tracked>& objects() const { return objects_; }
+  [[nodiscard]] const Totals& totals() const { return totals_; }
 
  private:
   void drop_quietest_deleted();
@@ -61,6 +64,7 @@ class Tracker {
   std::size_t gaps_ = 0;
   std::size_t deleted_ = 0;
   std::map<std::string, Tracked> objects_;
+  Totals totals_;
 };
 
 }  // namespace hush::churn

@@ -6,6 +6,7 @@
 
 #include "base/names.hpp"
 #include "model/absorb.hpp"
+#include "tools/status/pod.hpp"
 
 namespace hush::churn {
 namespace {
@@ -41,6 +42,10 @@ Nature nature_of(JsonView before, JsonView after, const Write& write) {
   const auto& changes = write.changes;
   if (changes.empty()) return Nature::other;
   if (is_agents_report(after, write.writer)) return Nature::report;
+  const auto in_annotation = [](const Change& change) { return !annotation_of(change.path).empty(); };
+  if (status::is_mirrored_slice(after) && (holds_lock(before) || holds_lock(after)) &&
+      std::ranges::any_of(changes, renews) && std::ranges::all_of(changes, in_annotation))
+    return Nature::mirrored_lock;
   if (std::ranges::any_of(changes, renews) && std::ranges::all_of(changes, is_renewal))
     return Nature::renewal;
   const auto in_member_status = [](const Change& change) { return annotation_of(change.path) == "status"; };
@@ -54,6 +59,10 @@ Nature nature_of(JsonView before, JsonView after, const Write& write) {
 bool is_patroni_member(JsonView pod) {
   const auto status = parse_json(pod.annotation("status").text());
   return JsonView(status)["api_url"].exists() || JsonView(status)["conn_url"].exists();
+}
+
+bool holds_lock(JsonView object) {
+  return object.annotation("acquireTime").exists() && object.annotation("renewTime").exists();
 }
 
 Write describe_write(const boost::json::value& before, const boost::json::value& after) {

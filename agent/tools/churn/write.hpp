@@ -15,6 +15,7 @@ enum class Nature : std::uint8_t {
   position,       // Patroni's WAL position and nothing else: what the agent absorbs
   member_status,  // any other change to Patroni's `status` annotation
   renewal,        // of a leader lock or a Lease
+  mirrored_lock,  // Patroni's lock annotations, copied into an EndpointSlice: what the webhook removes
   report,         // an agent's own status
 };
 
@@ -28,5 +29,7 @@ Write describe_write(const boost::json::value& before, const boost::json::value&
 
 // Whether Patroni keeps a member's status on this pod.
 bool is_patroni_member(JsonView pod);
+// Whether the object has the annotations of Patroni's leader lock.
+bool holds_lock(JsonView object);
 
 }  // namespace hush::churn

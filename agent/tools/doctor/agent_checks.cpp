@@ -8,6 +8,7 @@
 #include "base/names.hpp"
 #include "tools/doctor/installation_checks.hpp"
 #include "tools/doctor/member_checks.hpp"
+#include "tools/doctor/webhook_checks.hpp"
 #include "tools/status/health.hpp"
 #include "tools/terminal/human.hpp"
 
@@ -254,6 +255,7 @@ std::vector<Check> check_agents(const Facts& facts) {
     checks.push_back({"settings", "The agents' settings are valid", valid_settings(reports)});
     checks.push_back({"hushed", "Nothing else keeps an agent from absorbing", absorbing(reports)});
   }
+  add_slice_check(checks, facts);
   const std::string length =
       facts.churn
           ? " (watched for " +

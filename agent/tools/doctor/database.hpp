@@ -39,6 +39,8 @@ struct Database {
   // All in the namespace.
   boost::json::array services;
   boost::json::array slices;
+  // Whether a renewal of the lock rewrote the Service's EndpointSlice during the watch.
+  bool slice_follows_lock = false;
 
   std::string qualified_name() const { return name_space + "/" + name; }
   // The holder of the lock, or without a lock the member that says that it leads. May be null.

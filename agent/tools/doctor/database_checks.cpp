@@ -10,7 +10,6 @@
 #include "tools/doctor/replication_checks.hpp"
 #include "tools/doctor/service_checks.hpp"
 #include "tools/status/health.hpp"
-#include "tools/terminal/human.hpp"
 
 namespace hush::doctor {
 namespace {
@@ -79,6 +78,12 @@ std::optional<Issue> process_issue(const Database& database, const Instance& mem
 
   status::PodSummary known = summary;
   if (known.state.empty() && keeps_state_elsewhere(member)) known.state = member.report->state;
+  if (known.state.empty() && !known.has_agent && known.ready && has_run && known.patroni_down.empty() &&
+      database.lock.is_null()) {
+    return issue(Verdict::unknown,
+                 "Not checked: Patroni has written no status and cannot be asked. It is down, or it keeps "
+                 "its state outside Kubernetes.");
+  }
   if (const std::string fault = status::process_fault(known); !fault.empty())
     return issue(is_starting(member, now) ? Verdict::warning : Verdict::failure, fault);
   if (!member.answer.is_null()) return std::nullopt;

@@ -41,6 +41,7 @@ struct Webhook {
   std::string configuration;  // its name
   std::string name_space;     // of its Service
   std::string service;
+  bool quiets_slices = false;
   std::string ca;  // PEM
   Result<std::size_t> ready_replicas = std::size_t{0};
   // Whether a pod that was created as a dry run had been through it.

@@ -6,13 +6,9 @@
 #include <fmt/core.h>
 
 #include "tools/status/health.hpp"
-#include "tools/terminal/human.hpp"
 
 namespace hush::doctor {
 namespace {
-
-// As much as `rollout` takes for caught up.
-constexpr std::int64_t kToleratedLag = 16 << 20;
 
 // As Patroni reads a switch in its configuration.
 bool is_switched_on(JsonView value) {
@@ -27,10 +23,7 @@ std::optional<std::int64_t> position_in(JsonView answer, std::string_view of_sta
 }
 
 std::string why_behind(const Instance& standby, const Instance& leader) {
-  const boost::json::value noted = parse_json(JsonView(standby.pod).annotation("status").text());
-  const JsonView tags = JsonView(noted)["tags"];
-  // A member that may never lead may be delayed on purpose, so what it has received counts.
-  const bool delayed = tags["nofailover"].is_true() || tags["failover_priority"].integer() == 0;
+  const bool delayed = standby.summary.may_be_delayed;
   const std::string_view kind = delayed ? "received_location" : "replayed_location";
   if (!delayed && JsonView(standby.answer)["xlog"]["paused"].is_true())
     return "The standby's replay is paused.";
@@ -46,11 +39,11 @@ std::string why_behind(const Instance& standby, const Instance& leader) {
   } else if (standby.report && !delayed) {
     lag = static_cast<std::int64_t>(standby.report->lag_bytes.value_or(0));
   }
-  if (lag > kToleratedLag)
-    return "The standby is " + terminal::bytes(static_cast<std::uint64_t>(lag)) + " behind.";
+  if (lag <= 0) return "";
+  if (std::string fault = status::lag_fault(static_cast<std::uint64_t>(lag)); !fault.empty()) return fault;
   // A standby replays only whole records, and an idle primary's last one may not have been sent yet.
   const bool leader_moved = position_in(leader.later_answer) > head;
-  if (lag > 0 && first == last && leader_moved && standby.summary.replication == status::kStreaming)
+  if (first == last && leader_moved && standby.summary.replication == status::kStreaming)
     return "The standby is behind, and made no progress during the watch.";
   return "";
 }

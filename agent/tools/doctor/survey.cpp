@@ -117,6 +117,19 @@ void take_answers(Database& database, status::Answers& answers) {
   for (Instance& member : database.members) status::find_sender(member.summary, given);
 }
 
+Task<bool> slice_follows_lock(Session& session, const Database& database) {
+  const std::string service = JsonView(database.lock).name();
+  const kube::Collection slices{kube::path("discovery.k8s.io/v1", database.name_space, "endpointslices"),
+                                "kubernetes.io/service-name=" + service};
+  const auto later = co_await attempt(session, session.list(slices));
+  co_return later&& std::ranges::any_of(*later, [&](JsonView slice) {
+    const JsonView before = named(database.slices, slice.name()).annotation("renewTime");
+    const JsonView after = slice.annotation("renewTime");
+    return status::is_mirrored_slice(slice) && before.exists() && after.exists() &&
+           before.text() != after.text();
+  });
+}
+
 }  // namespace
 
 const Instance* Database::leader() const {
@@ -165,6 +178,8 @@ Task<> survey_again(Session& session, Databases& databases) {
         "metadata.name=" + JsonView(database.lock).name()};
     const auto listed = co_await attempt(session, session.list(lock));
     if (listed && !listed->empty()) database.later_lock = listed->front();
+    if (database.lock_is_endpoints)
+      database.slice_follows_lock = co_await slice_follows_lock(session, database);
   }
 }
 

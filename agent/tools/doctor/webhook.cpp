@@ -119,6 +119,8 @@ Task<std::optional<Webhook>> examine_webhook(Session& session, const PatroniPod*
   webhook.configuration = JsonView(configuration).name();
   webhook.name_space = client["service"]["namespace"].str();
   webhook.service = client["service"]["name"].str();
+  webhook.quiets_slices =
+      JsonView(configuration)["webhooks"].find("name", "slices.patroni-hush.invalid").exists();
   if (ca) webhook.ca = *ca;
   webhook.ready_replicas = co_await attempt(session, count_ready(session, webhook));
   webhook.pods =

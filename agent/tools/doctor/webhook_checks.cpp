@@ -101,6 +101,25 @@ Issue webhook_not_called() {
       "The API server's log has the error."};
 }
 
+void add_slice_check(std::vector<Check>& checks, const Facts& facts) {
+  const bool wanted = facts.webhook && facts.webhook->has_value() && (*facts.webhook)->quiets_slices;
+  if (!wanted || std::ranges::none_of(facts.databases.all, &Database::lock_is_endpoints)) return;
+  Check check{"endpoint-slices", "The leaders' EndpointSlices are quiet"};
+  for (const Database& database : facts.databases.all) {
+    const auto has_agent = [](const Instance& member) { return member.summary.has_agent; };
+    if (!database.slice_follows_lock || std::ranges::none_of(database.members, has_agent)) continue;
+    check.issues.push_back(
+        {Verdict::warning, database.qualified_name(),
+         "Each renewal of the lock rewrites the Service's EndpointSlice, which is sent to every node.",
+         fmt::format(
+             "The webhook stops that within a few renewals, if it is running and the namespace has the label "
+             "patroni-hush/inject. With the value annotated, the label opts no further pod in: "
+             "`kubectl label namespace {} patroni-hush/inject=annotated`.",
+             database.name_space)});
+  }
+  checks.push_back(std::move(check));
+}
+
 void add_webhook_checks(std::vector<Check>& checks, const Facts& facts) {
   checks.push_back({"webhook-registered", "The webhook is registered", registered(facts)});
   if (!facts.webhook || !facts.webhook->has_value()) return;

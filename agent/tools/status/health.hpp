@@ -10,6 +10,7 @@ namespace hush::status {
 
 std::string process_fault(const PodSummary& pod);
 std::string replication_fault(const PodSummary& pod);
+std::string lag_fault(std::uint64_t lag_bytes);
 
 // What it means for clients that one of our containers is down.
 std::string effect_on_clients(const PodSummary& pod);

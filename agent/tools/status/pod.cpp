@@ -25,19 +25,6 @@ JsonView find_in(JsonView parent, std::string_view init_list, std::string_view r
   return found.exists() ? found : parent[regular_list].find("name", name);
 }
 
-std::string scope_of(JsonView pod) {
-  for (const JsonView container : pod["spec"]["containers"].items()) {
-    for (const char* variable : {"PATRONI_KUBERNETES_SCOPE_LABEL", "KUBERNETES_SCOPE_LABEL"}) {
-      const JsonView label = pod.label(container["env"].find("name", variable)["value"].text());
-      if (label.exists()) return label.str();
-    }
-  }
-  for (const char* label : kScopeLabels) {
-    if (pod.label(label).exists()) return pod.label(label).str();
-  }
-  return "";
-}
-
 // As Patroni names the leader lock.
 std::string database_of(JsonView pod, const std::string& stateful_set) {
   const std::string scope = scope_of(pod);
@@ -93,6 +80,24 @@ bool is_finished(JsonView pod) {
   return phase == "Succeeded" || phase == "Failed";
 }
 
+std::string scope_of(JsonView object) {
+  for (const JsonView container : object["spec"]["containers"].items()) {
+    for (const char* variable : {"PATRONI_KUBERNETES_SCOPE_LABEL", "KUBERNETES_SCOPE_LABEL"}) {
+      const JsonView label = object.label(container["env"].find("name", variable)["value"].text());
+      if (label.exists()) return label.str();
+    }
+  }
+  for (const char* label : kScopeLabels) {
+    if (object.label(label).exists()) return object.label(label).str();
+  }
+  return "";
+}
+
+bool is_mirrored_slice(JsonView object) {
+  return object.label("endpointslice.kubernetes.io/managed-by").text() ==
+         "endpointslicemirroring-controller.k8s.io";
+}
+
 void take_status(PodSummary& pod, JsonView status) {
   pod.role = status["role"].text() == "master" ? "primary" : status["role"].str();
   pod.state = status["state"].str();
@@ -100,6 +105,8 @@ void take_status(PodSummary& pod, JsonView status) {
     pod.timeline = static_cast<std::uint32_t>(*timeline);
   pod.paused = status["pause"].is_true();
   pod.may_use_archive = pod.role == "standby_leader" || status["tags"]["nostream"].is_true();
+  pod.may_be_delayed =
+      status["tags"]["nofailover"].is_true() || status["tags"]["failover_priority"].integer() == 0;
   pod.replication = status["replication_state"].str();
   if (pod.replication.empty() && pod.state == "running" && pod.role != "primary")
     pod.replication = tells_replication_state(status) ? kNotStreaming : kReplicationUnknown;

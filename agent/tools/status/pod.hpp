@@ -43,6 +43,7 @@ struct PodSummary {
   std::optional<std::uint32_t> timeline;
   std::string replication;  // of a standby that runs
   bool may_use_archive = false;
+  bool may_be_delayed = false;  // it never leads, so its replay may be behind on purpose
   bool paused = false;
   std::string api_url;
 
@@ -59,6 +60,10 @@ PodSummary summarise(JsonView pod);
 // Takes Patroni's status from the pod's annotation, or from its answer to GET /patroni.
 void take_status(PodSummary& pod, JsonView status);
 bool is_finished(JsonView pod);
+// Patroni's scope, by the label that it puts on its pods and its other objects. Empty if that is not known.
+std::string scope_of(JsonView object);
+// Whether Kubernetes keeps this EndpointSlice as a copy of an Endpoints object, annotations included.
+bool is_mirrored_slice(JsonView object);
 
 struct SetSummary {
   std::string name_space;

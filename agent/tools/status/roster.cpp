@@ -60,8 +60,9 @@ std::vector<std::string> database_remarks(const Member& member) {
   if (member.readable && (!member.pod || !known.state.empty() || member.reason == "other_store"))
     known.state = member.state;
   std::vector<std::string> found{member.pod || !known.state.empty() ? process_fault(known) : "",
-                                 replication_fault(known), member.cluster_fault,
-                                 std::string(known.paused ? kPausedRemark : "")};
+                                 replication_fault(known),
+                                 known.may_be_delayed ? "" : lag_fault(member.lag_bytes.value_or(0)),
+                                 member.cluster_fault, std::string(known.paused ? kPausedRemark : "")};
   std::erase(found, "");
   return found;
 }

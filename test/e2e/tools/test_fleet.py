@@ -54,6 +54,10 @@ def test_churn_names_patroni_on_a_stock_cluster_and_nothing_on_a_hushed_one(hush
     [finding] = before["findings"]
     assert (finding["pattern"], finding["writes"]) == ("patroni-position", before["writes"])
 
+    [total] = before["patroni"]["clusters"]
+    assert (total["name"], total["writes"]) == ("stock/db", before["writes"])
+    assert total["removableBytesPerDay"] == total["bytesPerDay"] > 1000 * total["writesPerDay"]
+
     assert len(hushed.writer.acknowledged) > commits
     assert (after["objectsSeen"], after["objects"], after["findings"]) == (2, [], [])
 

@@ -118,6 +118,22 @@ TEST_F(Health, WithoutTheRestApiTheReportsShowLagAndADeadPatroni) {
   EXPECT_THAT(doctor(), AllOf(HasSubstr("db/pg-1: Neither Patroni nor"), Not(HasSubstr("All is well"))));
 }
 
+TEST_F(Health, AStandbyThatMayNotLeadMayBeDelayed) {
+  report_ = {.state = "running", .lag_bytes = 1 << 30};
+  set(statuses_[1], "tags", json::object{{"nofailover", true}});
+  EXPECT_THAT(doctor(), EndsWith("All is well.\n"));
+}
+
+TEST_F(Health, ASilentPatroniWithNoAgentAndNoLockMayUseAnotherStore) {
+  const auto pod =
+      parse_json(R"({"status":{"containerStatuses":[{"name":"patroni","state":{"running":{}}}]}})");
+  Database database{.members = {{pod, {.name = "pg-0", .patroni_container = "patroni"}}}};
+  EXPECT_EQ(exit_code(check_databases({.all = {database}})), 3);
+  database.members[0].summary.has_agent = true;
+  EXPECT_THAT(to_text(check_databases({.all = {database}}), {.columns = 1000}),
+              AllOf(HasSubstr("No member is running"), HasSubstr("annotate pod pg-0 patroni-hush/mode=off")));
+}
+
 TEST_F(Health, StrictSynchronousModeFailsWithoutAStandby) {
   database_.config = parse_json(R"({"synchronous_mode":"on","synchronous_mode_strict":true})");
   EXPECT_THAT(doctor(), AllOf(HasSubstr("every commit waits"), EndsWith("1 check failed.\n")));

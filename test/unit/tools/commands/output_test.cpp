@@ -95,6 +95,7 @@ TEST(Status, ShowsEachMemberOnceAndMarksStaleAndUnreadableReports) {
             "main      pg-1     replica   running    2   32 MiB (4s)   -             10m (stale)   1.0     - "
             "            no: "
             "peer_timeout (pg-0)\n\n"
+            "pg-1: The standby is 32 MiB behind.\n"
             "3 members in 1 cluster: 1 hushed, 0 without an agent, 2 with problems.\n");
 }
 
