@@ -1,1 +1,3 @@
-hush_library(kube USES hush_net)
+find_package(ZLIB REQUIRED)
+
+hush_library(kube USES hush_net ZLIB::ZLIB)

@@ -2,6 +2,7 @@
 
 #include "base/json.hpp"
 #include "base/text.hpp"
+#include "kube/compression.hpp"
 
 namespace hush::kube {
 namespace {
@@ -49,6 +50,7 @@ net::Request Client::prepare(net::Request request) const {
     request.headers.emplace_back("Authorization", std::move(authorization));
   }
   if (net::header(request.headers, "Accept").empty()) request.headers.emplace_back("Accept", kJson);
+  request.headers.emplace_back("Accept-Encoding", "identity");
   request.headers.insert(request.headers.end(), extras_.headers.begin(), extras_.headers.end());
   return request;
 }
@@ -74,7 +76,7 @@ Task<std::string> Client::call(net::Request request) {
   for (int attempts = 1;; ++attempts) {
     auto prepared = prepare(request);
     auto response = co_await http_.fetch(std::move(prepared), timeout_, kLargestReply);
-    if (response.ok()) co_return std::move(response.body);
+    if (response.ok()) co_return uncompressed(response.headers, std::move(response.body), kLargestReply);
     co_await pause_or_throw(request, response, attempts);
   }
 }

@@ -30,7 +30,7 @@ class Client {
   // `prefix` goes before every path, for servers behind a gateway.
   Client(net::HttpClient http, Credentials credentials, std::string prefix = {}, Duration timeout = 30s);
 
-  // What only the command-line tools use. The sidecar never sends a request twice.
+  // The sidecar uses `retry` only to hear of refusals: it never sends a request twice.
   struct Extras {
     net::Headers headers;
     // Asked after each answer that is not a 2xx: how long to wait before the next attempt, or nothing.

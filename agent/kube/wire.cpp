@@ -5,6 +5,7 @@
 #include <simdjson.h>
 
 #include "base/text.hpp"
+#include "kube/compression.hpp"
 
 namespace hush::kube {
 namespace {
@@ -59,7 +60,7 @@ ListPage read_page(std::string body, const std::function<void(std::string_view)>
   for (ondemand::object item : items) each(trim(item.raw_json().value()));
   return page;
 } catch (const simdjson::simdjson_error& error) {
-  throw Failure(std::string("the API server's list cannot be read: ") + error.what());
+  throw net::bad_message(400, std::string("the API server's list cannot be read: ") + error.what());
 }
 
 WatchLine read_line(std::string text) try {
@@ -76,7 +77,7 @@ WatchLine read_line(std::string text) try {
   if (line.type == "ERROR") throw refusal(static_cast<unsigned>(code), line.object);
   return line;
 } catch (const simdjson::simdjson_error& error) {
-  throw Failure(std::string("a watch event cannot be read: ") + error.what());
+  throw net::bad_message(400, std::string("a watch event cannot be read: ") + error.what());
 }
 
 Task<net::Reply> open_watch(Client& client, const Collection& collection, const std::string& version,
@@ -87,6 +88,7 @@ Task<net::Reply> open_watch(Client& client, const Collection& collection, const 
                                            {"timeoutSeconds", std::to_string(length / 1s)},
                                            {"resourceVersion", version}});
   auto reply = co_await client.open(std::move(request));
+  require_uncompressed(reply.head.headers);
   reply.stream.expire_after(length + kWatchGrace);
   co_return reply;
 }
@@ -101,7 +103,7 @@ Task<std::optional<WatchLine>> next_line(net::Reply& watch, std::string& pending
       co_return read_line(std::move(text));
     }
     searched = pending.size();
-    if (searched > kLargestEvent) throw Failure("a watch event is over 16 MiB");
+    if (searched > kLargestEvent) throw net::bad_message(413, "a watch event is over 16 MiB");
     if (watch.reader.done()) co_return std::nullopt;
     co_await watch.reader.read_more();
   }

@@ -14,17 +14,25 @@ struct Status {
   std::optional<Lsn> receive_lsn;
   std::optional<Lsn> replay_lsn;
 
-  // Every key and value, known or not, but for the values of those three.
+  // Every other key and value, known or not. Two shapes are equal if they are equal as JSON.
   std::string shape;
 
   std::string role;
   std::string state;
   std::string api_url;
   std::optional<std::uint32_t> timeline;
+
+  bool has_position() const { return xlog_location || receive_lsn || replay_lsn; }
 };
 
-// Nothing unless `text` is a JSON object whose positions, where present, are whole numbers given once.
+// Returns nothing unless `text` is a JSON object whose positions, where present, are whole numbers.
 std::optional<Status> parse_status(std::string_view text);
+
+// `status` as compact JSON with no position: the *bare* status, which a hushed pod's annotation holds.
+std::string without_positions(std::string_view status);
+
+// Whether `after` is the bare form of `before`, which had a position.
+bool lost_only_positions(std::string_view before, std::string_view after);
 
 // `status` with one more of Patroni's tags.
 std::string with_tag(std::string_view status, std::string_view name, std::string_view value);

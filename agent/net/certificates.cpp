@@ -74,6 +74,10 @@ Identity to_identity(const Signed& made) {
           })};
 }
 
+openssl::Certificate first_certificate(std::string_view pem) {
+  return openssl::Certificate(PEM_read_bio_X509(openssl::reading(pem).get(), nullptr, nullptr, nullptr));
+}
+
 }  // namespace
 
 Result<Issued> issue_server_identity(const std::string& common_name, const std::vector<std::string>& hosts) {
@@ -110,6 +114,29 @@ Result<Identity> make_self_signed_identity(const std::string& common_name) {
   return to_identity(*made);
 }
 
+Result<> check_identity(const Identity& identity) {
+  const auto tls = TlsContext::server(identity);
+  if (!tls) return tls.error();
+  // That has compared only the public halves.
+  const std::unique_ptr<EVP_PKEY_CTX, openssl::Deleter<EVP_PKEY_CTX_free>> key(
+      EVP_PKEY_CTX_new(SSL_CTX_get0_privatekey(tls->native()), nullptr));
+  if (!key || EVP_PKEY_pairwise_check(key.get()) != 1) return Error{"bad key: " + openssl::take_error()};
+  return {};
+}
+
+Result<> check_issued(const Issued& issued, const std::string& host) {
+  if (auto checked = check_identity(issued.server); !checked) return checked;
+  if (auto checked = check_certificates(issued.ca); !checked) return checked;
+  const auto ca = first_certificate(issued.ca);
+  const auto server = first_certificate(issued.server.certificate);
+  const bool good = ca && server && X509_self_signed(ca.get(), 1) == 1 &&
+                    X509_verify(server.get(), X509_get0_pubkey(ca.get())) == 1 &&
+                    X509_check_host(server.get(), host.data(), host.size(), 0, nullptr) == 1;
+  ERR_clear_error();
+  if (!good) return Error{"its CA does not vouch for its certificate"};
+  return {};
+}
+
 std::string fingerprint(const X509* certificate) {
   std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
   std::string hex;
@@ -120,9 +147,7 @@ std::string fingerprint(const X509* certificate) {
 }
 
 std::string fingerprint(const Identity& identity) {
-  const auto input = openssl::reading(identity.certificate);
-  const openssl::Certificate certificate(PEM_read_bio_X509(input.get(), nullptr, nullptr, nullptr));
-  return fingerprint(certificate.get());
+  return fingerprint(first_certificate(identity.certificate).get());
 }
 
 }  // namespace hush::net

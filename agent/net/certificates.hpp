@@ -24,6 +24,10 @@ Result<Issued> issue_server_identity(const std::string& common_name, const std::
 
 Result<Identity> make_self_signed_identity(const std::string& common_name);
 
+// For keys that are read back from a file: each fails unless a client could complete a handshake with them.
+Result<> check_identity(const Identity& identity);
+Result<> check_issued(const Issued& issued, const std::string& host);
+
 // SHA-256 of the certificate, in hex. Empty if there is none.
 std::string fingerprint(const x509_st* certificate);
 std::string fingerprint(const Identity& identity);

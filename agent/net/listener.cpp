@@ -105,9 +105,9 @@ struct Listener::State {
   }
 };
 
-Listener::Listener(const Executor& executor, os::Descriptor socket, std::size_t limit, Handler handler)
-    : state_(new State{take_accept_observer(socket),
-                       asio::posix::stream_descriptor(executor, socket.release()), limit,
+Listener::Listener(const Executor& executor, os::Descriptor socket, std::size_t limit, Handler handler,
+                   AcceptObserver observer)
+    : state_(new State{std::move(observer), asio::posix::stream_descriptor(executor, socket.release()), limit,
                        std::move(handler)}) {
   spawn(executor, State::accept_all(state_));
 }

@@ -13,6 +13,10 @@ namespace hush::net {
 Result<os::Descriptor> listen_on(const Address& address);
 std::uint16_t local_port(const os::Descriptor& socket);
 
+// Is shown each connection that a Listener accepts, and may give copies away. That Listener cuts a connection
+// when its handler returns, so no copy keeps it open.
+using AcceptObserver = std::function<void(const os::Descriptor&)>;
+
 // Accepts connections from a listening socket, which another process may share, and runs a task for each.
 class Listener {
  public:
@@ -20,7 +24,8 @@ class Listener {
   using Handler = std::function<Task<>(Stream)>;
 
   // Past `limit` the oldest connection is closed, so that idle clients cannot lock others out.
-  Listener(const Executor& executor, os::Descriptor socket, std::size_t limit, Handler handler);
+  Listener(const Executor& executor, os::Descriptor socket, std::size_t limit, Handler handler,
+           AcceptObserver observer = nullptr);
   ~Listener();
 
   // While it is off, new connections wait in the kernel, or go to the other process. It starts off.

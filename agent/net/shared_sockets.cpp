@@ -1,6 +1,5 @@
 #include "net/shared_sockets.hpp"
 
-#include <map>
 #include <utility>
 
 #include <fcntl.h>
@@ -8,30 +7,12 @@
 #include <sys/socket.h>
 
 namespace hush::net {
-namespace {
-
-std::map<int, AcceptObserver>& observers() {
-  static std::map<int, AcceptObserver> by_descriptor;
-  return by_descriptor;
-}
-
-}  // namespace
-
 os::Descriptor duplicate(const os::Descriptor& descriptor) {
   return os::Descriptor(::fcntl(descriptor.get(), F_DUPFD_CLOEXEC, 0));
 }
 
 void cut(const os::Descriptor& socket) {
   if (socket) ::shutdown(socket.get(), SHUT_RDWR);
-}
-
-void observe_accepts(const os::Descriptor& listening, AcceptObserver observer) {
-  if (listening) observers()[listening.get()] = std::move(observer);
-}
-
-AcceptObserver take_accept_observer(const os::Descriptor& listening) {
-  auto entry = observers().extract(listening.get());
-  return entry ? std::move(entry.mapped()) : nullptr;
 }
 
 void ConnectionCopies::add(os::Descriptor connection) {

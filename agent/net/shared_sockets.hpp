@@ -13,13 +13,6 @@ os::Descriptor duplicate(const os::Descriptor& descriptor);
 // Ends a connection, or a socket's listening, for every process that has a copy.
 void cut(const os::Descriptor& socket);
 
-// `observer` is shown each connection that the next Listener on `listening` accepts, and may give copies
-// away. That Listener cuts a connection when its handler returns, so no copy keeps it open.
-using AcceptObserver = std::function<void(const os::Descriptor&)>;
-void observe_accepts(const os::Descriptor& listening, AcceptObserver observer);
-// For the Listener.
-AcceptObserver take_accept_observer(const os::Descriptor& listening);
-
 // Copies of connections that another process serves, so that they can be cut if it stands still.
 class ConnectionCopies {
  public:

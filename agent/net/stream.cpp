@@ -40,6 +40,13 @@ void clear_errors() {
   if (ERR_peek_error() != 0) ERR_clear_error();
 }
 
+bool is_certificate_alert(unsigned long error) {
+  constexpr std::array kAlerts{
+      SSL_AD_UNKNOWN_CA,          SSL_AD_BAD_CERTIFICATE,         SSL_AD_CERTIFICATE_UNKNOWN,
+      SSL_AD_CERTIFICATE_EXPIRED, SSL_AD_UNSUPPORTED_CERTIFICATE, SSL_AD_DECRYPT_ERROR};
+  return std::ranges::count(kAlerts, ERR_GET_REASON(error) - SSL_AD_REASON_OFFSET) > 0;
+}
+
 void set_option(int socket, int level, int name, long value) {
   const auto narrow = static_cast<int>(value);
   ::setsockopt(socket, level, name, &narrow, sizeof narrow);
@@ -112,7 +119,9 @@ struct Stream::State {
       default:
         break;
     }
+    const bool rejected = SSL_is_server(tls.get()) == 1 && is_certificate_alert(ERR_peek_error());
     const auto reason = openssl::take_error();
+    if (rejected) throw Failure("the client rejects the certificate: " + reason, Failure::Kind::untrusted);
     const auto verdict = SSL_get_verify_result(tls.get());
     if (verdict != X509_V_OK && SSL_get_verify_mode(tls.get()) != SSL_VERIFY_NONE) {
       throw Failure(reason + ": " + X509_verify_cert_error_string(verdict), Failure::Kind::untrusted);

@@ -39,7 +39,7 @@ bool has_control_character(std::string_view text) {
 void patroni_status(std::string_view input) {
   const model::PodWrite write{true, true, {.status = std::string(input)}};
   const auto reason = model::why_no_candidate(write, {.status = std::string(input)}, input);
-  rule(model::parse_status(input) ? !reason : reason == model::Reason::unreadable,
+  rule(model::parse_status(input) ? !reason : reason == model::PassReason::unreadable,
        "a status is its own candidate, or unreadable");
 }
 

@@ -11,7 +11,6 @@ import yaml
 from lab import manifests
 from lab.agent import CONTAINER
 from lab.audit import Request
-from lab.images import OLDEST_PATRONI
 from lab.manifests import PASSWORD, SCOPE, Setup, grant, merged, rule
 from lab.member import Member
 from lab.paths import BINARY, REPOSITORY
@@ -244,7 +243,7 @@ class Cluster:
                     assert "checkpoint_after_promote" not in status
                 if member is not primary:
                     assert member.upstream(), f"{member} is not streaming"
-                    if self.setup.version != OLDEST_PATRONI:
+                    if self.setup.version >= "3.0.4":
                         assert status["replication_state"] == "streaming"
             return True
 

@@ -5,7 +5,7 @@ import time
 
 from lab import MIB, Cluster, Kubelet, Lab, eventually, in_parallel
 from lab.operators import race
-from lab.positions import advance
+from lab.positions import advance, lag_listed_outside
 
 LOOPS, TRIES, BURST = 20, 20, 32 * MIB
 AGENT_ENV = {"HUSH_MIN_INTERVAL": "2s", "HUSH_LAG_THRESHOLD": "1MiB"}
@@ -55,9 +55,10 @@ def measure_lag(cluster: Cluster) -> list[str]:
     with paused.replay_paused():
         advance(cluster, BURST)
         cluster.wait_loops(5)
-        view = primary.view()
+        view, outside = primary.view(), lag_listed_outside(cluster)[healthy.name]
         return [
             megabytes(view[healthy.name]["replay_lag"]),
+            outside if outside == "unknown" else megabytes(outside * MIB),
             megabytes(view[paused.name]["replay_lag"]),
             megabytes(primary.position() - paused.replayed()),
             megabytes(int(paused.agent.published()["lagBytes"])) if paused.agent else "-",
@@ -69,6 +70,7 @@ def show_lag(clusters: list[Cluster]) -> None:
     heading(f"Lag after {megabytes(BURST)} of WAL, with replay paused on one replica")
     labels = [
         "  the healthy replica, as Patroni shows it",
+        "  the healthy replica, to a patronictl outside the pod",
         "  the paused replica, as Patroni shows it",
         "  the paused replica, as PostgreSQL has it",
         "  the paused replica, in its Lease",

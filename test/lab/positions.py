@@ -4,10 +4,12 @@ import json
 
 from lab.cluster import Cluster
 from lab.member import MIB, Member
+from lab.paths import installed
 from lab.waiting import eventually
 
 # The client writes a few kilobytes a second. The checks below move positions by megabytes.
 NEAR_ZERO = MIB // 4
+POSITIONS = {"xlog_location", "receive_lsn", "replay_lsn"}
 
 
 def parse_lsn(text: str) -> int:
@@ -57,11 +59,41 @@ def expect_true_positions(cluster: Cluster) -> None:
         expect_lag(cluster, replica, 0)
 
 
-def listed_lag(observer: Member) -> dict[str, int]:
-    """The replicas' lag in megabytes, from `patronictl list` in a member's container."""
-    rows = json.loads(observer.patronictl("list", "--format", "json"))
+def is_bare(member: Member) -> bool:
+    """Whether the pod's annotation holds no position."""
+    return not POSITIONS & set(member.annotation())
+
+
+def _lag_in(listing: str) -> dict[str, int | str]:
     return {
         row["Member"]: row.get("Replay Lag", row.get("Lag in MB"))
-        for row in rows
+        for row in json.loads(listing)
         if row["Role"] != "Leader"
     }
+
+
+def listed_lag(observer: Member) -> dict[str, int | str]:
+    """The replicas' lag in megabytes, from `patronictl list` in a member's container."""
+    return _lag_in(observer.patronictl("list", "--format", "json"))
+
+
+def lag_listed_outside(cluster: Cluster) -> dict[str, int | str]:
+    """The same from a `patronictl` with a kubeconfig, as on an administrator's own machine."""
+    lab, folder = cluster.lab, cluster.lab.folder / f"patronictl-{cluster}"
+    server = {"server": lab.api.url, "certificate-authority": str(lab.control_plane.ca_file)}
+    store = {"use_endpoints": cluster.setup.store == "endpoints", "namespace": cluster.namespace}
+    files = {
+        "kubeconfig": {
+            "current-context": "lab",
+            "contexts": [{"name": "lab", "context": {"cluster": "lab", "user": "lab"}}],
+            "clusters": [{"name": "lab", "cluster": server}],
+            "users": [{"name": "lab", "user": {"token": lab.api.token}}],
+        },
+        "config": {"scope": "db", "kubernetes": store | {"labels": {"application": "patroni"}}},
+    }
+    folder.mkdir(exist_ok=True)
+    for name, content in files.items():
+        (folder / name).write_text(json.dumps(content))
+    patronictl = installed(f"patroni-{cluster.setup.version}") / "bin/patronictl"
+    command = [patronictl, "-c", folder / "config", "list", "--format", "json"]
+    return _lag_in(lab.run("nice", *command, env={"KUBECONFIG": str(folder / "kubeconfig")}).stdout)

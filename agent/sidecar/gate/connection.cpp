@@ -30,7 +30,7 @@ Task<> Connection::run() {
     // server's cannot, a primary that is cut off would demote later than without the gate.
     if (context_.upstream.in_doubt()) co_await connect();
     client_.expire_after(kHandshakeTimeout);
-    co_await client_.handshake_as_server(context_.tls);
+    co_await shake_hands();
     client_.never_expire();
     co_await read_requests();
   } catch (const Failure& failure) {
@@ -39,9 +39,18 @@ Task<> Connection::run() {
   }
   if (exchange_ && !exchange_->answered) {
     report_drop(cause);
-    if (leg_) context_.upstream.suspect(leg_->connection.address);
+    if (server_) context_.upstream.suspect(server_->connection.address);
   }
   close(true);
+}
+
+Task<> Connection::shake_hands() {
+  try {
+    co_await client_.handshake_as_server(context_.tls);
+  } catch (const Failure& failure) {
+    if (failure.kind == Failure::Kind::untrusted) context_.on_rejected();
+    throw;
+  }
 }
 
 Task<> Connection::read_requests() {
@@ -55,7 +64,10 @@ Task<> Connection::read_requests() {
 
     const auto request = co_await requests_.read_head();
     caller_.patroni = from_patroni(request);
-    caller_.own_token = context_.token.is_own(net::header(request.headers, "Authorization"));
+    authorization_ = net::header(request.headers, "Authorization");
+    const auto standing = context_.tokens.standing(authorization_);
+    caller_.own_token = standing == Tokens::Standing::accepted;
+    caller_.unproved_token = standing == Tokens::Standing::unproved;
     if (caller_.patroni && caller_.own_token) on_patroni_();
 
     auto chosen = route(request, caller_, context_.name_space, context_.pod_name);
@@ -64,7 +76,7 @@ Task<> Connection::read_requests() {
     co_await std::move(handling);
   }
 
-  auto upstream = leg_->connection.stream;
+  auto upstream = server_->connection.stream;
   const auto early = requests_.take_surplus();
   co_await upstream.write(early);
   co_await net::pump(client_, upstream);
@@ -87,7 +99,9 @@ Task<> Connection::handle(const net::Head& request, const ListPods& route) {
 
 Task<> Connection::handle(const net::Head& request, const WatchPods& route) {
   const auto watch = watch_ = context_.desk.new_id();
-  if (context_.desk.begin_watch(watch, route.selector, route.version)) {
+  // A watch with an unproved token is passed, and ended as soon as the API server has accepted it. Patroni
+  // then lists again, and that list is served from here.
+  if (caller_.own_token && context_.desk.begin_watch(watch, route.selector, route.version)) {
     net::spawn(executor_, send_events(shared_from_this(), watch));
     co_return;
   }
@@ -111,7 +125,7 @@ Task<> Connection::handle(const net::Head& request, WriteOwnPod route) {
   co_await answer(200, std::move(*pod));
   if (!request.keep_alive) {
     close();
-  } else if (caller_.patroni && (!leg_ || Clock::now() - leg_used_ > context_.keep_warm_after)) {
+  } else if (caller_.patroni && (!server_ || Clock::now() - server_used_ > context_.keep_warm_after)) {
     net::spawn(executor_, keep_warm(shared_from_this()));
   }
 }
@@ -149,14 +163,14 @@ void Connection::finish_exchange(bool by_client) {
   idle_.notify();
 }
 
-void Connection::drop_leg() {
-  if (const auto leg = std::exchange(leg_, nullptr)) leg->connection.stream.close();
+void Connection::drop_server() {
+  if (const auto server = std::exchange(server_, nullptr)) server->connection.stream.close();
 }
 
 void Connection::close(bool by_client) {
   closed_ = true;
   client_.close();
-  drop_leg();
+  drop_server();
   finish_exchange(by_client);
 }
 

@@ -32,13 +32,15 @@ class Connection : public std::enable_shared_from_this<Connection> {
     bool answered = false;
   };
 
-  struct Leg {
+  // The upstream connection.
+  struct Server {
     Upstream::Dialled connection;
     net::MessageReader replies;
     bool writing_to_client = false;
     bool warming = false;  // the reply that is due is for keep_warm()
   };
 
+  Task<> shake_hands();
   Task<> read_requests();
   Task<> handle(const net::Head& request, Pass route);
   Task<> handle(const net::Head& request, const ListPods& route);
@@ -52,15 +54,15 @@ class Connection : public std::enable_shared_from_this<Connection> {
   Task<> pass(const net::Head& request, bool merge_reply = false);
   Task<> connect();
   void adopt(const Upstream::Dialled& dialled);
-  static Task<> read_replies(std::shared_ptr<Connection> self, std::shared_ptr<Leg> leg);
-  Task<bool> forward_reply(Leg& leg);
+  static Task<> read_replies(std::shared_ptr<Connection> self, std::shared_ptr<Server> server);
+  Task<bool> forward_reply(Server& server);
   static Task<> end_passed_watch(std::shared_ptr<Connection> self, machines::Id watch);
   static Task<> keep_warm(std::shared_ptr<Connection> self);
   void report_drop(std::string_view cause);
 
   void end_write(machines::WriteOutcome outcome);
   void finish_exchange(bool by_client = false);
-  void drop_leg();
+  void drop_server();
   void close(bool by_client = false);
 
   Executor executor_;
@@ -68,10 +70,11 @@ class Connection : public std::enable_shared_from_this<Connection> {
   net::Stream client_;
   net::MessageReader requests_;
   std::function<void()> on_patroni_;
-  Caller caller_;  // of the current request
-  std::shared_ptr<Leg> leg_;
+  Caller caller_;              // of the current request
+  std::string authorization_;  // its header
+  std::shared_ptr<Server> server_;
   std::optional<Exchange> exchange_;
-  Instant leg_used_;
+  Instant server_used_;
   machines::Id write_ = 0;  // to the own pod, from when it is decided that it is passed
   machines::Id watch_ = 0;  // of pods, local or passed
   bool upgraded_ = false;

@@ -9,7 +9,8 @@
 
 namespace hush::gate {
 
-// Puts the requests of the gate's clients to the state machines, and waits for their answers.
+// The desk is where the gate's coroutines meet the state machines. It puts the requests of the gate's clients
+// to them, and waits for their answers.
 class Desk {
  public:
   explicit Desk(mirror::Driver& driver);

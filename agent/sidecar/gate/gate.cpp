@@ -10,11 +10,12 @@ constexpr std::size_t kMostConnections = 128;
 
 }  // namespace
 
-Gate::Gate(const Executor& executor, os::Descriptor socket, Context context)
+Gate::Gate(const Executor& executor, os::Descriptor socket, Context context, net::AcceptObserver on_accept)
     : executor_(executor),
       context_(std::move(context)),
-      listener_(executor, std::move(socket), kMostConnections,
-                [this](net::Stream client) { return serve(std::move(client)); }) {
+      listener_(
+          executor, std::move(socket), kMostConnections,
+          [this](net::Stream client) { return serve(std::move(client)); }, std::move(on_accept)) {
   // Ending the worker hands the socket to the supervisor, which has descriptors of its own.
   listener_.on_exhaustion([](const Error& error) { throw std::runtime_error(error.message); });
 }

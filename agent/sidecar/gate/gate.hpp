@@ -3,10 +3,10 @@
 #include <functional>
 #include <string>
 
-#include "kube/token.hpp"
 #include "net/listener.hpp"
 #include "sidecar/gate/desk.hpp"
 #include "sidecar/gate/dropped.hpp"
+#include "sidecar/gate/tokens.hpp"
 #include "sidecar/gate/upstream.hpp"
 #include "sidecar/metrics/counters.hpp"
 
@@ -17,12 +17,14 @@ struct Context {
   std::string name_space;
   std::string pod_name;
   net::TlsContext tls;
-  kube::Token& token;
+  Tokens& tokens;
   Upstream& upstream;
   Desk& desk;
   metrics::Counters& counters;
   // Patroni asked for the API servers' addresses, and was refused.
   std::function<void()> on_bypass_wanted;
+  // A client has rejected the gate's certificate.
+  std::function<void()> on_rejected;
   // The API server closes a connection that has been idle for 90 s.
   Duration keep_warm_after = 55s;
   DropLog dropped_for_lock;
@@ -32,7 +34,8 @@ struct Context {
 // The loopback server that Patroni takes for the API server.
 class Gate {
  public:
-  Gate(const Executor& executor, os::Descriptor socket, Context context);
+  Gate(const Executor& executor, os::Descriptor socket, Context context,
+       net::AcceptObserver on_accept = nullptr);
 
   void open() { listener_.set_accepting(true); }
 

@@ -20,10 +20,10 @@ machines::WriteOutcome outcome_of(unsigned status, std::string_view body) {
 }  // namespace
 
 void Connection::adopt(const Upstream::Dialled& dialled) {
-  drop_leg();
-  leg_.reset(new Leg{
+  drop_server();
+  server_.reset(new Server{
       dialled, net::MessageReader(dialled.stream, net::MessageReader::Kind::passed_responses, kLargestHead)});
-  net::spawn(executor_, read_replies(shared_from_this(), leg_));
+  net::spawn(executor_, read_replies(shared_from_this(), server_));
 }
 
 Task<> Connection::connect() {
@@ -38,7 +38,7 @@ Task<> Connection::connect() {
 }
 
 void Connection::report_drop(std::string_view cause) {
-  const auto where = leg_ ? " to " + to_string(leg_->connection.address) : "";
+  const auto where = server_ ? " to " + to_string(server_->connection.address) : "";
   if (exchange_->for_lock) ++context_.counters.lock_requests_dropped;
   (exchange_->for_lock ? context_.dropped_for_lock : context_.dropped_otherwise)
       .note(fmt::format("{} {}{}: {}", exchange_->method, exchange_->path, where, cause));
@@ -47,13 +47,13 @@ void Connection::report_drop(std::string_view cause) {
 Task<> Connection::pass(const net::Head& request, bool merge_reply) {
   exchange_ = Exchange{request.method, std::string(net::path_of(request.target)),
                        caller_.patroni && writes_lock_object(request), merge_reply};
-  if (leg_ && leg_->warming) drop_leg();
-  if (!leg_) co_await connect();
+  if (server_ && server_->warming) drop_server();
+  if (!server_) co_await connect();
   // A caller that gave up while it waited has moved on, and its request must not arrive late.
-  if (client_.hung_up() || !leg_ || !exchange_) throw Failure("closed before the request was passed");
-  exchange_->sent = leg_used_ = Clock::now();
+  if (client_.hung_up() || !server_ || !exchange_) throw Failure("closed before the request was passed");
+  exchange_->sent = server_used_ = Clock::now();
 
-  auto upstream = leg_->connection.stream;
+  auto upstream = server_->connection.stream;
   for (;;) {
     const auto piece = requests_.take();
     co_await upstream.write(piece.wire);
@@ -67,61 +67,61 @@ Task<> Connection::pass(const net::Head& request, bool merge_reply) {
 // itself, so it takes no token and no share of the API server's concurrency.
 Task<> Connection::keep_warm(std::shared_ptr<Connection> self) {
   try {
-    self->leg_used_ = Clock::now();
-    if (!self->leg_) {
+    self->server_used_ = Clock::now();
+    if (!self->server_) {
       const auto dialled = co_await self->context_.upstream.connect();
-      if (self->leg_ || self->exchange_ || self->closed_) co_return;
+      if (self->server_ || self->exchange_ || self->closed_) co_return;
       self->adopt(dialled);
     }
-    const auto leg = self->leg_;
-    if (!leg || self->exchange_ || std::exchange(leg->warming, true)) co_return;
+    const auto server = self->server_;
+    if (!server || self->exchange_ || std::exchange(server->warming, true)) co_return;
     const auto wire =
-        net::to_wire(net::Request{"OPTIONS", "*", {{"Host", to_string(leg->connection.address)}}});
-    co_await leg->connection.stream.write(wire);
+        net::to_wire(net::Request{"OPTIONS", "*", {{"Host", to_string(server->connection.address)}}});
+    co_await server->connection.stream.write(wire);
   } catch (const Failure& failure) {
     log::debug("cannot keep a connection to the API server open: {}", failure.what());
   }
 }
 
-Task<> Connection::read_replies(std::shared_ptr<Connection> self, std::shared_ptr<Leg> leg) {
+Task<> Connection::read_replies(std::shared_ptr<Connection> self, std::shared_ptr<Server> server) {
   std::string cause = "the API server closed the connection";
   try {
     for (;;) {
-      const bool replied = co_await leg->replies.wait_for_message();
-      if (!replied || self->leg_ != leg) break;
-      if (leg->warming) {
-        co_await leg->replies.read_head();
-        co_await leg->replies.read_body(kLargestHead);
-        leg->warming = false;
+      const bool replied = co_await server->replies.wait_for_message();
+      if (!replied || self->server_ != server) break;
+      if (server->warming) {
+        co_await server->replies.read_head();
+        co_await server->replies.read_body(kLargestHead);
+        server->warming = false;
         continue;
       }
       if (!self->exchange_) break;
-      const bool reusable = co_await self->forward_reply(*leg);
+      const bool reusable = co_await self->forward_reply(*server);
       if (!reusable) self->close();
     }
   } catch (const Failure& failure) {
     cause = failure.what();
     log::debug("a connection to the API server ended: {}", cause);
   }
-  if (self->leg_ != leg) co_return;
+  if (self->server_ != server) co_return;
   if (!self->exchange_) {
     // The API server closes idle connections. The client's may be carrying a local watch.
-    self->drop_leg();
+    self->drop_server();
     co_return;
   }
   if (!self->client_.hung_up()) {
     ++self->context_.counters.upstream_broken;
-    self->context_.upstream.suspect(leg->connection.address);
+    self->context_.upstream.suspect(server->connection.address);
     self->report_drop(cause);
   }
   self->close();
 }
 
 // Returns whether the connections can take another request.
-Task<bool> Connection::forward_reply(Leg& leg) {
-  auto& reader = leg.replies;
+Task<bool> Connection::forward_reply(Server& server) {
+  auto& reader = server.replies;
   const auto still_wanted = [&] {
-    if (leg_.get() != &leg) throw Failure("the reply is no longer wanted");
+    if (server_.get() != &server) throw Failure("the reply is no longer wanted");
   };
   const bool bodiless = exchange_->method == "HEAD";
   const auto head = co_await reader.read_head(bodiless);
@@ -129,6 +129,7 @@ Task<bool> Connection::forward_reply(Leg& leg) {
   const bool interim = head.status / 100 == 1 && head.status != 101;
   if (!interim) {
     exchange_->answered = true;
+    if (caller_.unproved_token || head.status == 401) context_.tokens.answered(authorization_, head.status);
     context_.counters.upstream_seconds.Observe(
         std::chrono::duration<double>(Clock::now() - exchange_->sent.value_or(Clock::now())).count());
   }
@@ -138,9 +139,9 @@ Task<bool> Connection::forward_reply(Leg& leg) {
     if (exchange_->merge_reply && body.size() < kLargestPod) body += piece.body;
     // The mirror learns of a write before its caller does, who may act on it at once.
     if (write_ != 0 && reader.done() && !interim) end_write(outcome_of(head.status, body));
-    leg.writing_to_client = true;
+    server.writing_to_client = true;
     co_await client_.write(piece.wire);
-    leg.writing_to_client = false;
+    server.writing_to_client = false;
     still_wanted();
     if (reader.done()) break;
     co_await reader.read_more();
@@ -153,7 +154,7 @@ Task<bool> Connection::forward_reply(Leg& leg) {
   if (upgraded_) {
     const auto early = reader.take_surplus();
     co_await client_.write(early);
-    co_await net::pump(leg.connection.stream, client_);
+    co_await net::pump(server.connection.stream, client_);
   }
   co_return head.keep_alive && !upgraded_;
 }
@@ -162,7 +163,7 @@ Task<bool> Connection::forward_reply(Leg& leg) {
 Task<> Connection::end_passed_watch(std::shared_ptr<Connection> self, machines::Id watch) {
   co_await self->context_.desk.events(watch);
   const auto between_events = [&] {
-    return self->leg_ && !self->leg_->writing_to_client && self->leg_->replies.between_chunks();
+    return self->server_ && !self->server_->writing_to_client && self->server_->replies.between_chunks();
   };
   for (const auto deadline = Clock::now() + 1s;
        self->watch_ == watch && !between_events() && Clock::now() < deadline;)
@@ -170,7 +171,7 @@ Task<> Connection::end_passed_watch(std::shared_ptr<Connection> self, machines::
   if (self->watch_ != watch) co_return;
   try {
     if (!between_events()) throw Failure("the watch is in the middle of an event");
-    self->drop_leg();
+    self->drop_server();
     co_await self->client_.write(net::kLastChunk);
     self->finish_exchange();
   } catch (const Failure&) {

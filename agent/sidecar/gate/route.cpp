@@ -67,9 +67,10 @@ Route route(const net::Head& request, Caller caller, const std::string& name_spa
     if (!caller.patroni || !request.keep_alive || has_special_header(request)) return Pass{};
     if (path == Segments{"api", "v1", "namespaces", "default", "endpoints", "kubernetes"})
       return FindApiServers{};
-    if (caller.own_token && path == Segments{"api", "v1", "namespaces", name_space, "pods"})
-      return route_pod_collection(request, *target);
-    return Pass{};
+    if (path != Segments{"api", "v1", "namespaces", name_space, "pods"}) return Pass{};
+    auto chosen = route_pod_collection(request, *target);
+    const bool watch = std::holds_alternative<WatchPods>(chosen);
+    return caller.own_token || (caller.unproved_token && watch) ? chosen : Pass{};
   }
 
   Segments own_pod{"api", "v1", "namespaces", name_space, "pods", pod_name};

@@ -28,6 +28,7 @@ using Route = std::variant<Pass, ListPods, WatchPods, WriteOwnPod, FindApiServer
 struct Caller {
   bool patroni = false;  // or patronictl, which looks the same
   bool own_token = false;
+  bool unproved_token = false;  // see Tokens::Standing
 };
 
 bool from_patroni(const net::Head& request);

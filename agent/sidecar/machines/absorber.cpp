@@ -10,13 +10,8 @@
 namespace hush::machines {
 namespace {
 
-// The watch may bring a write well after its reply has been lost.
-constexpr std::size_t kWritesRemembered = 4;
-
-bool changes_role_or_state(const std::optional<std::string>& from, const std::optional<std::string>& to) {
-  const auto before = model::parse_status(from.value_or("")).value_or(model::Status());
-  const auto after = model::parse_status(to.value_or("")).value_or(model::Status());
-  return before.role != after.role || before.state != after.state;
+model::Status read_status(const std::optional<std::string>& annotation) {
+  return model::parse_status(annotation.value_or("")).value_or(model::Status());
 }
 
 }  // namespace
@@ -28,17 +23,9 @@ Absorber::Absorber(Mirror& mirror, Witness& witness, Links& links, const Live& l
       live_(live),
       annotation_(mirror.self().status),
       annotation_hash_(hash_of(annotation_.value_or(""))),
-      last_written_(now) {}
-
-std::optional<Claim> Absorber::unwritten() const {
-  const auto& members = mirror_.members();
-  if (members.overlaid(mirror_.self().name)) return offer(members.shown_status(mirror_.self()));
-  return inherited_ ? std::optional(offer(*inherited_)) : std::nullopt;
-}
-
-void Absorber::inherit(Claim unwritten) {
-  if (unwritten.annotation_hash == annotation_hash_) inherited_ = std::move(unwritten.status);
-}
+      annotation_has_position_(read_status(annotation_).has_position()),
+      // Positions that are in the annotation already are of unknown age.
+      last_written_(live.settings.pod_refresh ? now : now - 2 * live.timing.loop_wait) {}
 
 void Absorber::consider(Turn& turn, Id request, PodWrite write) {
   if (write.patch.status && write.own_token) witness_.status_came_through_gate();
@@ -46,43 +33,46 @@ void Absorber::consider(Turn& turn, Id request, PodWrite write) {
   waiting_.push_back({request, std::move(write), turn.now + live_.timing.patience()});
 }
 
-void Absorber::begin_write(Id request, const std::optional<std::string>& status) {
-  in_flight_[request] = {status.has_value(), mirror_.self().version};
-  if (!status) return;
-  lately_written_.push_back(*status);
-  if (lately_written_.size() > kWritesRemembered) lately_written_.pop_front();
-}
-
 void Absorber::write_ended(Turn& turn, Id request, WriteOutcome outcome) {
   const auto write = in_flight_.extract(request);
   if (!write) return;
   const auto name = mirror_.self().name;
-  if (outcome.pod) {
+  const auto effect = write.mapped().effect;
+  // A mutating webhook could put the positions back.
+  const bool worked = outcome.pod && (effect != InFlight::Effect::removes_positions ||
+                                      !read_status(outcome.pod->status).has_position());
+  if (worked) {
     mirror_.replied(turn, *std::move(outcome.pod), write.mapped().before);
-    if (!write.mapped().sets_status) return;
+    if (request == kOwnWrite) own_write_pause_ = {};
+    if (effect != InFlight::Effect::sets_status) return;
     // A write that restores the annotation's present value makes no event, so the overlay needs lifting.
-    mirror_.members().lift(name);
+    mirror_.lift(name);
     last_written_ = turn.now;
-    inheriting_ = false;
-    inherited_.reset();
+    status_known_ = true;
     return;
   }
   // Otherwise a change from A to B and back could be absorbed against A, and leave the pod at B.
   if (!outcome.refused) mirror_.doubt_pod(turn, name);
-  if (request == kOwnWrite) next_own_write_ = turn.now + live_.timing.loop_wait;
+  if (request != kOwnWrite) return;
+  // The first failure is most often a conflict with the kubelet, which is over at once.
+  const auto loop = live_.timing.loop_wait;
+  own_write_pause_ = std::clamp<Duration>(own_write_pause_ * 2, loop / 8, 4 * loop);
+  next_own_write_ = turn.now + own_write_pause_;
 }
 
-void Absorber::notice_foreign_writes(Turn& turn) {
+void Absorber::follow_annotation(Turn& turn) {
   const auto& status = mirror_.self().status;
   if (status == annotation_) return;
-  if (live_.pass_after_change > 0s && changes_role_or_state(annotation_, status))
+  const auto before = read_status(annotation_);
+  const auto after = read_status(status);
+  if (before.role != after.role || before.state != after.state)
     passing_until_ = turn.now + live_.pass_after_change;
+  // An earlier worker's removal of the positions tells this one nothing about the member.
+  if (after.has_position() || after.shape != before.shape) status_known_ = true;
   annotation_ = status;
   annotation_hash_ = hash_of(status.value_or(""));
-  inheriting_ = false;
-  inherited_.reset();
-  if (std::ranges::find(lately_written_, status) == lately_written_.end())
-    witness_.status_written_past_gate(turn);
+  annotation_has_position_ = after.has_position();
+  last_written_ = turn.now;
 }
 
 std::optional<Obstacle> Absorber::own_obstacle(Turn& turn) const {
@@ -94,63 +84,76 @@ std::optional<Obstacle> Absorber::own_obstacle(Turn& turn) const {
   return std::nullopt;
 }
 
-// For readers outside the pod, and for a Patroni that may be alive although its agent hears nothing.
+// Readers that do not pass a gate would take the annotation's positions for the present ones.
+bool Absorber::must_be_bared() const {
+  return annotation_has_position_ && !live_.settings.pod_refresh;
+}
+
+// From when a patch has to reach the pod, for the sake of those readers.
 Instant Absorber::refresh_due() const {
-  auto due = live_.settings.pod_refresh ? last_written_ + *live_.settings.pod_refresh : Instant::max();
-  if (const auto since = links_.left_out_since())
-    due = std::min(due, std::max(last_written_, *since) + live_.settings.heartbeat);
-  return due;
+  if (const auto period = live_.settings.pod_refresh)
+    return annotation_has_position_ ? last_written_ + *period : last_written_;
+  // The positions should have been removed by then. If that fails, they must not grow old.
+  return must_be_bared() ? last_written_ + live_.timing.loop_wait * 7 / 4 : Instant::max();
 }
 
-void Absorber::pass(Turn& turn, const Waiting& waiting, const Obstacle& obstacle) {
-  ++counts_.passed.at(static_cast<std::size_t>(obstacle.reason));
-  begin_write(waiting.request, waiting.write.patch.status);
+void Absorber::pass(Turn& turn, const Waiting& waiting, std::variant<PassReason, Reason> why) {
+  if (const auto* reason = std::get_if<PassReason>(&why)) {
+    ++counts_.passed.at(static_cast<std::size_t>(*reason));
+  } else {
+    ++counts_.passed_unhushed.at(static_cast<std::size_t>(std::get<Reason>(why)));
+  }
+  const auto& status = waiting.write.patch.status;
+  in_flight_[waiting.request] = {status ? InFlight::Effect::sets_status : InFlight::Effect::none,
+                                 mirror_.self().version};
+  if (status) witness_.expect_status(*status);
   turn.ask(act::Answer{waiting.request});
-  turn.ask(act::Log{log::Level::debug, "passed a write to the pod: " + obstacle.sentence()});
+  turn.ask(
+      act::Log{log::Level::debug, fmt::format("passed a write to the pod ({})",
+                                              std::visit([](auto reason) { return name(reason); }, why))});
 }
 
-// Returns whether it has been answered.
+// Returns whether the write has been answered.
 bool Absorber::decide(Turn& turn, const Waiting& waiting) {
   const bool late = turn.reached(waiting.deadline);
-  if (in_flight_.contains(kOwnWrite) && !late) return false;
-
-  // What must be passed whatever the peers say is never kept waiting.
-  auto& members = mirror_.members();
   const auto& self = mirror_.self();
-  std::optional<Obstacle> obstacle;
-  if (const auto reason = why_no_candidate(waiting.write, self, members.shown_status(self)))
-    obstacle = {*reason};
-  if (!obstacle) obstacle = own_obstacle(turn);
-  if (!obstacle && turn.now >= refresh_due()) obstacle = {Reason::refresh};
-  if (!obstacle && last_written_ < passing_until_) obstacle = {Reason::refresh};
-  if (!obstacle && waiting_.size() > 1) obstacle = {Reason::write_in_flight};
-  if (!obstacle && (!in_flight_.empty() || mirror_.doubted_since())) {
-    if (!late) return false;
-    obstacle = {Reason::write_in_flight};
-  }
+  const auto& status = waiting.write.patch.status;
+  const auto no_candidate = why_no_candidate(waiting.write, self, mirror_.members().shown_status(self));
+  // The agent's own write has a precondition, so it can undo only a write that leaves the pod as it is.
+  if (in_flight_.contains(kOwnWrite) && !late && (!no_candidate || status == annotation_)) return false;
+
+  const auto passed = [&](std::variant<PassReason, Reason> why) {
+    pass(turn, waiting, why);
+    return true;
+  };
+  // What must be passed whatever the peers say is never kept waiting.
+  if (no_candidate) return passed(*no_candidate);
+  if (const auto obstacle = own_obstacle(turn)) return passed(obstacle->reason);
+  // The removal of the positions can be the late write that the operator waits for.
+  const bool operator_waits = (must_be_bared() ? turn.now : last_written_) < passing_until_;
+  if (turn.now >= refresh_due() || operator_waits) return passed(PassReason::refresh);
+  if (waiting_.size() > 1) return passed(PassReason::write_in_flight);
+  if (!in_flight_.empty() || mirror_.doubted_since()) return late && passed(PassReason::write_in_flight);
+
+  auto obstacle = links_.obstacle(turn, live_.timing.patience());
   if (!obstacle) {
-    obstacle = links_.obstacle(turn, live_.timing.patience());
-    if (!obstacle) {
-      inheriting_ = false;
-      links_.claim(turn, offer(*waiting.write.patch.status));
-      obstacle = links_.obstacle(turn, 0s);
-      if (obstacle && !late) return false;
-    }
-    if (obstacle) last_refusal_.emplace(*obstacle, turn.now);
+    status_known_ = true;
+    links_.claim(turn, offer(*status));
+    obstacle = links_.obstacle(turn, 0s);
+    if (obstacle && !late) return false;
   }
   if (obstacle) {
-    pass(turn, waiting, *obstacle);
-    return true;
+    last_refusal_.emplace(*obstacle, turn.now);
+    return passed(obstacle->reason);
   }
   ++counts_.absorbed;
   last_refusal_.reset();
-  inherited_.reset();
-  members.lay(self, *waiting.write.patch.status);
-  turn.ask(act::Answer{waiting.request, members.pod_json(self)});
+  mirror_.lay(self, *status);
+  turn.ask(act::Answer{waiting.request, mirror_.members().pod_json(self)});
   return true;
 }
 
-void Absorber::review(Turn& turn) {
+void Absorber::update_hushed(Turn& turn) {
   auto obstacle = own_obstacle(turn);
   if (!obstacle) obstacle = links_.obstacle(turn, live_.timing.patience());
   // A peer that refuses every offer looks well between them.
@@ -166,11 +169,13 @@ void Absorber::review(Turn& turn) {
     return;
 
   not_hushed_ = obstacle;
+  turn.changed = true;
   if (!obstacle) {
     turn.ask(act::Log{log::Level::info, "absorbing position-only patches"});
     return;
   }
-  constexpr std::array kExpected{Reason::observe, Reason::off, Reason::starting, Reason::other_store};
+  constexpr std::array kExpected{Reason::observe, Reason::off, Reason::switching_off, Reason::starting,
+                                 Reason::other_store};
   const auto detail = links_.detail(*obstacle);
   turn.ask(act::Log{std::ranges::count(kExpected, obstacle->reason) > 0 ? log::Level::info : log::Level::warn,
                     fmt::format("not absorbing ({}): {}{}{}", name(obstacle->reason), obstacle->sentence(),
@@ -181,34 +186,49 @@ void Absorber::review(Turn& turn) {
 void Absorber::tell_peers(Turn& turn) {
   // A Patroni that runs, and sends no status, is not going to.
   running_since_ = witness_.running() ? std::optional(running_since_.value_or(turn.now)) : std::nullopt;
-  if (inheriting_ && running_since_ && turn.reached(*running_since_ + 3 * live_.timing.loop_wait))
-    inheriting_ = false;
+  if (!status_known_ && running_since_ && turn.reached(*running_since_ + 3 * live_.timing.loop_wait))
+    status_known_ = true;
+  if (!status_known_) return;
 
-  if (auto claim = unwritten()) {
-    links_.claim(turn, *std::move(claim));
-  } else if (!inheriting_) {
-    links_.claim(turn, {.from = mirror_.self().version});
+  const auto& self = mirror_.self();
+  const auto& members = mirror_.members();
+  links_.claim(turn,
+               members.overlaid(self.name) ? offer(members.shown_status(self)) : Claim{.from = self.version});
+}
+
+void Absorber::write_status(Turn& turn, std::string status, InFlight::Effect effect) {
+  in_flight_[kOwnWrite] = {effect, mirror_.self().version};
+  witness_.expect_status(status);
+  turn.ask(act::WriteStatus{std::move(status), mirror_.self().version});
+}
+
+void Absorber::tend_annotation(Turn& turn) {
+  if (!status_known_ || !turn.reached(next_own_write_)) return;
+  const auto loop = live_.timing.loop_wait;
+  const auto& self = mirror_.self();
+
+  // Once absorbing has stopped the pod needs the last status, and an idle or hung Patroni will not send it.
+  if (mirror_.members().overlaid(self.name) &&
+      (not_hushed_ || (live_.settings.pod_refresh && turn.reached(refresh_due() + 2 * loop)))) {
+    write_status(turn, std::string(mirror_.members().shown_status(self)), InFlight::Effect::sets_status);
+    return;
+  }
+  // The positions go a little more than a loop after a write, so that a run of real changes costs one
+  // removal. An idle member's go too: its next position may be the checkpoint before an operator's
+  // conditional delete.
+  if (!not_hushed_ && !obstructed_since_ && must_be_bared() &&
+      turn.reached(std::max(last_written_ + loop * 5 / 4, passing_until_))) {
+    write_status(turn, model::without_positions(*annotation_), InFlight::Effect::removes_positions);
   }
 }
 
-// Once absorbing has stopped the pod needs the last status, and an idle or hung Patroni will not send it.
-bool Absorber::pod_needs_status(Turn& turn) const {
-  // A new worker gives Patroni time to send a newer one, so that a restart costs no write.
-  if (inherited_) return witness_.silent() || !inheriting_;
-  if (!mirror_.members().overlaid(mirror_.self().name)) return false;
-  const auto refresh = refresh_due();
-  return not_hushed_ || (refresh != Instant::max() && turn.reached(refresh + 2 * live_.timing.loop_wait));
-}
-
 void Absorber::advance(Turn& turn) {
+  follow_annotation(turn);
   while (!waiting_.empty() && decide(turn, waiting_.front())) waiting_.pop_front();
-  review(turn);
-  if (!waiting_.empty() || !in_flight_.empty()) return;
-  tell_peers(turn);
-  if (!pod_needs_status(turn) || !turn.reached(next_own_write_)) return;
-  auto status = *unwritten()->status;
-  begin_write(kOwnWrite, status);
-  turn.ask(act::WriteStatus{std::move(status), mirror_.self().version});
+  const bool settled = waiting_.empty() && in_flight_.empty();
+  if (settled) tell_peers(turn);
+  update_hushed(turn);
+  if (settled) tend_annotation(turn);
 }
 
 }  // namespace hush::machines

@@ -5,6 +5,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <variant>
 
 #include "model/absorb.hpp"
 #include "sidecar/machines/links.hpp"
@@ -12,7 +13,7 @@
 
 namespace hush::machines {
 
-// Stands for the agent's own write of the last absorbed status, among the ids of clients' requests.
+// Stands for a write that the agent makes by itself, among the ids of clients' requests.
 inline constexpr Id kOwnWrite = 0;
 
 // How a write to the pod has ended: applied, with the pod as it then was; refused; or else in doubt.
@@ -21,27 +22,22 @@ struct WriteOutcome {
   bool refused = false;
 };
 
-// Decides on each write to the own pod, and sees to it that the member's last status stays on show.
+// Decides on each write to the own pod, and keeps the pod's annotation true or silent: the positions leave it
+// while the member is hushed, and come back when it no longer is.
 class Absorber {
  public:
   struct Counts {
     std::uint64_t absorbed = 0;
-    std::array<std::uint64_t, model::kReasons.size()> passed{};
+    std::array<std::uint64_t, model::kPassReasons.size()> passed{};
+    std::array<std::uint64_t, kReasons.size()> passed_unhushed{};
   };
 
   Absorber(Mirror& mirror, Witness& witness, Links& links, const Live& live, Instant now);
 
-  // The last absorbed status, while the pod lacks it. The next worker is to inherit it.
-  std::optional<Claim> unwritten() const;
-  void inherit(Claim unwritten);
-  bool inherited() const { return inherited_.has_value(); }
-
-  // It is followed by an Answer. If that passes the write, write_ended() must follow.
+  // An act::Answer follows. If that passes the write, write_ended() must be called.
   void consider(Turn& turn, Id request, PodWrite write);
   void write_ended(Turn& turn, Id request, WriteOutcome outcome);
 
-  // Comes before the other machines look at the Witness.
-  void notice_foreign_writes(Turn& turn);
   void advance(Turn& turn);
 
   const std::optional<Obstacle>& not_hushed() const { return not_hushed_; }
@@ -54,18 +50,21 @@ class Absorber {
     Instant deadline;
   };
   struct InFlight {
-    bool sets_status;
+    enum class Effect { none, sets_status, removes_positions };
+    Effect effect;
     ResourceVersion before;
   };
 
+  void follow_annotation(Turn& turn);
   bool decide(Turn& turn, const Waiting& waiting);
-  void pass(Turn& turn, const Waiting& waiting, const Obstacle& obstacle);
-  void begin_write(Id request, const std::optional<std::string>& status);
+  void pass(Turn& turn, const Waiting& waiting, std::variant<PassReason, Reason> why);
+  void write_status(Turn& turn, std::string status, InFlight::Effect effect);
   std::optional<Obstacle> own_obstacle(Turn& turn) const;
+  bool must_be_bared() const;
   Instant refresh_due() const;
-  void review(Turn& turn);
+  void update_hushed(Turn& turn);
   void tell_peers(Turn& turn);
-  bool pod_needs_status(Turn& turn) const;
+  void tend_annotation(Turn& turn);
   Claim offer(std::string_view status) const { return {std::string(status), annotation_hash_}; }
 
   Mirror& mirror_;
@@ -76,15 +75,15 @@ class Absorber {
 
   std::deque<Waiting> waiting_;
   std::map<Id, InFlight> in_flight_;
-  std::deque<std::string> lately_written_;
   std::optional<std::string> annotation_;  // as last seen
   std::string annotation_hash_;
+  bool annotation_has_position_;
   Instant last_written_;
-  Instant passing_until_;  // patches are passed until one has been written at or after this time
+  Instant passing_until_;  // the operator needs a write at or after this time
   Instant next_own_write_;
+  Duration own_write_pause_{};
   // Until this worker knows the member's status, the peers keep what an earlier one has offered.
-  bool inheriting_ = true;
-  std::optional<std::string> inherited_;  // until Patroni's next status is absorbed or written
+  bool status_known_ = false;
   std::optional<Instant> running_since_;
 
   std::optional<std::pair<Obstacle, Instant>> last_refusal_;

@@ -44,7 +44,7 @@ void Feed::answer_lists(Turn& turn) {
       return true;
     }
     turn.ask(act::Answer{list.first, mirror_.members().list_json(mirror_.version())});
-    served_.push_back({mirror_.version(), mirror_.members().edition()});
+    served_.push_back({mirror_.version(), mirror_.members().generation()});
     if (served_.size() > kListsRemembered) served_.pop_front();
     return true;
   });
@@ -55,7 +55,7 @@ bool Feed::watch_wanted(Id watch, const Labels& selector, ResourceVersion versio
   auto& watcher = watchers_[watch] = {.local = mirror_.up()};
   // Several lists can have one version. An event too many does no harm, so the oldest counts.
   const auto list = std::ranges::find(served_, version, &Served::version);
-  if (list != served_.end()) watcher.edition = list->edition;
+  if (list != served_.end()) watcher.generation = list->generation;
   return watcher.local;
 }
 
@@ -64,9 +64,9 @@ std::vector<std::string> Feed::take_events(Id watch) {
   if (found == watchers_.end() || !found->second.local) return {};
   auto& watcher = found->second;
   const auto& members = mirror_.members();
-  if (watcher.edition == members.edition() && !watcher.fresh) return {};
+  if (watcher.generation == members.generation() && !watcher.fresh) return {};
   // A list that was passed can have the version of one that was served, but it had no overlay.
-  return members.events_since(*std::exchange(watcher.edition, members.edition()),
+  return members.events_since(*std::exchange(watcher.generation, members.generation()),
                               std::exchange(watcher.fresh, false));
 }
 
@@ -83,7 +83,7 @@ void Feed::advance(Turn& turn) {
   answer_lists(turn);
   std::erase_if(watchers_, [&](const auto& entry) {
     const auto& [id, watcher] = entry;
-    const bool can_follow = watcher.edition && mirror_.members().remembers(*watcher.edition);
+    const bool can_follow = watcher.generation && mirror_.members().remembers(*watcher.generation);
     // A watch that has had a numbered event must never get a real one, so neither kind turns into the other.
     if (watcher.local == mirror_.up() && (!watcher.local || can_follow)) return false;
     turn.ask(act::EndWatch{id});

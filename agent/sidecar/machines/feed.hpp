@@ -34,12 +34,12 @@ class Feed {
  private:
   struct Watcher {
     bool local = false;
-    std::optional<std::uint64_t> edition;  // that it has been brought to; nothing if its list is unknown
-    bool fresh = true;                     // it has been sent nothing yet
+    std::optional<std::uint64_t> generation;  // that it has been brought to; nothing if its list is unknown
+    bool fresh = true;                        // it has been sent nothing yet
   };
   struct Served {
     ResourceVersion version;
-    std::uint64_t edition;
+    std::uint64_t generation;
   };
 
   void answer_lists(Turn& turn);

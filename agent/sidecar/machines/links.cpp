@@ -63,16 +63,15 @@ void Links::claim(Turn& turn, Claim claim) {
     // A refusal stands until it is taken back, so that a peer that keeps refusing is not waited for.
     if (!other.trouble()) other.await_verdict(turn.now);
     if (other.connected) turn.ask(act::SendUpdate{other.link, latest_});
+    turn.reached(other.troubled_since + live_.timing.patience());  // advance() then looks for silent peers
   }
 }
 
 // A pod is linked to before it is a peer and after, so that its Patroni sees true positions throughout.
 void Links::update(Turn& turn, Other& other, const Pod& pod) {
-  const bool leaving = pod.status && pod.terminating && !pod.finished;
-  if (other.name.empty() || (leaving && !other.leaving && other.link == 0)) other.troubled_since = turn.now;
+  if (other.name.empty()) other.troubled_since = turn.now;
   other.name = pod.name;
   other.version = pod.version;
-  other.leaving = leaving;
   const bool back =
       (!std::exchange(other.ready, pod.ready) && pod.ready) || (pod.is_member() && !other.peer_since);
   other.peer_since = pod.is_member() ? std::optional(other.peer_since.value_or(turn.now)) : std::nullopt;
@@ -94,7 +93,7 @@ void Links::update(Turn& turn, Other& other, const Pod& pod) {
 
 void Links::follow_mirror(Turn& turn) {
   const auto& members = mirror_.members();
-  const auto changed = members.changed_since(std::exchange(edition_, members.edition()));
+  const auto changed = members.changed_since(std::exchange(generation_, members.generation()));
   std::erase_if(others_, [&](const auto& entry) {
     if (!changed(entry.second.name)) return false;
     const auto* pod = members.find(entry.second.name);
@@ -106,14 +105,17 @@ void Links::follow_mirror(Turn& turn) {
     if (!changed(name) || name == mirror_.self().name) continue;
     if (!pod.status && !pod.hush_annotations.contains("peer") && !others_.contains(pod.uid)) continue;
     auto& other = others_[pod.uid];
-    if (other.version != pod.version) update(turn, other, pod);
+    const bool written = other.version != pod.version;
+    if (written) update(turn, other, pod);
+    // An offer that has only expired is no sign of life.
     const auto hash = std::hash<std::string_view>()(members.shown_status(pod));
-    if (std::exchange(other.status_hash, hash) != hash) other.status_changed = turn.now;
+    if (std::exchange(other.status_hash, hash) != hash && (written || members.overlaid(name)))
+      other.status_changed = turn.now;
   }
 }
 
 void Links::advance(Turn& turn) {
-  if (edition_ != mirror_.members().edition()) follow_mirror(turn);
+  if (generation_ != mirror_.members().generation()) follow_mirror(turn);
   for (auto& [uid, other] : others_) {
     const auto trouble = other.trouble();
     // A link to a host that has gone looks connected for a while, and only gives no answer.
@@ -145,15 +147,6 @@ std::string Links::unreachable_peer() const {
     if (other.peer_since && !other.absent && other.link != 0 && !other.connected) return other.name;
   }
   return {};
-}
-
-std::optional<Instant> Links::left_out_since() const {
-  std::optional<Instant> since;
-  for (const auto& [uid, other] : others_) {
-    if (other.absent || (other.leaving && other.trouble()))
-      since = std::min(other.troubled_since, since.value_or(Instant::max()));
-  }
-  return since;
 }
 
 std::string Links::detail(const Obstacle& obstacle) const {

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "model/reason.hpp"
 #include "sidecar/machines/mirror.hpp"
+#include "sidecar/machines/reason.hpp"
 
 namespace hush::machines {
 
@@ -28,7 +28,7 @@ class Links {
   void answered(Turn& turn, Id link, std::uint64_t sequence, Verdict verdict);
   // That pod's agent has just connected to this one, so it is up.
   void heard_from(Turn& turn, const std::string& uid);
-  // Sends it, unless it is the latest already.
+  // Sends the claim to every peer, unless it is the latest already.
   void claim(Turn& turn, Claim claim);
 
   void advance(Turn& turn);
@@ -37,8 +37,6 @@ class Links {
   std::optional<Obstacle> obstacle(Turn& turn, Duration waited) const;
   // A peer whose agent cannot be reached, whatever it would answer.
   std::string unreachable_peer() const;
-  // Since when a Patroni that may be alive, but is not waited for, has been told nothing.
-  std::optional<Instant> left_out_since() const;
   // What the operating system or TLS said about that peer, if its link is down.
   std::string detail(const Obstacle& obstacle) const;
   std::vector<Peer> peers() const;
@@ -48,7 +46,6 @@ class Links {
     std::string name;
     ResourceVersion version;
     bool ready = false;
-    bool leaving = false;               // it has a status, but is terminating
     std::optional<Instant> peer_since;  // nothing while it is no peer
     std::size_t status_hash = 0;
     Instant status_changed;
@@ -72,7 +69,7 @@ class Links {
   const Mirror& mirror_;
   const Live& live_;
   std::map<std::string, Other> others_;  // by pod UID
-  std::uint64_t edition_ = 0;            // of the mirror, when it was last followed
+  std::uint64_t generation_ = 0;         // of the mirror, when it was last followed
   Update latest_;
   Id last_id_ = 0;
 };

@@ -20,6 +20,8 @@ struct Live {
   Spare spare = Spare::none;
   bool relayed = false;  // some of Patroni's connections are still with the supervisor or the spare
   Duration pass_after_change{};
+  bool in_path = true;     // the port is open, or a connection that it has accepted still is
+  bool untrusted = false;  // Patroni rejects the gate's certificate
 };
 
 }  // namespace hush::machines

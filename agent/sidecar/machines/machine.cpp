@@ -1,5 +1,7 @@
 #include "sidecar/machines/machine.hpp"
 
+#include <utility>
+
 namespace hush::machines {
 
 void Turn::ask(Action action) {
@@ -17,14 +19,12 @@ Machine::Machine(Pod own, const Live& live, Instant now)
 void Machine::advance(Turn& turn) {
   mirror.advance(turn);
   feed.advance(turn);
-  absorber.notice_foreign_writes(turn);
   witness.advance(turn);
+  links.advance(turn);
   receiver.advance(turn);
-  links.advance(turn);
   absorber.advance(turn);
-  // The others may have raised doubts, or begun to wait for a peer.
-  links.advance(turn);
-  mirror.advance(turn);
+  const auto generation = mirror.members().generation();
+  if (std::exchange(generation_, generation) != generation) turn.changed = true;
 }
 
 }  // namespace hush::machines

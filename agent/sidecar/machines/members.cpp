@@ -19,14 +19,20 @@ constexpr std::size_t kMostRemovals = 1024;
 void Members::note(const std::string& name, ResourceVersion version) {
   auto& change = changes_[name];
   if (version < change.version) floor_ = std::max(floor_, change.version);
-  change = {++edition_, version};
+  change = {++generation_, version};
 }
 
 void Members::store(Pod pod) {
   auto& held = pods_[pod.name];
+  const bool same_pod = pod.uid == held.uid;
+  // The positions stay on show when a member takes them out of its annotation. No message has to arrive in
+  // time for that.
+  const bool bared = same_pod && pod.status && held.status && pod.status != held.status &&
+                     model::lost_only_positions(*held.status, *pod.status);
+  if (bared) overlay_.try_emplace(pod.name, Layer{*held.status});
   if (const auto layer = overlay_.find(pod.name); layer != overlay_.end()) {
     const auto& until = layer->second.until;
-    if (pod.uid != held.uid || pod.status != held.status || (until && pod.version >= *until))
+    if (!same_pod || (pod.status != held.status && !bared) || (until && pod.version >= *until))
       overlay_.erase(layer);
   }
   held = std::move(pod);
@@ -36,7 +42,7 @@ void Members::store(Pod pod) {
 void Members::forget(const std::string& name, ResourceVersion version) {
   if (changes_.size() > pods_.size() + kMostRemovals) {
     std::erase_if(changes_, [this](const auto& change) { return !pods_.contains(change.first); });
-    forgotten_ = edition_;
+    forgotten_ = generation_;
   }
   note(name, version);
   overlay_.erase(name);
@@ -117,12 +123,12 @@ std::string_view Members::shown_status(const Pod& pod) const {
   return pod.status ? *pod.status : std::string_view();
 }
 
-std::function<bool(std::string_view)> Members::changed_since(std::uint64_t edition) const {
+std::function<bool(std::string_view)> Members::changed_since(std::uint64_t generation) const {
   std::set<std::string, std::less<>> names;
   for (const auto& [name, change] : changes_) {
-    if (change.edition > edition) names.insert(name);
+    if (change.generation > generation) names.insert(name);
   }
-  return [all = !remembers(edition), names = std::move(names)](std::string_view name) {
+  return [all = !remembers(generation), names = std::move(names)](std::string_view name) {
     return all || names.contains(name);
   };
 }
@@ -137,12 +143,12 @@ std::string Members::list_json(ResourceVersion version) const {
 }
 
 // Patroni ignores an event whose version is not above the one that it holds, and compares versions as
-// integers of any size. So the real version is followed by ten digits of the edition.
-std::vector<std::string> Members::events_since(std::uint64_t edition, bool whole_overlay) const {
+// integers of any size. So the real version is followed by ten digits of the generation.
+std::vector<std::string> Members::events_since(std::uint64_t generation, bool whole_overlay) const {
   std::vector<std::string> events;
   for (const auto& [name, change] : changes_) {
-    if (change.edition <= edition && !(whole_overlay && overlaid(name))) continue;
-    const auto version = fmt::format("{}{:010}", std::max(change.version, floor_).number, change.edition);
+    if (change.generation <= generation && !(whole_overlay && overlaid(name))) continue;
+    const auto version = fmt::format("{}{:010}", std::max(change.version, floor_).number, change.generation);
     if (const auto* pod = find(name)) {
       std::string status(shown_status(*pod));
       if (name == tag_.first && !tag_.second.empty())

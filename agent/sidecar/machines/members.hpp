@@ -24,7 +24,7 @@ class Members {
   void remove(const Pod& pod);  // a DELETED event
   void merge(Pod pod);          // the reply to a read or a write
 
-  // Shows `status` for `pod` until its annotation changes.
+  // Shows `status` for `pod` until its annotation changes by more than losing its positions.
   void lay(const Pod& pod, std::string status);
   // Goes back to the annotation, as soon as the pod has reached version `from`.
   void lift(std::string_view name, ResourceVersion from = {});
@@ -40,14 +40,15 @@ class Members {
   std::string pod_json(const Pod& pod) const { return pod.json_with(shown_status(pod)); }
   std::string list_json(ResourceVersion version) const;
 
-  // Goes up with every change to what a client is shown.
-  std::uint64_t edition() const { return edition_; }
-  // Whether events can still bring a client from that edition up to date.
-  bool remembers(std::uint64_t edition) const { return edition >= forgotten_; }
+  // The generation goes up with every change to what a client is shown.
+  std::uint64_t generation() const { return generation_; }
+  // Whether events can still bring a client from that generation up to date.
+  bool remembers(std::uint64_t generation) const { return generation >= forgotten_; }
   // Tells, by its name, whether a pod may have changed since then.
-  std::function<bool(std::string_view)> changed_since(std::uint64_t edition) const;
-  // Those events: the newest for each pod, a line each. `whole_overlay` adds one for every overlaid pod.
-  std::vector<std::string> events_since(std::uint64_t edition, bool whole_overlay) const;
+  std::function<bool(std::string_view)> changed_since(std::uint64_t generation) const;
+  // The events since that generation: the newest for each pod, a line each. `whole_overlay` adds one for
+  // every overlaid pod.
+  std::vector<std::string> events_since(std::uint64_t generation, bool whole_overlay) const;
 
  private:
   struct Layer {
@@ -56,7 +57,7 @@ class Members {
   };
   // The last change to a pod of some name, which may have been its removal.
   struct Change {
-    std::uint64_t edition = 0;
+    std::uint64_t generation = 0;
     ResourceVersion version;
   };
 
@@ -69,7 +70,7 @@ class Members {
   std::map<std::string, Change, std::less<>> changes_;
   std::pair<std::string, std::string> tag_;  // a pod's name, and the value
   ResourceVersion floor_;                    // the highest version from which a pod has gone back
-  std::uint64_t edition_ = 0;
+  std::uint64_t generation_ = 0;
   std::uint64_t forgotten_ = 0;
 };
 

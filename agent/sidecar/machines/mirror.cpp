@@ -7,6 +7,8 @@ namespace {
 
 constexpr Duration kFirstPause = 250ms;
 constexpr Duration kLongestPause = 4s;
+// While only the agent fails, stock Patroni would make no list at all.
+constexpr Duration kPauseForLastingCause = 5min;
 // A watch that ends sooner than this counts as one that failed, so that nothing spins.
 constexpr Duration kShortestWatch = 1s;
 
@@ -26,6 +28,7 @@ void Mirror::follow(Turn& turn, Labels selector) {
   list_ = 0;
   up_ = false;
   next_list_ = turn.now;
+  turn.changed = true;
   doubt_watch(turn);
 }
 
@@ -42,10 +45,11 @@ void Mirror::doubt_history(Turn& turn) {
 void Mirror::doubt_pod(Turn& turn, const std::string& name) {
   if (members_.find(name) == nullptr) {
     doubt_history(turn);
-    return;
+  } else {
+    const auto [reading, added] = readings_.try_emplace(name, Reading{turn.now, turn.now});
+    reading->second.again = reading->second.before.has_value();
   }
-  const auto [reading, added] = readings_.try_emplace(name, Reading{turn.now, turn.now});
-  reading->second.again = reading->second.before.has_value();
+  send_due_requests(turn);
 }
 
 std::optional<Instant> Mirror::doubted_since() const {
@@ -65,8 +69,9 @@ void Mirror::open_watch(Turn& turn, bool after_list) {
   turn.ask(act::OpenWatch{opening_, *selector_, version_});
 }
 
-void Mirror::failed(Turn& turn, const std::string& cause) {
-  pause_ = std::clamp(pause_ * 2, kFirstPause, kLongestPause);
+void Mirror::failed(Turn& turn, const std::string& cause, Setback setback) {
+  pause_ = std::clamp(pause_ * 2, setback == Setback::too_large ? kPauseForLastingCause : kFirstPause,
+                      setback == Setback::passing ? kLongestPause : kPauseForLastingCause);
   // Each pod adds up to a quarter of its own, so that a fleet that failed together does not return together.
   const auto share = static_cast<int>(std::hash<std::string>()(outside_.uid) % 25);
   next_list_ = turn.now + pause_ + pause_ * share / 100;
@@ -92,10 +97,10 @@ void Mirror::listed(Turn& turn, Id list, std::vector<Pod> pods, ResourceVersion 
   open_watch(turn, true);
 }
 
-void Mirror::list_failed(Turn& turn, Id list, const std::string& cause) {
+void Mirror::list_failed(Turn& turn, Id list, const std::string& cause, Setback setback) {
   if (list != list_) return;
   list_ = 0;
-  failed(turn, cause);
+  failed(turn, cause, setback);
 }
 
 void Mirror::watch_opened(Turn& turn, Id watch) {
@@ -126,10 +131,10 @@ void Mirror::watch_bookmark(Id watch, ResourceVersion version) {
   highest_ = std::max(highest_, version);
 }
 
-void Mirror::watch_ended(Turn& turn, Id watch, bool expired, const std::string& cause) {
+void Mirror::watch_ended(Turn& turn, Id watch, bool expired, const std::string& cause, Setback setback) {
   if (watch == opening_) {
     opening_ = 0;
-    if (after_list_) failed(turn, cause);
+    if (after_list_) failed(turn, cause, setback);
     return;
   }
   if (watch != watch_) return;
@@ -138,7 +143,7 @@ void Mirror::watch_ended(Turn& turn, Id watch, bool expired, const std::string& 
   if (lasted) {
     pause_ = {};
   } else if (after_list_) {
-    failed(turn, cause);
+    failed(turn, cause, setback);
   }
   // Resuming needs no list, but it would stay silent if etcd had been restored. Patroni lists here too.
   doubt_history(turn);
@@ -148,7 +153,10 @@ void Mirror::watch_ended(Turn& turn, Id watch, bool expired, const std::string& 
 void Mirror::replied(Turn& turn, Pod pod, ResourceVersion before) {
   if (pod.version < before) doubt_history(turn);
   highest_ = std::max(highest_, pod.version);
-  if (own() == nullptr && pod.uid == outside_.uid) outside_ = pod;
+  if (own() == nullptr && pod.uid == outside_.uid) {
+    outside_ = pod;
+    turn.changed = true;
+  }
   members_.merge(std::move(pod));
 }
 
@@ -172,7 +180,7 @@ void Mirror::read_failed(Turn& turn, const std::string& name, bool gone) {
   if (gone || name != outside_.name) readings_.erase(reading);
 }
 
-void Mirror::advance(Turn& turn) {
+void Mirror::send_due_requests(Turn& turn) {
   if (doubted_ && !listing() && turn.reached(next_list_)) {
     list_ = ++last_id_;
     list_again_ = false;
@@ -185,6 +193,10 @@ void Mirror::advance(Turn& turn) {
     reading.before = held != nullptr ? held->version : ResourceVersion{};
     turn.ask(act::ReadPod{name});
   }
+}
+
+void Mirror::advance(Turn& turn) {
+  send_due_requests(turn);
   // The watch is lost if nothing is under way to bring it back, or if that takes too long.
   const bool trying = list_ != 0 || opening_ != 0;
   if (up_ && watch_ == 0 && (!trying || turn.reached(watch_changed_ + live_.timing.longest_silence())))

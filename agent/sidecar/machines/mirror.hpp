@@ -15,18 +15,27 @@ namespace hush::machines {
 // settled in the background, and a watch that is open stays open until its replacement is.
 class Mirror {
  public:
+  // How long the cause of a failure is likely to last, which decides when the mirror lists again.
+  enum class Setback {
+    passing,     // Patroni's own list would have failed too
+    unreadable,  // the API server has answered, and only the agent has no use for the answer
+    too_large,
+  };
+
   Mirror(Pod own, const Live& live) : live_(live), outside_(std::move(own)) {}
 
   // Starts on the pods that `selector` matches, in place of any others.
   void follow(Turn& turn, Labels selector);
 
   void listed(Turn& turn, Id list, std::vector<Pod> pods, ResourceVersion version);
-  void list_failed(Turn& turn, Id list, const std::string& cause);
+  void list_failed(Turn& turn, Id list, const std::string& cause, Setback setback = Setback::passing);
   void watch_opened(Turn& turn, Id watch);
   void watch_event(Id watch, Pod pod, bool removed);
   void watch_bookmark(Id watch, ResourceVersion version);
-  // Or it never opened. It has `expired` if the API server's history no longer reaches back to it.
-  void watch_ended(Turn& turn, Id watch, bool expired, const std::string& cause);
+  // Also reports a watch that never opened. A watch has `expired` if the API server's history no longer
+  // reaches back to it.
+  void watch_ended(Turn& turn, Id watch, bool expired, const std::string& cause,
+                   Setback setback = Setback::passing);
   void pod_read(Turn& turn, Pod pod);
   void read_failed(Turn& turn, const std::string& name, bool gone);
   // The own pod, as the reply to a request that was sent while the mirror held version `before` of it.
@@ -37,23 +46,27 @@ class Mirror {
   // That pod may have changed, so it is read.
   void doubt_pod(Turn& turn, const std::string& name);
 
+  // Changes to the overlay, which Members describes.
+  void lay(const Pod& pod, std::string status) { members_.lay(pod, std::move(status)); }
+  void lift(std::string_view name, ResourceVersion from = {}) { members_.lift(name, from); }
+  void tag_own_pod(std::string value) { members_.tag(outside_.name, std::move(value)); }
+
   void advance(Turn& turn);
 
   const std::optional<Labels>& selector() const { return selector_; }
-  // It has listed, and its watch is open or has only just broken.
+  // The mirror has listed, and its watch is open or has only just broken.
   bool up() const { return up_; }
-  // It is up, and this pod is among its pods.
+  // The mirror is up, and this pod is among its pods.
   bool live() const { return up_ && own() != nullptr; }
-  // Its first list and watch have neither worked nor failed yet.
+  // The first list and watch have neither worked nor failed yet.
   bool on_first_try() const { return !ever_up_ && trouble_.empty(); }
   // A list is in flight, or the watch that follows it is being opened.
   bool listing() const { return list_ != 0 || (opening_ != 0 && after_list_); }
-  // Since when it may be wrong about the own pod.
+  // Since when the mirror may be wrong about the own pod.
   std::optional<Instant> doubted_since() const;
   // How far the list and the watch have come.
   ResourceVersion version() const { return version_; }
 
-  Members& members() { return members_; }
   const Members& members() const { return members_; }
   const Pod* own() const;
   // The own pod as last seen, in the mirror or outside it.
@@ -70,7 +83,8 @@ class Mirror {
   void doubt_history(Turn& turn);
   void open_watch(Turn& turn, bool after_list);
   void close(Turn& turn, Id& watch);
-  void failed(Turn& turn, const std::string& cause);
+  void failed(Turn& turn, const std::string& cause, Setback setback);
+  void send_due_requests(Turn& turn);
 
   const Live& live_;
   Pod outside_;

@@ -12,8 +12,9 @@ namespace hush::machines {
 // A status is some 300 bytes, plus the user's tags.
 inline constexpr std::size_t kLargestStatus = 60'000;
 
-// What the other members are to show for the sender: `status` in place of the annotation with that hash, or,
-// with no status, the annotation itself, once they hold version `from` of the pod.
+// An offer or its withdrawal. It says what the other members are to show for the sender: `status` in place of
+// the annotation with that hash, or, with no status, the annotation itself, once they hold version `from` of
+// the pod.
 struct Claim {
   std::optional<std::string> status;
   std::string annotation_hash;

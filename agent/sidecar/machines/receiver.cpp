@@ -52,16 +52,16 @@ const Pod* Receiver::identify(Turn& turn, Id id, Sender& sender) {
 Verdict Receiver::judge(Turn& turn, Id id, Sender& sender) {
   const auto& claim = sender.update.claim;
   if (!claim) return Verdict::unknown_version;
-  auto& members = mirror_.members();
+  const auto& members = mirror_.members();
   const auto* pod = identify(turn, id, sender);
   // An offer is laid only once. If the annotation changes and changes back, the offer is out of date.
   if (pod != nullptr && !sender.applied) {
     if (!claim->status) {
       sender.applied = true;
-      members.lift(pod->name, claim->from);
+      mirror_.lift(pod->name, claim->from);
     } else if (!switched_off_ && pod->status && hash_of(*pod->status) == claim->annotation_hash) {
       sender.applied = true;
-      members.lay(*pod, *claim->status);
+      mirror_.lay(*pod, *claim->status);
     }
   }
   if (witness_.why_not_showing()) return Verdict::not_showing;
@@ -70,16 +70,41 @@ Verdict Receiver::judge(Turn& turn, Id id, Sender& sender) {
   return shown ? Verdict::confirmed : Verdict::mismatch;
 }
 
+// The others go on absorbing without a member that is not Ready or is terminating, so an offer whose link has
+// ended may be out of date there. Any other member is waited for, and so learns of each position.
+void Receiver::expire_offers(Turn& turn) {
+  const auto& members = mirror_.members();
+  if (mirror_.self().ready && mirror_.self().is_member()) {
+    unlinked_since_.clear();
+    return;
+  }
+  std::erase_if(unlinked_since_, [&](const auto& entry) { return !members.overlaid(entry.first); });
+  for (const auto& [name, pod] : members.pods()) {
+    if (name == mirror_.self().name || !members.overlaid(name)) continue;
+    const auto link = newest_.find(name);
+    if (link != newest_.end() && senders_.contains(link->second)) {
+      unlinked_since_.erase(name);
+    } else if (turn.reached(unlinked_since_.try_emplace(name, turn.now).first->second +
+                            live_.timing.loop_wait)) {
+      // An annotation that has a position is older still.
+      const auto annotation = model::parse_status(pod.status.value_or(""));
+      if (!annotation || !annotation->has_position()) mirror_.lift(name);
+    }
+  }
+}
+
 void Receiver::advance(Turn& turn) {
+  expire_offers(turn);
   switched_off_ =
       live_.settings.mode == Mode::hush ? std::nullopt : std::optional(switched_off_.value_or(turn.now));
   if (switched_off_ && turn.reached(*switched_off_ + kTimeToWrite)) {
     for (const auto& [name, pod] : mirror_.members().pods()) {
-      if (name != mirror_.self().name) mirror_.members().lift(name);
+      if (name != mirror_.self().name) mirror_.lift(name);
     }
   }
 
-  const auto changed = mirror_.members().changed_since(std::exchange(edition_, mirror_.members().edition()));
+  const auto changed =
+      mirror_.members().changed_since(std::exchange(generation_, mirror_.members().generation()));
   const bool showing = !witness_.why_not_showing();
   for (auto& [id, sender] : senders_) {
     if (showing && sender.verdict == Verdict::confirmed && !changed(sender.name)) continue;

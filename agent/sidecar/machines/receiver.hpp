@@ -21,7 +21,7 @@ class Receiver {
 
   // `fingerprint` is of the key that the other side of the link holds.
   void received(Turn& turn, Id sender, const std::string& fingerprint, Update update);
-  // Its last offer stays on show, as its last annotation would.
+  // The sender's last offer stays on show, as its last annotation would.
   void closed(Id sender) { senders_.erase(sender); }
 
   void advance(Turn& turn);
@@ -41,15 +41,17 @@ class Receiver {
   const Pod* identify(Turn& turn, Id id, Sender& sender);
   Verdict judge(Turn& turn, Id id, Sender& sender);
   bool outdated(Id id, const Sender& sender) const;
+  void expire_offers(Turn& turn);
 
   Mirror& mirror_;
   const Witness& witness_;
   Links& links_;
   const Live& live_;
   std::map<Id, Sender> senders_;
-  std::map<std::string, Id> newest_;  // link from each pod, by its name
+  std::map<std::string, Id> newest_;               // link from each pod, by its name
+  std::map<std::string, Instant> unlinked_since_;  // pods whose offer is on show without a link
   std::optional<Instant> switched_off_;
-  std::uint64_t edition_ = 0;  // of the mirror, when the senders were last judged
+  std::uint64_t generation_ = 0;  // of the mirror, when the senders were last judged
 };
 
 }  // namespace hush::machines

@@ -14,12 +14,12 @@
 // What the state machines ask of the world. They have no sockets and no clock of their own.
 namespace hush::machines {
 
-// Of a request, a watch or a link. Zero is none, and a later one has a higher number.
+// Identifies a request, a watch or a link. Zero is none, and a later one has a higher number.
 using Id = std::uint64_t;
 
 namespace act {
 
-// Of the API server. Each is followed by the event that its comment names.
+// Requests to the API server. Each is followed by the event that its comment names.
 struct ListPods {  // Mirror::listed or Mirror::list_failed
   Id list;
   Labels selector;
@@ -40,7 +40,7 @@ struct WriteStatus {  // Absorber::write_ended, for kOwnWrite
   ResourceVersion precondition;
 };
 
-// Of the gate's clients.
+// Answers to the gate's clients.
 struct Answer {
   Id request;
   std::optional<std::string> json;  // without it, the request is passed to the API server
@@ -49,12 +49,12 @@ struct EndWatch {
   Id watch;
 };
 
-// Of Patroni's REST API: whether GET /cluster shows this value of the tag kProofTag. Then Feed::proof.
+// Asks Patroni's REST API whether GET /cluster shows this value of the tag kProofTag. Then Witness::proof.
 struct AskPatroni {
   std::string value;
 };
 
-// Of the links to other agents. A link is dialled again and again until it is dropped.
+// Orders for the links to other agents. A link is dialled again and again until it is dropped.
 struct DialLink {  // Links::connected, Links::answered, Links::disconnected
   Id link;
   std::string ip;
@@ -71,8 +71,8 @@ struct SendUpdate {
   Update update;
 };
 
-// Of the links from other agents.
-struct Admit {  // it is no stranger
+// Orders for the links from other agents.
+struct Admit {  // the sender has proved that it is a peer
   Id sender;
 };
 struct SendVerdict {
@@ -101,6 +101,9 @@ struct Turn {
   Instant now;
   std::vector<Action> actions;
   Instant wake = Instant::max();  // when the machines want another turn, even if nothing happens
+
+  // A pod, the selector or the reason for not being hushed has changed.
+  bool changed = false;
 
   void ask(Action action);
 

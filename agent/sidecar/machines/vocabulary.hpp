@@ -2,18 +2,17 @@
 
 #include "model/absorb.hpp"
 #include "model/pod.hpp"
-#include "model/reason.hpp"
 #include "model/status.hpp"
 #include "settings/settings.hpp"
+#include "sidecar/machines/reason.hpp"
 
 // The types from other folders that every machine speaks of.
 namespace hush::machines {
 
 using model::Labels;
-using model::Obstacle;
+using model::PassReason;
 using model::Pod;
 using model::PodWrite;
-using model::Reason;
 using model::ResourceVersion;
 using settings::Mode;
 

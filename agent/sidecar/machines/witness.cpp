@@ -1,5 +1,6 @@
 #include "sidecar/machines/witness.hpp"
 
+#include <algorithm>
 #include <utility>
 
 namespace hush::machines {
@@ -14,11 +15,18 @@ constexpr Duration kClearOfLists = 500ms;
 constexpr unsigned kStrikesToBeSure = 2;
 // A worker that was paused reads many loops' writes at once, before it hears that the spare relayed them.
 constexpr Duration kBacklogArrivesIn = 500ms;
+// The watch may bring a write well after its reply has been lost.
+constexpr std::size_t kWritesRemembered = 4;
 
 }  // namespace
 
 Witness::Witness(Mirror& mirror, const Feed& feed, const Live& live, Instant now)
-    : mirror_(mirror), feed_(feed), live_(live), proved_(!mirror.self().status), unwatched_since_(now) {}
+    : mirror_(mirror),
+      feed_(feed),
+      live_(live),
+      proved_(!mirror.self().status),
+      unwatched_since_(now),
+      annotation_(mirror.self().status) {}
 
 void Witness::suspect(bool new_sign) {
   proved_ = through_gate_ = false;
@@ -35,7 +43,18 @@ void Witness::status_came_through_gate() {
   past_gate_.reset();
 }
 
-void Witness::status_written_past_gate(Turn& turn) {
+void Witness::expect_status(std::string status) {
+  expected_.push_back(std::move(status));
+  if (expected_.size() > kWritesRemembered) expected_.pop_front();
+}
+
+void Witness::notice_foreign_write(Turn& turn) {
+  const auto& status = mirror_.self().status;
+  if (status == annotation_) return;
+  // An earlier worker's removal of the positions can land late, and Patroni never writes such a status.
+  const bool bared = annotation_ && status && model::lost_only_positions(*annotation_, *status);
+  annotation_ = status;
+  if (bared || std::ranges::find(expected_, status) != expected_.end()) return;
   const bool new_sign = turn.now >= next_write_counts_;
   if (new_sign) next_write_counts_ = turn.now + kBacklogArrivesIn;
   suspect(new_sign);
@@ -47,7 +66,9 @@ void Witness::probed(Turn& turn, Probe outcome) {
   ever_answered_ = ever_answered_ || outcome == Probe::answered;
   if (feed_.watched() || (mirror_.selector() && !mirror_.up())) return;
   if (outcome == Probe::answered && turn.now - unwatched_since_ > kTimeToReconnect) {
-    other_store_ = !mirror_.self().status && !mirror_.selector();
+    // Patroni opens its REST port only once it has read its store. If that were Kubernetes, it would have
+    // listed pods by now, through the gate or through a relay.
+    other_store_ = !mirror_.self().status && !mirror_.selector() && !live_.relayed;
     if (!other_store_) suspect();
   }
   if (outcome == Probe::port_closed && !recently_past_gate(turn)) {
@@ -58,7 +79,7 @@ void Witness::probed(Turn& turn, Probe outcome) {
 
 void Witness::proof(Turn& turn, std::optional<bool> tag_shown) {
   asking_ = false;
-  mirror_.members().tag(mirror_.self().name, "");
+  mirror_.tag_own_pod("");
   if (tag_shown == true && !recently_past_gate(turn)) {
     proved_ = true;
     strikes_ = 0;
@@ -69,7 +90,9 @@ void Witness::proof(Turn& turn, std::optional<bool> tag_shown) {
 }
 
 void Witness::advance(Turn& turn) {
-  // The relay explains a sign that came before the news of it.
+  notice_foreign_write(turn);
+  // A write that missed the gate is no sign of a bypass if the relay carried it, which we may learn only
+  // afterwards.
   if (live_.relayed && strikes_ < kStrikesToBeSure) strikes_ = 0;
   const bool watched = feed_.watched();
   if (std::exchange(was_watched_, watched) != watched) watch_changed_ = unwatched_since_ = turn.now;
@@ -77,14 +100,8 @@ void Witness::advance(Turn& turn) {
   // Patroni cannot be expected to watch while the API server does not let it.
   if (mirror_.selector() && !mirror_.up()) unwatched_since_ = turn.now;
 
-  // With Kubernetes as its store, Patroni lists pods and writes its status long before it is ready.
   const auto& self = mirror_.self();
-  if (self.status || mirror_.selector()) {
-    other_store_ = false;
-  } else if (self.ready) {
-    if (!ready_since_) ready_since_ = turn.now;
-    other_store_ = other_store_ || turn.reached(*ready_since_ + 3 * live_.timing.loop_wait);
-  }
+  if (self.status || mirror_.selector()) other_store_ = false;
 
   if (proved_ || asking_ || !watched || !mirror_.live() || recently_past_gate(turn)) return;
   if (last_probe_ && !ever_answered_ && through_gate_) {
@@ -95,13 +112,14 @@ void Witness::advance(Turn& turn) {
              turn.reached(std::max(next_question_, watch_changed_ + kClearOfLists))) {
     asking_ = true;
     const auto value = std::to_string(turn.now.time_since_epoch().count());
-    mirror_.members().tag(self.name, value);
+    mirror_.tag_own_pod(value);
     turn.ask(act::AskPatroni{value});
   }
 }
 
 std::optional<Reason> Witness::why_not_showing() const {
-  if (live_.settings.mode == Mode::off) return Reason::off;
+  if (live_.settings.mode == Mode::off) return live_.in_path ? Reason::switching_off : Reason::off;
+  if (live_.untrusted) return Reason::untrusted;
   if (live_.settings.mode == Mode::observe) return Reason::observe;
   if (other_store_) return Reason::other_store;
   if (mirror_.selector() && !mirror_.live())

@@ -1,16 +1,17 @@
 #pragma once
 
+#include <deque>
 #include <optional>
 #include <string>
 
-#include "model/reason.hpp"
 #include "sidecar/machines/feed.hpp"
+#include "sidecar/machines/reason.hpp"
 
 namespace hush::machines {
 
-// Knows whether the Patroni daemon sees the overlay. A watch proves nothing, because patronictl looks the
-// same. So once there is cause for suspicion, the daemon has to show, in its own GET /cluster, a tag that
-// only the mirror's events carry.
+// The witness knows whether the Patroni daemon sees the overlay. A watch proves nothing, because patronictl
+// looks the same. So once there is cause for suspicion, the daemon has to show, in its own GET /cluster, a
+// tag that only the mirror's events carry.
 class Witness {
  public:
   enum class Probe { answered, port_closed, failed };
@@ -20,22 +21,24 @@ class Witness {
 
   void probed(Turn& turn, Probe outcome);
   void status_came_through_gate();
-  void status_written_past_gate(Turn& turn);
-  // Nothing if Patroni could not be asked.
+  // The gate or the agent is about to write this status, so it is no sign of a bypass.
+  void expect_status(std::string status);
+  // `tag_shown` is nothing if Patroni could not be asked.
   void proof(Turn& turn, std::optional<bool> tag_shown);
 
   void advance(Turn& turn);
 
-  // Nothing if Patroni sees the overlay, or is not running and will get it with its first list.
+  // Returns nothing if Patroni sees the overlay, or is not running and will get it with its first list.
   std::optional<Reason> why_not_showing() const;
   // Patroni watches, or did a moment ago and may be listing again.
   bool watching() const { return watching_; }
   // The daemon answers. A watch could be patronictl's.
   bool running() const { return last_probe_ == Probe::answered; }
-  // It has been asked, and does not.
-  bool silent() const { return last_probe_ && !running(); }
+  // The daemon's REST port is closed, or it has never written a status.
+  bool stopped() const { return last_probe_ == Probe::port_closed || (!running() && !mirror_.self().status); }
 
  private:
+  void notice_foreign_write(Turn& turn);
   void suspect(bool new_sign = true);
   bool recently_past_gate(Turn& turn) const;
 
@@ -51,7 +54,8 @@ class Witness {
   bool was_watched_ = false;
   Instant watch_changed_;  // when the first local watch began, or the last one ended
   Instant unwatched_since_;
-  std::optional<Instant> ready_since_;
+  std::optional<std::string> annotation_;  // as last seen
+  std::deque<std::string> expected_;
 
   std::optional<Probe> last_probe_;
   bool ever_answered_ = false;

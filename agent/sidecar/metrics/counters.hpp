@@ -5,7 +5,6 @@
 
 #include <prometheus/histogram.h>
 
-#include "model/reason.hpp"
 #include "sidecar/reporting/throttle.hpp"
 
 namespace hush::metrics {
@@ -14,6 +13,7 @@ namespace hush::metrics {
 struct Counters {
   std::array<std::uint64_t, reporting::kOccasions.size()> publishes{};
   std::uint64_t publishes_forbidden = 0;
+  std::uint64_t publishes_withdrawn = 0;
   std::uint64_t publishes_rejected = 0;
   std::uint64_t publishes_lost = 0;
 

@@ -3,9 +3,9 @@
 #include <functional>
 #include <memory>
 
-#include "model/reason.hpp"
 #include "net/listener.hpp"
 #include "sidecar/machines/live.hpp"
+#include "sidecar/machines/reason.hpp"
 #include "sidecar/metrics/page.hpp"
 
 namespace hush::metrics {
@@ -18,7 +18,7 @@ struct Vitals {
   std::uint64_t worker_restarts = 0;
   bool listening = false;
   machines::Spare spare = machines::Spare::none;
-  std::optional<model::Reason> not_hushed;  // only while there is no Agent to say
+  std::optional<machines::Reason> not_hushed;  // only while there is no Agent to say
 };
 
 // Serves /metrics, /healthz and /readyz, once it is told to accept. `more` adds to each scrape.

@@ -11,12 +11,6 @@ Driver::Driver(const Executor& executor, model::Pod own, const machines::Live& l
 }
 
 void Driver::tell(const Event& event) {
-  const auto seen = [this] {
-    return std::tuple(machine_.mirror.members().edition(), self().version,
-                      machine_.mirror.selector().has_value(), machine_.absorber.not_hushed(),
-                      machine_.absorber.inherited());
-  };
-  const auto before = seen();
   machines::Turn turn{Clock::now()};
   if (event) event(machine_, turn);
   machine_.advance(turn);
@@ -31,7 +25,7 @@ void Driver::tell(const Event& event) {
     carrying_out_ = false;
   }
   // Last, so that a verdict or an answer, for which a Patroni is waiting, is sent before the watch's event.
-  if (seen() != before) changed_.notify();
+  if (turn.changed) changed_.notify();
 }
 
 Task<> Driver::keep_time() {

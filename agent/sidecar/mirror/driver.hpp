@@ -30,7 +30,7 @@ class Driver {
   const machines::Machine& machine() const { return machine_; }
   const model::Pod& self() const { return machine_.mirror.self(); }
 
-  // Notified after each turn that has changed a pod, the unwritten status, or why the member is not hushed.
+  // Notified after each turn that has changed a pod, the selector, or why the member is not hushed.
   net::Signal& changed() { return changed_; }
 
  private:

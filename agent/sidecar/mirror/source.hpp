@@ -18,7 +18,11 @@ class Source {
     kube::Client::Credentials credentials;
   };
 
-  Source(Executor executor, Driver& driver, Server server, std::string name_space);
+  // The largest list that is read, unless the worker's memory limit asks for less.
+  static constexpr Bytes kLargestList{16 << 20};
+
+  Source(Executor executor, Driver& driver, Server server, std::string name_space,
+         Bytes largest_list = kLargestList);
 
  private:
   Task<net::Stream> dial();
@@ -32,6 +36,7 @@ class Source {
   Driver& driver_;
   net::Dial dial_;
   std::string name_space_;
+  Bytes largest_list_;
   kube::Client client_;
   // Like Patroni, the mirror goes from one list or watch to the next on the same connection. That works
   // while the API server takes no new ones.

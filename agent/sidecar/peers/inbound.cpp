@@ -65,8 +65,8 @@ Task<> Inbound::receive(net::Stream stream) {
   } catch (const Failure& failure) {
     log::debug("a peer's link ended: {}", failure.what());
   }
-  driver_.machine().receiver.closed(id);
   link.sender->close();
+  driver_.tell([id](machines::Machine& machine, machines::Turn&) { machine.receiver.closed(id); });
   links_.erase(id);
 }
 

@@ -8,6 +8,7 @@ namespace {
 // Patroni writes a new status just as it acts on it, with pg_ctl promote for one. That is the worst moment
 // to give it a request to serve as well.
 constexpr Duration kClearOfTransition = 500ms;
+constexpr std::uint16_t kUsualRestPort = 8008;
 
 std::optional<model::Status> own_status(const machines::Mirror& mirror) {
   return model::parse_status(mirror.members().shown_status(mirror.self()));
@@ -73,6 +74,9 @@ Task<std::optional<reporting::Sample>> Prober::ask_postgres(Duration timeout) {
 Task<> Prober::round() {
   const auto status = own_status(driver_.machine().mirror);
   if (status) patroni_.learn_url(status->api_url);
+  // A Patroni with another store never writes a status, and only its own answer can show that it runs.
+  if (const auto& pod = driver_.self(); !pod.status && pod.ready && !driver_.machine().mirror.selector())
+    patroni_.learn_url("http://" + to_string(net::Address{pod.ip, kUsualRestPort}) + "/patroni");
   shape_used_ = status ? status->shape : "";
   leader_used_ = leader_position();
 

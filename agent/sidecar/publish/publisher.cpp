@@ -8,12 +8,13 @@
 namespace hush::publish {
 
 Publisher::Publisher(kube::Client& client, Store store, Owner owner, Duration min_interval,
-                     const machines::Live& live, metrics::Counters& counters)
+                     const machines::Live& live, metrics::Counters& counters, const state::Dir& state)
     : client_(client),
       store_(store),
       owner_(std::move(owner)),
       live_(live),
       counters_(counters),
+      state_(state),
       throttle_(min_interval) {}
 
 void Publisher::update(reporting::MemberReport report) {
@@ -41,9 +42,17 @@ Task<bool> Publisher::write(const reporting::MemberReport& report, Duration hear
     auto sending = send(make_write(store_, report, owner_, heartbeat, std::chrono::system_clock::now()));
     co_await std::move(sending);
     trouble_.clear(what + " can be written again");
+    state_.mark(state::kPublished);
+    withdrawn_ = false;
     co_return true;
   } catch (const Failure& failure) {
     const bool forbidden = failure.refused(403);
+    if (forbidden && state_.marked(state::kPublished)) {
+      ++counters_.publishes_withdrawn;
+      if (!std::exchange(withdrawn_, true))
+        log::info("the right to write {} has been withdrawn, as it is when the namespace opts out", what);
+      co_return false;
+    }
     ++(forbidden           ? counters_.publishes_forbidden
        : failure.refused() ? counters_.publishes_rejected
                            : counters_.publishes_lost);

@@ -6,6 +6,7 @@
 #include "kube/client.hpp"
 #include "sidecar/metrics/counters.hpp"
 #include "sidecar/publish/object.hpp"
+#include "sidecar/state/dir.hpp"
 
 namespace hush::publish {
 
@@ -13,7 +14,7 @@ namespace hush::publish {
 class Publisher {
  public:
   Publisher(kube::Client& client, Store store, Owner owner, Duration min_interval, const machines::Live& live,
-            metrics::Counters& counters);
+            metrics::Counters& counters, const state::Dir& state);
 
   Task<> run();
   void update(reporting::MemberReport report);
@@ -27,7 +28,9 @@ class Publisher {
   Owner owner_;
   const machines::Live& live_;
   metrics::Counters& counters_;
+  const state::Dir& state_;
   reporting::Throttle throttle_;
+  bool withdrawn_ = false;
   std::optional<reporting::MemberReport> report_;
   net::Signal updated_;
   log::Trouble trouble_;

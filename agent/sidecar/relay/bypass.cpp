@@ -2,13 +2,14 @@
 
 #include "base/log.hpp"
 #include "net/message_reader.hpp"
+#include "sidecar/state/dir.hpp"
 
 namespace hush::relay {
 
 std::optional<net::TlsContext> identity_to_refuse_bypass(const RelayConfig& config) {
-  if (config.state_dir.empty() || !os::read_file(config.state_dir / "bypass-api-service"))
-    return std::nullopt;
-  const auto pem = os::read_file(gate_key_file(config.state_dir, config.listen.host)).value_or("");
+  const state::Dir state(config.state_dir);
+  if (!state.marked(state::kBypass)) return std::nullopt;
+  const auto pem = state.read(state::gate_key(config.listen.host)).value_or("");
   const auto tls = net::TlsContext::server({pem, pem});
   return tls ? std::optional(*tls) : std::nullopt;
 }

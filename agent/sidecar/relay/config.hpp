@@ -20,9 +20,4 @@ struct RelayConfig {
   bool fail_open = false;
 };
 
-inline std::filesystem::path gate_key_file(const std::filesystem::path& state_dir,
-                                           const std::string& gate_ip) {
-  return state_dir / ("gate-" + gate_ip + ".pem");
-}
-
 }  // namespace hush::relay

@@ -28,10 +28,10 @@ Relay::Relay(const Executor& executor, const RelayConfig& config)
 void Relay::use_socket(os::Descriptor listening) {
   listener_.reset();
   if (!listening) return;
-  net::observe_accepts(listening, [this](const os::Descriptor& connection) { on_accept(connection); });
-  listener_ =
-      std::make_unique<net::Listener>(executor_, std::move(listening), kMostConnections,
-                                      [this](net::Stream client) { return serve(std::move(client)); });
+  listener_ = std::make_unique<net::Listener>(
+      executor_, std::move(listening), kMostConnections,
+      [this](net::Stream client) { return serve(std::move(client)); },
+      [this](const os::Descriptor& connection) { on_accept(connection); });
   listener_->set_accepting(accepting_);
 }
 

@@ -23,8 +23,7 @@ std::optional<Lsn> leader_position(const machines::Members& members, const model
     const auto mentions = [&](std::string_view role) { return text.find(role) != std::string_view::npos; };
     if (!mentions("primary") && !mentions("master") && !mentions("standby_leader")) continue;
     auto status = model::parse_status(text);
-    if (!status || !status->xlog_location || (status->role != "primary" && status->role != "standby_leader"))
-      continue;
+    if (!status || (status->role != "primary" && status->role != "standby_leader")) continue;
     if (!leader || std::tie(status->timeline, status->xlog_location) >
                        std::tie(leader->timeline, leader->xlog_location)) {
       leader = std::move(status);

@@ -3,8 +3,8 @@
 #include <array>
 #include <optional>
 
-#include "model/reason.hpp"
 #include "sidecar/machines/live.hpp"
+#include "sidecar/machines/reason.hpp"
 #include "sidecar/reporting/lag.hpp"
 
 namespace hush::reporting {
@@ -14,7 +14,7 @@ struct MemberReport {
   std::string cluster;
   Sample sample;
   std::optional<Lag> lag;
-  std::optional<model::Obstacle> not_hushed;
+  std::optional<machines::Obstacle> not_hushed;
 
   // What `status` and `doctor` say about the agent itself.
   struct Condition {

@@ -5,12 +5,13 @@
 #include "net/channel.hpp"
 #include "sidecar/spare/notice.hpp"
 #include "sidecar/spare/port.hpp"
+#include "sidecar/state/dir.hpp"
 
 namespace hush::spare {
 
 // Where the spare listens for the agent. It is there once the pod's spare has run.
 inline std::filesystem::path meeting_place(const std::filesystem::path& state_dir) {
-  return state_dir / "spare.sock";
+  return state_dir / state::kSpareSocket;
 }
 
 // The pod's other container: the spare for the agent, and the agent for the spare. Each gives the other the
@@ -26,7 +27,7 @@ class Partner {
   // Until the other side closes.
   Task<> talk(net::Channel channel);
 
-  // Sends it if it has changed. `has_port`, `stopping` and `covers` are filled in here.
+  // Sends the notice if it has changed. `has_port`, `stopping` and `covers` are filled in here.
   void tell(Notice notice);
   void share(const os::Descriptor& connection);
 

@@ -6,8 +6,6 @@
 namespace hush::spare {
 namespace {
 
-constexpr std::string_view kOffMarker = "off";
-
 bool listens(const os::Descriptor& socket) {
   int listening = 0;
   socklen_t size = sizeof listening;
@@ -48,21 +46,6 @@ void Port::review() {
 void Port::close() {
   net::cut(socket_);
   review();
-}
-
-bool Port::switched_off() const {
-  return !config_.state_dir.empty() && os::read_file(config_.state_dir / kOffMarker).has_value();
-}
-
-void Port::set_switched_off(bool off) const {
-  if (config_.state_dir.empty()) return;
-  const auto marker = config_.state_dir / kOffMarker;
-  if (!off) {
-    std::error_code absent;
-    std::filesystem::remove(marker, absent);
-  } else if (const auto written = os::replace_file(marker, "", 0600); !written) {
-    log::warn("{}; a container that restarts will open the port for a moment", written.error().message);
-  }
 }
 
 }  // namespace hush::spare

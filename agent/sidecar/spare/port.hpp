@@ -18,10 +18,6 @@ class Port {
   // For both containers, even if the other is paused.
   void close();
 
-  // Kept in the state dir, so that neither container opens the port when it restarts.
-  bool switched_off() const;
-  void set_switched_off(bool off) const;
-
   const os::Descriptor& socket() const { return socket_; }
   // Differs for each socket, and is 0 while there is none.
   std::uint64_t identity() const { return identity_; }

@@ -18,55 +18,44 @@ Result<net::Channel> listen_for_agent(const Executor& executor, const relay::Rel
     return Error{"the spare needs --state-dir and --upstream"};
   std::error_code shows_below;
   std::filesystem::create_directories(config.state_dir, shows_below);
+  state::Dir(config.state_dir).make_room_for(state::kSpareSocket);
   return net::Channel::listen(executor, meeting_place(config.state_dir));
 }
 
 }  // namespace
 
 Spare::Spare(const Executor& executor, const relay::RelayConfig& config, net::Channel meeting)
-    : config_(config),
-      relay_(executor, config),
-      port_(config, relay_),
-      agent_(executor, port_, relay_, [this] { review(); }) {
+    : config_(config), station_(executor, config, machines::Handover::Role::spare, {}, [this] { review(); }) {
   review();
-  relay_.expect_reconnection();
+  station_.relay.expect_reconnection();
   net::spawn(executor, meet_agents(std::move(meeting)));
 }
 
 Task<> Spare::meet_agents(net::Channel meeting) {
   for (;;) {
     auto channel = co_await meeting.accept();
-    co_await agent_.talk(std::move(channel));
+    co_await station_.partner.talk(std::move(channel));
   }
 }
 
 void Spare::review() {
-  const auto agent = agent_.heard();
-  const bool agent_up = agent_.state() == Partner::State::up;
-  port_.review();
-  if (agent_up) {
+  auto& relay = station_.relay;
+  auto& agent = station_.partner;
+  station_.port.review();
+  station_.step({.marked_off = !station_.port.socket() && recall(config_).off});
+  if (agent.state() == Partner::State::up) {
+    const auto heard = agent.heard();
     agent_seen_ = true;
-    silence_ = agent.silence;
-    relay_.longest_request = agent.longest_request;
-    relay_.follow_ttl(agent.ttl);
-    relay_.upstream_proved |= agent.upstream_proved;
+    silence_ = heard.silence;
+    relay.longest_request = heard.longest_request;
+    relay.follow_ttl(heard.ttl);
+    relay.upstream_proved |= heard.upstream_proved;
     standing_in_.clear("the agent is back");
-  } else {
-    // It fails while the agent has the port, which it then passes.
-    if (!port_.socket() && !port_.switched_off()) std::ignore = port_.open();
-    if (agent_seen_ && port_.socket()) {
-      standing_in_.report(fmt::format("the agent is {}; relaying Patroni's connections",
-                                      agent_.state() == Partner::State::gone ? "gone" : "silent"));
-    }
+  } else if (agent_seen_ && station_.port.socket()) {
+    standing_in_.report(fmt::format("the agent is {}; relaying Patroni's connections",
+                                    agent.state() == Partner::State::gone ? "gone" : "silent"));
   }
-  relay_.set_accepting(!agent.has_port);
-  relay_.hand_over(agent.hand_over, agent.listed_until);
-  agent_.tell(
-      {.silence = silence_, .patroni_connected = relay_.in_use(), .wants_lists = relay_.wants_lists()});
-}
-
-Task<> Spare::leave() {
-  return agent_.leave(config_.shutdown_timeout, [this] { return !relay_.in_use(); });
+  agent.tell({.silence = silence_, .patroni_connected = relay.in_use(), .wants_lists = relay.wants_lists()});
 }
 
 Result<> run(const relay::RelayConfig& config) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "sidecar/spare/partner.hpp"
+#include "sidecar/spare/station.hpp"
 
 namespace hush::spare {
 
@@ -11,7 +11,7 @@ class Spare {
   Spare(const Executor& executor, const relay::RelayConfig& config, net::Channel meeting);
 
   // After SIGTERM: ends when the process may.
-  Task<> leave();
+  Task<> leave() { return station_.leave(); }
 
   Duration longest_silence() const { return silence_; }
 
@@ -20,9 +20,7 @@ class Spare {
   void review();
 
   const relay::RelayConfig& config_;
-  relay::Relay relay_;
-  Port port_;
-  Partner agent_;
+  Station station_;
   Duration silence_ = Notice().silence;
   bool agent_seen_ = false;
   log::Trouble standing_in_;

@@ -15,7 +15,7 @@
 namespace hush::supervisor {
 namespace {
 
-constexpr Duration kTimeToFirstPulse = 5s;
+constexpr Duration kTimeToFirstHeartbeat = 5s;
 
 // Whatever the worker held on to would stay open after the supervisor had closed it.
 void close_all_but(const std::set<int>& kept) {
@@ -41,8 +41,8 @@ void close_all_but(const std::set<int>& kept) {
   std::signal(SIGINT, SIG_IGN);
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (::getppid() != supervisor) ::_exit(1);
-  close_all_but(
-      {inheritance.pulse.get(), inheritance.gate.get(), inheritance.peers.get(), inheritance.metrics.get()});
+  close_all_but({inheritance.supervisor.get(), inheritance.gate.get(), inheritance.peers.get(),
+                 inheritance.metrics.get()});
   worker::run(config, std::move(inheritance));
 }
 
@@ -55,7 +55,7 @@ Result<Child> Child::fork(const Executor& executor, const worker::AgentConfig& c
     return os::errno_error("cannot start a worker");
   }
   os::Descriptor own_end(ends[0]);
-  inheritance.pulse = os::Descriptor(ends[1]);
+  inheritance.supervisor = os::Descriptor(ends[1]);
   const auto supervisor = ::getpid();
   const auto pid = ::fork();
   if (pid < 0) return os::errno_error("cannot start a worker");
@@ -63,24 +63,25 @@ Result<Child> Child::fork(const Executor& executor, const worker::AgentConfig& c
   return Child(pid, net::Channel(executor, std::move(own_end)));
 }
 
-Task<bool> Child::listen(std::function<void(const worker::Pulse&)> on_pulse, net::AcceptObserver on_accept) {
-  for (auto deadline = Clock::now() + kTimeToFirstPulse;;) {
+Task<bool> Child::listen(std::function<void(const machines::Heartbeat&)> on_heartbeat,
+                         net::AcceptObserver on_accept) {
+  for (auto deadline = Clock::now() + kTimeToFirstHeartbeat;;) {
     auto received = co_await channel_.receive(deadline);
     if (received.text == worker::kAccepted) {
       on_accept(received.descriptor);
       connections_.add(std::move(received.descriptor));
       continue;
     }
-    const auto pulse = worker::from_datagram<worker::Pulse>(received.text);
-    if (!pulse) co_return received.kind == net::Channel::Received::Kind::silence;
-    deadline = Clock::now() + pulse->timing.longest_silence();
+    const auto heartbeat = worker::from_datagram<machines::Heartbeat>(received.text);
+    if (!heartbeat) co_return received.kind == net::Channel::Received::Kind::silence;
+    deadline = Clock::now() + heartbeat->timing.longest_silence();
     connections_.prune();
-    on_pulse(*pulse);
+    on_heartbeat(*heartbeat);
   }
 }
 
-void Child::brief(const worker::Briefing& briefing) {
-  if (briefed_ != briefing && channel_.send(worker::to_datagram(briefing))) briefed_ = briefing;
+void Child::tell(const machines::PortReport& port) {
+  if (told_ != port && channel_.send(worker::to_datagram(port))) told_ = port;
 }
 
 void Child::kill() {
@@ -88,13 +89,17 @@ void Child::kill() {
   connections_.cut_all();
 }
 
-Task<std::string> Child::reap() const {
+Task<Child::End> Child::reap() const {
+  using Ending = machines::Restarts::Ending;
   int status = 0;
   while (::waitpid(pid_, &status, WNOHANG) == 0) co_await net::sleep(5ms);
-  if (WIFEXITED(status) && WEXITSTATUS(status) == worker::kOutOfMemoryStatus)
-    co_return "grew past its memory limit";
-  co_return WIFSIGNALED(status) ? "was ended by signal " + std::to_string(WTERMSIG(status))
-                                : "exited with status " + std::to_string(WEXITSTATUS(status));
+  if (WIFSIGNALED(status)) {
+    co_return End{WTERMSIG(status) == SIGKILL ? Ending::killed : Ending::crashed,
+                  "the worker was ended by signal " + std::to_string(WTERMSIG(status))};
+  }
+  if (WEXITSTATUS(status) == worker::kOutOfMemoryStatus)
+    co_return End{Ending::out_of_memory, "the worker grew past its memory limit"};
+  co_return End{Ending::crashed, "the worker exited with status " + std::to_string(WEXITSTATUS(status))};
 }
 
 }  // namespace hush::supervisor

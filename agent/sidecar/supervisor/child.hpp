@@ -6,7 +6,9 @@
 #include <sys/types.h>
 
 #include "net/channel.hpp"
+#include "net/listener.hpp"
 #include "net/shared_sockets.hpp"
+#include "sidecar/machines/restarts.hpp"
 #include "sidecar/worker/worker.hpp"
 
 namespace hush::supervisor {
@@ -14,27 +16,32 @@ namespace hush::supervisor {
 // One worker process. It is forked and not executed anew, so that the two processes share their memory.
 class Child {
  public:
-  // Call it while no event loop is running on this thread. `inheritance` gets its pulse socket here.
+  // Call it while no event loop is running on this thread. `inheritance` gets its heartbeat socket here.
   static Result<Child> fork(const Executor& executor, const worker::AgentConfig& config,
                             worker::Inheritance inheritance);
 
-  // Calls `on_pulse` until the worker dies or falls silent. Returns whether it fell silent.
-  Task<bool> listen(std::function<void(const worker::Pulse&)> on_pulse, net::AcceptObserver on_accept);
+  // Calls `on_heartbeat` until the worker dies or falls silent. Returns whether it fell silent.
+  Task<bool> listen(std::function<void(const machines::Heartbeat&)> on_heartbeat,
+                    net::AcceptObserver on_accept);
 
-  void brief(const worker::Briefing& briefing);
+  void tell(const machines::PortReport& port);
 
   // Its connections end with it, although others have copies of them.
   void kill();
 
+  struct End {
+    machines::Restarts::Ending kind;
+    std::string text;
+  };
   // Waits for the killed process, and says how it ended.
-  Task<std::string> reap() const;
+  Task<End> reap() const;
 
  private:
   Child(pid_t pid, net::Channel channel) : pid_(pid), channel_(std::move(channel)) {}
 
   pid_t pid_;
   net::Channel channel_;
-  std::optional<worker::Briefing> briefed_;
+  std::optional<machines::PortReport> told_;
   net::ConnectionCopies connections_;
 };
 

@@ -2,9 +2,7 @@
 
 #include <cstdlib>
 
-#include "base/files.hpp"
-#include "base/log.hpp"
-#include "sidecar/relay/config.hpp"
+#include "sidecar/state/dir.hpp"
 
 namespace hush::supervisor {
 namespace {
@@ -12,21 +10,21 @@ namespace {
 // A file holds a certificate, its key and, for the gate, the CA after a blank line.
 constexpr std::string_view kBeforeCa = "\n\n";
 
-std::optional<net::Issued> load(const std::filesystem::path& file) {
-  const auto content = os::read_file(file);
+// `host` is empty for the peer's key, which has no CA.
+std::optional<net::Issued> load(const state::Dir& state, std::string_view name, const std::string& host) {
+  const auto content = state.read(name);
   if (!content) return std::nullopt;
   const auto split = content->find(kBeforeCa);
   const auto own = content->substr(0, split) + "\n";
   net::Issued keys{split == std::string::npos ? "" : content->substr(split + kBeforeCa.size()), {own, own}};
-  if (!net::TlsContext::server(keys.server)) return std::nullopt;
-  return keys;
+  const auto checked = host.empty() ? net::check_identity(keys.server) : net::check_issued(keys, host);
+  if (checked) return keys;
+  state.discard(name, checked.error().message);
+  return std::nullopt;
 }
 
-void keep(const std::filesystem::path& file, const net::Issued& keys) {
-  const auto content = keys.server.certificate + keys.server.key + (keys.ca.empty() ? "" : "\n" + keys.ca);
-  if (const auto written = os::replace_file(file, content, 0600); !written) {
-    log::warn("{}; a restarted agent will make new keys", written.error().message);
-  }
+void keep(const state::Dir& state, std::string_view name, const net::Issued& keys) {
+  state.write(name, keys.server.certificate + keys.server.key + (keys.ca.empty() ? "" : "\n" + keys.ca));
 }
 
 }  // namespace
@@ -47,24 +45,21 @@ StateDir::~StateDir() {
 }
 
 Result<Keys> load_or_make_keys(const std::filesystem::path& state_dir, const std::string& gate_ip) {
-  const bool keeping = !state_dir.empty();
-  const auto gate_file = relay::gate_key_file(state_dir, gate_ip);
-  const auto peer_file = state_dir / "peer.pem";
-
-  auto gate = keeping ? load(gate_file) : std::nullopt;
-  if (!gate || !net::check_certificates(gate->ca)) {
+  const state::Dir state(state_dir);
+  auto gate = load(state, state::gate_key(gate_ip), "kubernetes");
+  if (!gate) {
     const auto made = net::issue_server_identity("patroni-hush gate", {"kubernetes", "localhost", gate_ip});
     if (!made) return made.error();
     gate = *made;
-    if (keeping) keep(gate_file, *gate);
+    keep(state, state::gate_key(gate_ip), *gate);
   }
 
-  auto peer = keeping ? load(peer_file) : std::nullopt;
+  auto peer = load(state, state::kPeerKey, "");
   if (!peer) {
     const auto made = net::make_self_signed_identity("patroni-hush peer");
     if (!made) return made.error();
     peer = net::Issued{.server = *made};
-    if (keeping) keep(peer_file, *peer);
+    keep(state, state::kPeerKey, *peer);
   }
   return Keys{*gate, peer->server};
 }

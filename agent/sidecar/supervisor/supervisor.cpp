@@ -7,8 +7,8 @@
 #include "sidecar/metrics/endpoint.hpp"
 #include "sidecar/spare/thaw.hpp"
 #include "sidecar/supervisor/child.hpp"
-#include "sidecar/supervisor/front.hpp"
 #include "sidecar/supervisor/keys.hpp"
+#include "sidecar/supervisor/port_keeper.hpp"
 #include "sidecar/supervisor/trust_dir.hpp"
 
 namespace hush::supervisor {
@@ -39,7 +39,7 @@ class Supervisor {
     if (!trust_usable_ && !config_.fail_open)
       return Error{"cannot fill the trust dir " + config_.trust_dir.native()};
     net::spawn(executor(), net::on_termination([this] { terminate(); }));
-    net::spawn(executor(), spare::thaw_when_stopped([this] { return front_.timing().longest_silence(); }));
+    net::spawn(executor(), spare::thaw_when_stopped([this] { return keeper_.timing().longest_silence(); }));
     loop_.poll();  // from here on a SIGTERM is handled
     log::info("patroni-hush {} for pod {}/{}: {}", hush::version(), config_.name_space, config_.pod_name,
               to_string(config_.settings));
@@ -71,7 +71,7 @@ class Supervisor {
       if (!socket) note(socket.error());
       return socket ? *std::move(socket) : os::Descriptor();
     };
-    if (const auto opened = front_.open(); !opened) note(opened.error());
+    if (const auto opened = keeper_.open(); !opened) note(opened.error());
     metrics_ = listen_on(config_.metrics_listen);
     if (!relay_only_) peers_ = listen_on(config_.peer_listen);
     if (!failures.empty()) {
@@ -89,71 +89,76 @@ class Supervisor {
   }
 
   metrics::Vitals vitals() const {
-    const auto& briefing = front_.briefing();
+    const auto& port = keeper_.report();
     return {.ready = trust_usable_,
-            .relaying = briefing.listening || briefing.relayed,
+            .relaying = port.listening || port.relayed,
             .worker_restarts = restarts_,
-            .listening = briefing.listening,
-            .spare = briefing.spare,
-            .not_hushed = model::Reason::no_worker};
+            .listening = port.listening,
+            .spare = port.spare,
+            .not_hushed = machines::Reason::no_worker};
   }
 
   Result<> fork() {
     endpoint_->set_accepting(false);
-    auto gate = front_.worker_starts({.brief = [this](const auto& briefing) { child_->brief(briefing); },
-                                      .replace =
-                                          [this] {
-                                            replacing_ = true;
-                                            child_->kill();
-                                          }});
+    auto gate = keeper_.worker_starts({.report = [this](const auto& port) { child_->tell(port); },
+                                       .replace =
+                                           [this] {
+                                             replacing_ = true;
+                                             child_->kill();
+                                           }});
     auto child = Child::fork(executor(), config_,
                              {.gate = std::move(gate),
                               .peers = net::duplicate(peers_),
                               .metrics = net::duplicate(metrics_),
                               .gate_identity = keys_.gate.server,
                               .peer_identity = keys_.peer,
-                              .token = token_,
-                              .timing = front_.timing(),
+                              .timing = keeper_.timing(),
                               .agent_started = started_,
                               .restarts = restarts_,
-                              .briefing = front_.briefing()});
+                              .port = keeper_.report()});
     if (!child) {
-      front_.worker_ended();
+      keeper_.worker_ended();
       return child.error();
     }
     child_ = *std::move(child);
     return {};
   }
 
-  // Returns how the worker ended.
-  Task<std::string> run_one_worker() {
+  Task<Child::End> run_one_worker() {
     loop_.stop();
     co_await fork_done_.wait();
-    if (!forked_) co_return forked_.error().message;
-    auto listening = child_->listen([this](const auto& pulse) { front_.on_pulse(pulse); },
-                                    [this](const auto& connection) { front_.on_accept(connection); });
+    if (!forked_) co_return Child::End{machines::Restarts::Ending::crashed, forked_.error().message};
+    auto listening = child_->listen([this](const auto& heartbeat) { keeper_.on_heartbeat(heartbeat); },
+                                    [this](const auto& connection) { keeper_.on_accept(connection); });
     const bool hung = co_await std::move(listening);
     auto child = *std::exchange(child_, std::nullopt);
     child.kill();
-    front_.worker_ended();
+    keeper_.worker_ended();
     endpoint_->set_accepting(!replacing_);
-    const auto ending = co_await child.reap();
-    co_return hung ? "the worker stopped responding and was killed" : "the worker " + ending;
+    auto end = co_await child.reap();
+    if (hung) end.text = "the worker stopped responding and was killed";
+    co_return end;
   }
 
   Task<> keep_a_worker() {
-    co_await front_.wait_for_port();
-    for (net::Backoff backoff(kFirstRestartPause, kLongestRestartPause); !front_.stopping();) {
+    co_await keeper_.wait_for_port();
+    machines::Restarts history;
+    for (net::Backoff backoff(kFirstRestartPause, kLongestRestartPause); !keeper_.stopping();) {
       const auto began = Clock::now();
+      bool rest = false;
       if (trust_usable_) {
-        const auto ending = co_await run_one_worker();
+        const auto end = co_await run_one_worker();
         if (std::exchange(replacing_, false)) continue;
-        log::error("{}; relaying until there is another", ending);
+        rest = history.must_rest(end.kind, std::chrono::floor<Duration>(Clock::now() - began));
+        log::error("{}{}", end.text,
+                   rest ? " again; relaying for five minutes before the next try"
+                        : "; relaying until there is another");
         ++restarts_;
       }
       endpoint_->set_accepting(true);
       if (Clock::now() - began > kStableAfter) backoff.reset();
-      co_await net::sleep(std::min(backoff.next(), front_.timing().longest_silence()));
+      co_await net::sleep(rest ? machines::Restarts::kRest
+                               : std::min(backoff.next(), keeper_.timing().longest_silence()));
     }
     endpoint_->set_accepting(true);
   }
@@ -161,13 +166,12 @@ class Supervisor {
   void sync_trust_dir() {
     const auto state = trust_dir_->sync();
     trust_usable_ = state.usable;
-    front_.set_gate_trusted(state.trusts_gate);
+    keeper_.set_ca_installed(state.trusts_gate);
   }
 
   Task<> keep_trust_dir() {
     for (;;) {
       co_await net::tick(kTrustDirEvery);
-      token_.reread();
       sync_trust_dir();
     }
   }
@@ -181,7 +185,7 @@ class Supervisor {
   }
 
   Task<> leave() {
-    co_await front_.leave();
+    co_await keeper_.leave();
     finish();
   }
 
@@ -196,12 +200,11 @@ class Supervisor {
   bool relay_only_;
   Instant started_ = Clock::now();
 
-  Front front_{executor(), config_};
+  PortKeeper keeper_{executor(), config_};
   os::Descriptor peers_;
   os::Descriptor metrics_;
   std::unique_ptr<net::Listener> endpoint_;
 
-  kube::Token token_{config_.service_account_dir / "token"};
   std::optional<TrustDir> trust_dir_;
   bool trust_usable_ = true;
 

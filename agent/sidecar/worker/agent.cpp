@@ -2,32 +2,45 @@
 
 #include <algorithm>
 
-#include "base/files.hpp"
 #include "base/log.hpp"
 #include "net/certificates.hpp"
 #include "sidecar/worker/own_pod.hpp"
 
 namespace hush::worker {
+namespace {
+
+// Reading a list takes about three times its size, and the worker has other needs.
+Bytes largest_list(std::optional<Bytes> memory_limit) {
+  const auto largest = mirror::Source::kLargestList;
+  return memory_limit && memory_limit->count > 0 ? Bytes{std::min(largest.count, memory_limit->count / 5)}
+                                                 : largest;
+}
+
+}  // namespace
 
 Agent::Agent(const Executor& executor, const AgentConfig& config, Inheritance& inheritance, Api api,
-             machines::Live& live, model::Pod own, std::function<void()> pulse)
+             machines::Live& live, model::Pod own, Supervisor supervisor)
     : config_(config),
       live_(live),
       upstream_(api.upstream),
-      pulse_(std::move(pulse)),
+      heartbeat_(std::move(supervisor.heartbeat)),
+      state_(config.state_dir),
+      tokens_(api.token),
       driver_(executor, std::move(own), live),
       source_(executor, driver_,
               {api.upstream.dial(), to_string(*config.upstream), [api] { return api.token.authorization(); }},
-              config.name_space),
+              config.name_space, largest_list(config.memory_limit)),
       peer_tls_(or_fail(net::TlsContext::pinned(inheritance.peer_identity))),
       outbound_(executor, driver_, live, peer_tls_),
       desk_(driver_),
-      api_servers_(api.client, api.upstream, config.state_dir),
+      api_servers_(api.client, api.upstream, state_),
       prober_(config.patroni, config.postgres, driver_, live),
       publisher_(api.client, config.store, {config.name_space, config.pod_name, driver_.self().uid},
-                 config.min_interval, live, counters_),
-      absorbed_(config.state_dir) {
-  if (absorbed_.held()) driver_.machine().absorber.inherit(*absorbed_.held());
+                 config.min_interval, live, counters_, state_) {
+  api.client.set_extras({.retry = [this, api](const auto&, unsigned status, const auto&, int) {
+    tokens_.answered(api.token.authorization(), status);
+    return std::nullopt;
+  }});
   resolve_settings();
   const machines::Advert advert{net::local_port(inheritance.peers),
                                 net::fingerprint(inheritance.peer_identity)};
@@ -45,19 +58,29 @@ Agent::Agent(const Executor& executor, const AgentConfig& config, Inheritance& i
   if (!inheritance.gate) return;
   gate_.emplace(executor, std::move(inheritance.gate),
                 gate::Context{config.name_space, config.pod_name,
-                              or_fail(net::TlsContext::server(inheritance.gate_identity)), api.token,
-                              api.upstream, desk_, counters_, [this] { api_servers_.wanted(); }});
-  gate_->on_patroni_came_or_went = pulse_;
+                              or_fail(net::TlsContext::server(inheritance.gate_identity)), tokens_,
+                              api.upstream, desk_, counters_, [this] { api_servers_.wanted(); },
+                              [this] {
+                                ++rejections_;
+                                heartbeat_();
+                              }},
+                std::move(supervisor.on_accept));
+  net::spawn(executor, tokens_.keep_checking({api.upstream.dial(), to_string(*config.upstream)}));
+  gate_->on_patroni_came_or_went = heartbeat_;
   gate_->open();
 }
 
 // With the selector that an earlier worker has learnt, the mirror is ready when Patroni comes back, and the
 // peers get answers even if it does not.
 void Agent::resume_mirror() {
-  if (config_.state_dir.empty()) return;
-  const auto text = os::read_file(config_.state_dir / kSelectorFile);
-  kept_selector_ = text ? model::parse_selector(*text) : std::nullopt;
-  if (!kept_selector_ || !model::matches(*kept_selector_, driver_.self().labels)) return;
+  const auto text = state_.read(state::kSelector);
+  if (!text) return;
+  const auto selector = model::parse_selector(*text);
+  if (!selector || !model::matches(*selector, driver_.self().labels)) {
+    state_.discard(state::kSelector, "it is no selector that matches this pod");
+    return;
+  }
+  kept_selector_ = selector;
   driver_.tell([this](machines::Machine& machine, machines::Turn& turn) {
     machine.mirror.follow(turn, *kept_selector_);
   });
@@ -75,7 +98,7 @@ void Agent::resolve_settings() {
   live_.settings = resolution_.settings;
   log::info("settings: {}", to_string(live_.settings));
   driver_.tell();
-  pulse_();
+  heartbeat_();
   report();
 }
 
@@ -85,15 +108,10 @@ Task<> Agent::follow_changes() {
     if (std::exchange(seen, driver_.self().version) != driver_.self().version) resolve_settings();
     if (reported_ && reported_->not_hushed != driver_.machine().absorber.not_hushed()) report();
 
-    const auto held = absorbed_.keep(driver_.machine().absorber.unwritten());
-    if (!held) log::warn("{}", held.error().message);
-
     const auto& selector = driver_.machine().mirror.selector();
-    if (!selector || selector == kept_selector_ || config_.state_dir.empty()) continue;
+    if (!selector || selector == kept_selector_) continue;
     kept_selector_ = selector;
-    const auto kept =
-        os::replace_file(config_.state_dir / kSelectorFile, model::to_selector(*selector), 0600);
-    if (!kept) log::warn("{}", kept.error().message);
+    state_.write(state::kSelector, model::to_selector(*selector));
   }
 }
 
@@ -103,7 +121,7 @@ void Agent::on_findings() {
     live_.timing = findings.config->timing;
     upstream_.follow_timing();
     driver_.tell();
-    pulse_();
+    heartbeat_();
   }
   if (!reported_) reported_.emplace();
   resolve_settings();
@@ -125,7 +143,8 @@ void Agent::report() {
   publisher_.update(*reported_);
 }
 
-void Agent::review() {
+void Agent::live_changed() {
+  driver_.tell();
   if (reported_ && reported_->condition.spare != live_.spare) report();
 }
 

@@ -10,14 +10,11 @@
 #include "sidecar/peers/outbound.hpp"
 #include "sidecar/probe/prober.hpp"
 #include "sidecar/publish/publisher.hpp"
-#include "sidecar/worker/absorbed_file.hpp"
+#include "sidecar/state/dir.hpp"
 #include "sidecar/worker/api_servers.hpp"
 #include "sidecar/worker/worker.hpp"
 
 namespace hush::worker {
-
-// In the state dir, once Patroni has listed through the gate.
-inline constexpr std::string_view kSelectorFile = "selector";
 
 // The parts of a worker that has found its pod, wired together and running.
 class Agent {
@@ -28,15 +25,24 @@ class Agent {
     kube::Client& client;
   };
 
-  // `pulse` is called when the supervisor should hear from the worker at once.
-  Agent(const Executor& executor, const AgentConfig& config, Inheritance& inheritance, Api api,
-        machines::Live& live, model::Pod own, std::function<void()> pulse);
+  struct Supervisor {
+    std::function<void()> heartbeat;  // it should hear from the worker at once
+    net::AcceptObserver on_accept;
+  };
 
-  // Looks at what the worker has changed in Live. Call it about once a second.
-  void review();
+  Agent(const Executor& executor, const AgentConfig& config, Inheritance& inheritance, Api api,
+        machines::Live& live, model::Pod own, Supervisor supervisor);
+
+  // The worker has changed something in Live.
+  void live_changed();
 
   bool serving() const { return gate_.has_value(); }
   bool patroni_connected() const { return gate_ && gate_->patroni_connected(); }
+
+  std::uint64_t rejections() const { return rejections_; }
+  bool patroni_stopped() const { return driver_.machine().witness.stopped(); }
+  // Patroni's, or empty if it is not known.
+  std::string selector() const { return kept_selector_ ? model::to_selector(*kept_selector_) : ""; }
 
   void describe(metrics::Page& page) const;
 
@@ -50,8 +56,10 @@ class Agent {
   const AgentConfig& config_;
   machines::Live& live_;
   gate::Upstream& upstream_;
-  std::function<void()> pulse_;
+  std::function<void()> heartbeat_;
+  state::Dir state_;
   metrics::Counters counters_;
+  gate::Tokens tokens_;
   mirror::Driver driver_;
   mirror::Source source_;
   net::TlsContext peer_tls_;
@@ -60,11 +68,11 @@ class Agent {
   ApiServerFinder api_servers_;
   probe::Prober prober_;
   publish::Publisher publisher_;
-  AbsorbedFile absorbed_;
   std::optional<peers::Inbound> inbound_;
   std::optional<gate::Gate> gate_;
 
   Instant started_ = Clock::now();
+  std::uint64_t rejections_ = 0;
   settings::Resolution resolution_;
   std::optional<model::Labels> kept_selector_;
   std::optional<reporting::MemberReport> reported_;

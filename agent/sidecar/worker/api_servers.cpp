@@ -1,23 +1,14 @@
 #include "sidecar/worker/api_servers.hpp"
 
-#include "base/files.hpp"
-
 namespace hush::worker {
 
-ApiServerFinder::ApiServerFinder(kube::Client& client, gate::Upstream& upstream,
-                                 const std::filesystem::path& state_dir)
-    : client_(client), upstream_(upstream) {
-  if (state_dir.empty()) return;
-  marker_ = state_dir / "bypass-api-service";
-  wanted_ = os::read_file(marker_).has_value();
-}
+ApiServerFinder::ApiServerFinder(kube::Client& client, gate::Upstream& upstream, const state::Dir& state)
+    : client_(client), upstream_(upstream), state_(state), wanted_(state.marked(state::kBypass)) {}
 
 void ApiServerFinder::wanted() {
   wanted_ = true;
   asked_.notify();
-  if (marker_.empty()) return;
-  if (const auto written = os::replace_file(marker_, "", 0600); !written)
-    log::warn("{}", written.error().message);
+  state_.mark(state::kBypass);
 }
 
 Task<> ApiServerFinder::run() {

@@ -1,16 +1,15 @@
 #pragma once
 
-#include <filesystem>
-
 #include "kube/client.hpp"
 #include "sidecar/gate/upstream.hpp"
+#include "sidecar/state/dir.hpp"
 
 namespace hush::worker {
 
 // Does for Patroni what its bypass_api_service would have done: dials the API servers' own addresses.
 class ApiServerFinder {
  public:
-  ApiServerFinder(kube::Client& client, gate::Upstream& upstream, const std::filesystem::path& state_dir);
+  ApiServerFinder(kube::Client& client, gate::Upstream& upstream, const state::Dir& state);
 
   // Patroni asks only once in its life, so this is remembered across restarts.
   void wanted();
@@ -20,8 +19,8 @@ class ApiServerFinder {
  private:
   kube::Client& client_;
   gate::Upstream& upstream_;
-  std::filesystem::path marker_;
-  bool wanted_ = false;
+  const state::Dir& state_;
+  bool wanted_;
   net::Signal asked_;
 };
 

@@ -29,7 +29,9 @@ void describe_machine(Page& page, const machines::Machine& machine) {
       .add(counters.absorbed);
   page.counter("patches_passed_total", "Writes to the pod that were passed to the API server, by reason.");
   for (std::size_t i = 0; i < counters.passed.size(); ++i)
-    page.add(counters.passed.at(i), {{"reason", model::kReasons.at(i).name}});
+    page.add(counters.passed.at(i), {{"reason", model::kPassReasons.at(i)}});
+  for (std::size_t i = 0; i < counters.passed_unhushed.size(); ++i)
+    page.add(counters.passed_unhushed.at(i), {{"reason", machines::kReasons.at(i).name}});
   page.counter("relists_total", "Pod watches that were ended so that Patroni lists again.")
       .add(machine.feed.ended_watches());
 }
@@ -40,6 +42,7 @@ void describe_counters(Page& page, const metrics::Counters& counters) {
     page.add(counters.publishes.at(i), {{"reason", reporting::kOccasions.at(i)}});
   page.counter("publish_errors_total", "Failed writes of the Lease or ConfigMap, by cause.")
       .add(counters.publishes_forbidden, {{"cause", "forbidden"}})
+      .add(counters.publishes_withdrawn, {{"cause", "withdrawn"}})
       .add(counters.publishes_rejected, {{"cause", "rejected"}})
       .add(counters.publishes_lost, {{"cause", "network"}});
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/json.hpp"
+#include "kube/compression.hpp"
 
 namespace hush::worker {
 namespace {
@@ -18,7 +19,10 @@ Task<std::string> list(kube::Client& client, std::string target, Duration limit,
   auto reply = co_await client.open(std::move(request));
   reply.stream.expire_at(deadline);
   std::string body;
-  if (keep) body = co_await reply.reader.read_body(kLargestKeptList);
+  if (keep) {
+    body = co_await reply.reader.read_body(kLargestKeptList);
+    body = kube::uncompressed(reply.head.headers, std::move(body), kLargestKeptList);
+  }
   while (!keep && !reply.reader.done()) {
     reply.reader.take();
     co_await reply.reader.read_more();

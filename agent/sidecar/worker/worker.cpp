@@ -21,66 +21,78 @@ namespace {
 constexpr Duration kLongestHeadStart = 2s;
 // How long lists that worked are taken to go on working.
 constexpr Duration kListsHoldFor = 2s;
+constexpr Duration kLongestTrialPause = 5min;
 
-// The process, from before the API server has been reached: its pulse and its metrics port.
+// The process, from before the API server has been reached: its heartbeat and its metrics port.
 class Worker {
  public:
   Worker(Executor executor, const AgentConfig& config, Inheritance inheritance)
       : executor_(std::move(executor)),
         config_(config),
         inheritance_(std::move(inheritance)),
-        supervisor_(executor_, net::duplicate(inheritance_.pulse)),
-        live_{config.settings, inheritance_.timing, inheritance_.briefing.spare,
-              inheritance_.briefing.relayed, config.pass_after_change},
+        supervisor_(executor_, net::duplicate(inheritance_.supervisor)),
+        live_{.settings = config.settings,
+              .timing = inheritance_.timing,
+              .pass_after_change = config.pass_after_change},
         upstream_(*config.upstream, config.listen, config.service_account_dir / "ca.crt", live_.timing),
         client_(net::HttpClient(upstream_.dial(), to_string(*config.upstream)),
-                [this] { return inheritance_.token.authorization(); }),
+                [this] { return token_.authorization(); }),
         endpoint_(metrics::make_endpoint(
             executor_, std::move(inheritance_.metrics), [this] { return vitals(); },
             [this](metrics::Page& page) {
               if (agent_) agent_->describe(page);
             })) {
     endpoint_->set_accepting(true);
-    net::observe_accepts(inheritance_.gate, [this](const os::Descriptor& connection) {
-      supervisor_.send(kAccepted, connection);
-    });
+    take_port_report();
     net::spawn(executor_, beat());
-    net::spawn(executor_, follow_briefings());
+    net::spawn(executor_, follow_supervisor());
     net::spawn(executor_, start());
   }
 
  private:
+  void take_port_report() {
+    const auto& port = inheritance_.port;
+    live_.spare = port.spare;
+    live_.relayed = port.relayed;
+    live_.in_path = port.listening || port.relayed || serving();
+    live_.untrusted = port.untrusted;
+    if (agent_) agent_->live_changed();
+  }
+
   bool serving() const { return agent_ && agent_->serving(); }
 
   bool leaving_the_path() const { return live_.settings.mode == settings::Mode::off && config_.fallback; }
 
   metrics::Vitals vitals() const {
-    const auto& briefing = inheritance_.briefing;
-    const bool in_place = agent_ && !(leaving_the_path() && briefing.listening);
+    const auto& port = inheritance_.port;
+    const bool in_place = agent_ && !(leaving_the_path() && port.listening);
     return {.ready = in_place || Clock::now() - inheritance_.agent_started > kLongestHeadStart,
             .worker_up = true,
-            .relaying = briefing.relayed || (briefing.listening && !serving()),
+            .relaying = port.relayed || (port.listening && !serving()),
             .worker_restarts = inheritance_.restarts,
-            .listening = briefing.listening,
+            .listening = port.listening,
             .spare = live_.spare,
-            .not_hushed = agent_ ? std::nullopt : std::optional(model::Reason::no_api)};
+            .not_hushed = agent_ ? std::nullopt : std::optional(machines::Reason::no_api)};
   }
 
-  void send_pulse() const {
-    const Pulse pulse{.timing = live_.timing,
-                      .serving = serving(),
-                      .patroni_connected = agent_ && agent_->patroni_connected(),
-                      .mode = agent_ ? std::optional(live_.settings.mode) : std::nullopt,
-                      .mode_known_since = agent_since_,
-                      .listed_until = listed_at_fallback_ == leaving_the_path() ? listed_until_ : Instant()};
-    supervisor_.send(to_datagram(pulse));
+  void send_heartbeat() const {
+    const machines::Heartbeat heartbeat{
+        .timing = live_.timing,
+        .serving = serving(),
+        .patroni_connected = agent_ && agent_->patroni_connected(),
+        .mode = agent_ ? std::optional(live_.settings.mode) : std::nullopt,
+        .mode_known_since = agent_since_,
+        .listed_until = listed_at_fallback_ == leaving_the_path() ? listed_until_ : Instant(),
+        .rejections = agent_ ? agent_->rejections() : 0,
+        .patroni_stopped = agent_ && agent_->patroni_stopped()};
+    supervisor_.send(to_datagram(heartbeat));
   }
 
   // A worker that can accept a connection but open none would drop Patroni's requests for ever.
   void check_descriptors() const {
     std::array<os::Descriptor, 3> free;
     for (auto& descriptor : free) {
-      descriptor = net::duplicate(inheritance_.pulse);
+      descriptor = net::duplicate(inheritance_.supervisor);
       if (!descriptor) throw std::runtime_error(os::errno_error("no descriptor is left").message);
     }
   }
@@ -88,21 +100,19 @@ class Worker {
   Task<> beat() {
     for (;;) {
       check_descriptors();
-      send_pulse();
-      if (agent_) agent_->review();
+      send_heartbeat();
       co_await beat_now_.wait(net::next_tick(live_.timing.longest_silence() / 3));
     }
   }
 
-  Task<> follow_briefings() {
+  Task<> follow_supervisor() {
     for (;;) {
       const auto received = co_await supervisor_.receive();
-      const auto briefing = from_datagram<Briefing>(received.text);
-      if (!briefing) throw std::runtime_error("the supervisor has gone");
-      inheritance_.briefing = *briefing;
-      live_.spare = briefing->spare;
-      live_.relayed = briefing->relayed;
-      briefed_.notify();
+      const auto port = from_datagram<machines::PortReport>(received.text);
+      if (!port) throw std::runtime_error("the supervisor has gone");
+      inheritance_.port = *port;
+      take_port_report();
+      told_.notify();
     }
   }
 
@@ -117,9 +127,8 @@ class Worker {
     const auto limit = live_.timing.longest_silence();
     kube::Client client(
         net::HttpClient(upstream.dial(), to_string(at_fallback ? *config_.fallback : *config_.upstream)),
-        [this] { return inheritance_.token.authorization(); }, "", limit);
-    const auto selector =
-        config_.state_dir.empty() ? "" : os::read_file(config_.state_dir / kSelectorFile).value_or("");
+        [this] { return token_.authorization(); }, "", limit);
+    const auto selector = agent_->selector();
     co_await try_lists(client, config_.name_space, selector, limit);
     listed_at_fallback_ = at_fallback;
     listed_until_ = Clock::now() + kListsHoldFor;
@@ -127,19 +136,29 @@ class Worker {
 
   Task<> list_when_asked() {
     log::Trouble trouble;
-    const std::function<bool()> asked = [this] { return inheritance_.briefing.wants_lists; };
+    const std::function<bool()> asked = [this] { return inheritance_.port.wants_lists; };
+    std::optional<Instant> failing_since;
     for (net::Backoff backoff(500ms, 5s);;) {
-      co_await briefed_.wait_until(asked);
+      if (!asked()) failing_since.reset();
+      co_await told_.wait_until(asked);
+      auto pause = backoff.next();
       try {
         co_await list_as_patroni_would();
-        send_pulse();
+        send_heartbeat();
         backoff.reset();
+        pause = backoff.next();
+        failing_since.reset();
         trouble.clear("lists work again");
       } catch (const Failure& failure) {
         trouble.report(
             fmt::format("leaving Patroni's connections as they are until lists work: {}", failure.what()));
+        // The longer a cause has lasted, the longer it is likely to.
+        failing_since = failing_since.value_or(Clock::now());
+        const bool too_large = failure.kind == Failure::Kind::bad_message && failure.status == 413;
+        const auto share = std::chrono::floor<Duration>(Clock::now() - *failing_since) / 4;
+        pause = too_large ? kLongestTrialPause : std::clamp(share, pause, kLongestTrialPause);
       }
-      co_await net::sleep(backoff.next());
+      co_await net::sleep(pause);
     }
   }
 
@@ -149,10 +168,13 @@ class Worker {
     upstream_.on_untrusted = [](const std::string& cause) {
       throw std::runtime_error("the API server is no longer trusted: " + cause);
     };
-    agent_ = std::make_unique<Agent>(executor_, config_, inheritance_,
-                                     Agent::Api{inheritance_.token, upstream_, client_}, live_,
-                                     std::move(own), [this] { beat_now_.notify(); });
+    agent_ = std::make_unique<Agent>(
+        executor_, config_, inheritance_, Agent::Api{token_, upstream_, client_}, live_, std::move(own),
+        Agent::Supervisor{
+            [this] { beat_now_.notify(); },
+            [this](const os::Descriptor& connection) { supervisor_.send(kAccepted, connection); }});
     agent_since_ = Clock::now();
+    take_port_report();
     net::spawn(executor_, list_when_asked());
     beat_now_.notify();
   }
@@ -162,10 +184,11 @@ class Worker {
   Inheritance inheritance_;
   net::Channel supervisor_;
   machines::Live live_;
+  kube::Token token_{config_.service_account_dir / "token"};
   gate::Upstream upstream_;
   kube::Client client_;
   net::Signal beat_now_;
-  net::Signal briefed_;
+  net::Signal told_;
   std::unique_ptr<Agent> agent_;
   Instant agent_since_;
   Instant listed_until_;

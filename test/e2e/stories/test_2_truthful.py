@@ -2,7 +2,7 @@
 
 from lab import MIB, eventually
 from lab.fixtures import in_every
-from lab.positions import advance, expect_lag, expect_true_positions, listed_lag
+from lab.positions import advance, expect_lag, expect_true_positions, lag_listed_outside, listed_lag
 
 
 def expect_health_checks(replica, statuses: dict[str, int]) -> None:
@@ -33,6 +33,8 @@ def test_lag_is_near_zero_for_a_healthy_replica_and_grows_for_one_that_receives_
             expect_lag(cluster, healthy, 0)
 
         expect_listed(cluster, {healthy.name: 0, stopped.name: 6})
+        outside = ("unknown", "unknown") if cluster.has_agent else (0, 6)
+        assert lag_listed_outside(cluster) == {healthy.name: outside[0], stopped.name: outside[1]}
         expect_health_checks(healthy, {"1MB": 200})
         expect_health_checks(stopped, {"1MB": 503, "5MB": 503, "7MB": 200})
 

@@ -9,6 +9,7 @@ from datetime import UTC, datetime, timedelta
 
 from lab import eventually
 from lab.fixtures import in_every
+from lab.positions import is_bare
 
 TWO_LOOPS = timedelta(seconds=2)
 
@@ -30,8 +31,10 @@ def expect_patches_back_within_two_loops(cluster) -> None:
 
 def expect_quiet_within_two_loops(cluster) -> None:
     for times in write_times(cluster).values():
-        assert len(times) <= 2 or times[-1] < TWO_LOOPS
+        patches = times[:-1]  # The last write takes the positions out of the annotation.
+        assert len(patches) <= 2 or patches[-1] < TWO_LOOPS
     cluster.wait_until_hushed()
+    eventually(lambda: all(map(is_bare, cluster.members)), "the positions to go")
 
 
 @in_every("hushed", "older")

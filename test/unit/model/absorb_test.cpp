@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include "model/status.hpp"
 #include "support/pods.hpp"
 
 namespace hush::model {
@@ -43,13 +44,31 @@ TEST(AbsorbRule, OnlyPositionsMayChangeAndOnlyForwards) {
        R"({"role":"replica","xlog_location":"30","replay_lsn":30,"receive_lsn":30,"tags":{"a":1}})"},
       {"unreadable",
        R"({"role":"replica","xlog_location":-1,"replay_lsn":30,"receive_lsn":30,"tags":{"a":1}})"},
-      {"unreadable", R"({"role":"replica","xlog_location":30,"xlog_location":1})"},
+      // As in Patroni, the last of two values counts.
+      {"backwards",
+       R"({"role":"replica","xlog_location":30,"replay_lsn":30,"receive_lsn":30,"tags":{"a":1},"xlog_location":1})"},
+      {"candidate",
+       R"({"tags":{"a":1},"receive_lsn":30,"replay_lsn":30,"xlog_location":30,"role":"replica"})"},
       {"unreadable", R"({"role":"replica",)"},
       {"unreadable", "{\"tags\":" + std::string(2000, '[') + std::string(2000, ']') + "}"},
       {"unreadable", ""},
   };
   for (const auto& [expected, after] : cases)
     EXPECT_EQ(verdict(before, patch_json(after)), expected) << after;
+}
+
+TEST(AbsorbRule, ABareStatusIsCompactKeepsItsOrderAndTakesAnyPosition) {
+  const std::string whole =
+      R"({"state":"running","xlog_location":9,"role":"primary","replay_lsn":8,"tags":{"b":1,"replay_lsn":2}})";
+  const auto bare = without_positions(whole);
+  EXPECT_EQ(bare, R"({"state":"running","role":"primary","tags":{"b":1,"replay_lsn":2}})");
+  EXPECT_EQ(verdict(bare, patch_json(whole)), "candidate");
+  EXPECT_EQ(verdict(whole, patch_json(bare)), "changed");
+  EXPECT_EQ(verdict(R"({"tags":{"a":1,"b":2}})", patch_json(R"({"tags":{"b":2,"a":1}})")), "candidate");
+
+  EXPECT_TRUE(lost_only_positions(whole, bare));
+  EXPECT_FALSE(lost_only_positions(bare, bare));
+  EXPECT_FALSE(lost_only_positions(whole, R"({"state":"stopped"})"));
 }
 
 TEST(AbsorbRule, ATagNamedLikeAPositionIsNoPosition) {
@@ -92,12 +111,13 @@ TEST(AbsorbRule, TheRequestMustBePlainAndThePodsOwn) {
 TEST(AbsorbRule, TheFirstStatusIsWritten) {
   EXPECT_EQ(
       why_no_candidate({true, true, parse_patch(patch_json(status_at(1)), "ns", "db-0")}, test::pod({}), ""),
-      Reason::changed);
+      PassReason::changed);
 }
 
 TEST(AbsorbRule, BackwardsIsJudgedAgainstWhatIsShownNotAgainstTheAnnotation) {
   const PodWrite write{true, true, parse_patch(patch_json(status_at(5)), "ns", "db-0")};
-  EXPECT_EQ(why_no_candidate(write, test::pod({.status = status_at(1)}), status_at(9)), Reason::backwards);
+  EXPECT_EQ(why_no_candidate(write, test::pod({.status = status_at(1)}), status_at(9)),
+            PassReason::backwards);
 }
 
 }  // namespace

@@ -1,15 +1,13 @@
 """A broken member does not bring the churn back, and is not lied to."""
 
 import re
-import time
-from collections import Counter
 from contextlib import contextmanager
 
 import pytest
 
 from lab import BINARY, MIB, Setup, eventually
 from lab.agent import PEER_PORT
-from lab.positions import NEAR_ZERO, advance, expect_true_positions, parse_lsn, shown
+from lab.positions import NEAR_ZERO, advance, expect_true_positions, is_bare, parse_lsn, shown
 from lab.spare import in_every_setup
 
 HEARTBEAT = 8
@@ -51,12 +49,9 @@ def test_a_replicas_node_is_gone(new_cluster, setup):
             gone.pod.kill()
             gone.pod.report_status()
             wait_until_absent(gone, [primary, bystander])
-            began, writes = time.monotonic(), cluster.pod_writes_during(loops=2 * HEARTBEAT + 2)
-            heartbeats = (time.monotonic() - began) // HEARTBEAT + 1
-
-        counts = Counter(write.name for write in writes)
-        assert set(counts) == {primary.name, bystander.name}
-        assert max(counts.values()) <= heartbeats
+            eventually(lambda: is_bare(primary) and is_bare(bystander), "the positions to go")
+            assert cluster.pod_writes_during(loops=2 * HEARTBEAT + 2) == []
+            assert primary.view()[gone.name]["lag"] != "unknown"
 
         gone.pod.start()
         cluster.wait_until_healthy()
@@ -81,14 +76,8 @@ def test_the_absent_member_was_alive_and_comes_back(new_cluster, setup):
             cluster.lab.api.patch(f"{absent.pod.path}/status", not_ready)
             wait_until_absent(absent, [primary, bystander])
             position = advance(cluster)
-            cluster.wait_loops(HEARTBEAT + 1)
-            assert sees(position), "what it sees is more than a heartbeat old"
-
-            # Just after a heartbeat, so that the next cannot be what brings it up to date.
-            mark = cluster.lab.audit.mark()
-            eventually(lambda: any(w.name == bystander.name for w in cluster.pod_writes(mark)))
-            position = advance(cluster)
-            assert not sees(position)
+            eventually(lambda: absent.view()[bystander.name]["lag"] == "unknown", "no stale lag")
+            assert cluster.pod_writes_during(loops=HEARTBEAT + 1) == []
         cluster.wait_loops(2)
         assert sees(position)
 
@@ -103,7 +92,7 @@ def test_a_hung_replicas_last_position_stays_on_show(new_cluster, absorbing):
     cluster.wait_until_quiet()
     position = advance(cluster, 8 * MIB)
     expect_true_positions(cluster)
-    assert replica.annotation()["xlog_location"] < position
+    assert is_bare(replica)
 
     with cluster.no_demotion(), replica.hung():
         if absorbing == "stops":
@@ -126,25 +115,23 @@ def dead(member):
 
 
 @pytest.mark.parametrize("patroni", ["dead", pytest.param("hung", marks=pytest.mark.slow)])
-def test_a_silent_replicas_last_position_outlives_every_agent(new_cluster, patroni):
+def test_a_silent_replicas_position_is_unknown_once_every_agent_has_lost_it(new_cluster, patroni):
     cluster = new_cluster(size=2)
     primary, [replica] = cluster.primary, cluster.replicas
     cluster.wait_until_quiet()
-    position = advance(cluster, 8 * MIB)
+    advance(cluster, 8 * MIB)
     expect_true_positions(cluster)
-    assert replica.annotation()["xlog_location"] < position
-
-    def on_show():
-        return parse_lsn(primary.view()[replica.name]["lsn"])
+    assert is_bare(replica)
 
     with cluster.no_demotion(), dead(replica) if patroni == "dead" else replica.hung():
         for member in (replica, primary):
             member.agent.container.kill()
         for member in (replica, primary):
             member.pod.restart(member.agent.container)
-        eventually(lambda: replica.annotation()["xlog_location"] >= position, "it to reach the pod")
-        eventually(lambda: on_show() >= position, "it to be shown")
-        assert on_show() <= primary.position()
+        cluster.wait_loops(3)
+        for _ in range(6):
+            cluster.wait_loops(1)
+            assert primary.view()[replica.name]["lag"] == "unknown"
 
     cluster.wait_until_quiet()
 

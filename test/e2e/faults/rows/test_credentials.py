@@ -9,9 +9,10 @@ import trustme
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 
-from lab import Cluster, eventually
+from lab import Cluster, Setup, eventually
 from lab.faults import harmless
 from lab.faulty_api import BehindFaultyApi
+from lab.images import NEWEST_PATRONI
 from lab.shapes import WithoutLeases
 
 
@@ -36,6 +37,53 @@ def test_the_worker_restarts_while_patroni_still_uses_the_previous_token(new_clu
     with harmless(cluster):
         primary.pod.sync_volumes()
         primary.agent.replace_worker(SIGKILL)
+
+
+def as_patroni(member, token: str, path: str) -> int:
+    """The status of the gate's answer to a request that looks like Patroni's."""
+    gate = member.agent.gate()
+    headers = {"Authorization": f"Bearer {token}", "User-Agent": "Patroni/4"}
+    return gate.host.http("GET", gate.url + path, None, headers=headers, tls=gate.tls).status
+
+
+@pytest.mark.parametrize("version", [NEWEST_PATRONI, "2.1.1"])
+def test_the_agent_restarts_while_patroni_uses_a_token_that_it_has_never_seen(new_cluster, version):
+    """Patroni 2.1.1 never reads the file again."""
+    cluster = new_cluster(Setup(version=version), size=2)
+
+    with harmless(cluster):
+        for member in cluster.members:
+            member.agent.container.kill()
+            member.pod.sync_volumes()
+            member.pod.restart(member.agent.container)
+
+    assert not any("(bypassed)" in member.agent.container.log() for member in cluster.members)
+
+
+@pytest.mark.slow
+def test_nothing_is_served_or_absorbed_for_a_token_that_the_api_server_refuses(new_cluster):
+    cluster = new_cluster(Setup(version="2.1.1"), size=2)
+    api, [replica] = cluster.lab.api, cluster.replicas
+    old = replica.agent.gate().token
+    pods = f"{cluster.pods_path}?labelSelector=application%3Dpatroni%2Ccluster-name%3Ddb"
+    cluster.primary.patronictl("pause", "--wait")  # So that PostgreSQL goes on without a lock.
+    replica.pod.sync_volumes()
+    cluster.wait_until_quiet()
+    with cluster.unwritten():
+        cluster.wait_loops(25)
+    assert as_patroni(replica, old, pods) == 200
+    assert as_patroni(replica, old[:-8] + "A" * 8, pods) == 401
+
+    # A token names its service account's UID.
+    api.delete(f"/api/v1/namespaces/{cluster.namespace}/serviceaccounts/patroni")
+    account = {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "patroni"}}
+    api.create(account, cluster.namespace)
+    replica.pod.sync_volumes()
+
+    eventually(lambda: as_patroni(replica, old, pods) == 401, "the refusal", timeout=25, every=1)
+    absorbed = replica.agent.metric("patches_absorbed_total")
+    eventually(lambda: replica.agent.metric("patches_passed_total", reason="token") >= 3)
+    assert replica.agent.metric("patches_absorbed_total") == absorbed
 
 
 def test_the_cluster_ca_is_rotated(new_cluster):

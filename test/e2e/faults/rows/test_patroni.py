@@ -10,7 +10,7 @@ import pytest
 from lab import MIB, eventually, in_parallel
 from lab.faults import harmless, recovering
 from lab.manifests import LIBPQ
-from lab.positions import advance, expect_lag, expect_true_positions
+from lab.positions import advance, expect_lag, expect_true_positions, is_bare
 from lab.spare import WithoutSpare
 
 slow = pytest.mark.slow
@@ -40,7 +40,7 @@ def test_an_idle_clusters_pods_get_their_last_status_when_absorbing_stops(new_cl
     position = advance(cluster)
     cluster.writer.paused = True
     cluster.wait_loops(3)
-    assert all(member.annotation()["xlog_location"] < position for member in cluster.members)
+    assert all(map(is_bare, cluster.members))
 
     cluster.primary.annotate("mode", "observe")
 

@@ -106,7 +106,7 @@ def test_off_then_paused(new_cluster, setup):
 
     with cluster.no_demotion():
         primary.annotate("mode", "off")
-        agent.wait_for_status(mode="off")
+        agent.wait_for_status(mode="off", reason="off")
         eventually(lambda: len(direct_connections(primary)) >= 3, "Patroni to leave loopback")
         assert not listening(primary)
         eventually(lambda: agent.samples("listening")[0].value == agent.metric("relaying") == 0)

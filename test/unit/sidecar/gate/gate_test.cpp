@@ -4,7 +4,7 @@
 namespace hush::test {
 namespace {
 
-using model::Reason;
+using machines::Reason;
 using testing::HasSubstr;
 using testing::Not;
 using Wired = Stage;
@@ -22,6 +22,17 @@ TEST_F(Wired, APositionReachesThePeerAsAnEventAndThePodNot) {
   EXPECT_EQ(api.pods["a"].status, status_at(1));
   EXPECT_TRUE(api.seen.empty());
   EXPECT_EQ(patroni_b.watch_end, std::nullopt);
+}
+
+TEST_F(Wired, OnlyAClientThatRejectsTheCertificateIsReported) {
+  const auto get = [&](std::optional<net::TlsContext> tls) {
+    net::HttpClient client(net::dial_by({a.address, std::move(tls)}), "api");
+    return await(client.fetch({.target = "/"}, 20s, 1 << 20)).status;
+  };
+  EXPECT_EQ(get(std::nullopt), 0);
+  EXPECT_EQ(a.rejections, 0);
+  EXPECT_EQ(get(or_fail(net::TlsContext::client({.ca = api.ca()}))), 0);
+  until([&] { return a.rejections == 1; });
 }
 
 TEST_F(Wired, PatronictlCostsPatroniNothingWhileListsAreRefused) {
@@ -145,7 +156,7 @@ TEST_F(Wired, APeerWithoutItsPodsKeyIsNotBelievedAndTheLastStatusGoesToThePod) {
 
   until([&] { return api.pods["a"].status == status_at(50); });
   EXPECT_THAT(api.seen.back().body, HasSubstr(R"("resourceVersion":")" + version));
-  EXPECT_EQ(a.not_hushed(), (model::Obstacle{Reason::peer_unreachable, "b"}));
+  EXPECT_EQ(a.not_hushed(), (machines::Obstacle{Reason::peer_unreachable, "b"}));
   await(patroni_a.report(60));
   EXPECT_EQ(api.pods["a"].status, status_at(60));
 }

@@ -25,8 +25,8 @@ struct Sidecar {
         inbound(executor, std::move(peer_socket), driver, peer_tls),
         desk(driver),
         gate(executor, std::move(gate_socket),
-             {"ns", name, or_fail(net::TlsContext::server(issued.server)), token, upstream, desk, counters,
-              [] {}}) {
+             {"ns", name, or_fail(net::TlsContext::server(issued.server)), tokens, upstream, desk, counters,
+              [] {}, [this] { ++rejections; }}) {
     gate.on_patroni_came_or_went = [] {};
     gate.open();
   }
@@ -40,10 +40,12 @@ struct Sidecar {
     return pod(api.pods[name]);
   }
 
-  const std::optional<model::Obstacle>& not_hushed() const { return driver.machine().absorber.not_hushed(); }
+  const std::optional<machines::Obstacle>& not_hushed() const {
+    return driver.machine().absorber.not_hushed();
+  }
 
   std::string name;
-  machines::Live live{.timing = {.known = true}};
+  machines::Live live{.timing = {.loop_wait = 1h, .known = true}};
   os::Descriptor gate_socket = or_fail(net::listen_on({"127.0.0.1", 0}));
   os::Descriptor peer_socket = or_fail(net::listen_on({"127.0.0.1", 0}));
   net::Address address{"127.0.0.1", net::local_port(gate_socket)};
@@ -52,6 +54,8 @@ struct Sidecar {
   net::TlsContext peer_tls = or_fail(net::TlsContext::pinned(identity));
   metrics::Counters counters;
   kube::Token token;
+  gate::Tokens tokens{token};
+  unsigned rejections = 0;
   gate::Upstream upstream;
   mirror::Driver driver;
   mirror::Source source;

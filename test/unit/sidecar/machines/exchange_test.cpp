@@ -46,14 +46,24 @@ TEST_F(Changing, APromotedMemberIsQuietAtOnce) {
   EXPECT_EQ(report_as_primary(3), "absorbed");
 }
 
-TEST_F(Changing, AMemberWhoseOperatorWaitsForAnEventIsQuietAfterALateWrite) {
+TEST_F(Changing, AMemberWhoseOperatorWaitsForAnEventGivesItALateWrite) {
   live.pass_after_change = 3s;
   EXPECT_EQ(report_as_primary(2), "passed");
   wait(1s);
   EXPECT_EQ(report_as_primary(3), "passed");
+  wait(2100ms);
+  EXPECT_EQ(report_as_primary(4), "absorbed");
+  wait(500ms);
+  EXPECT_EQ(the<act::WriteStatus>().status, model::without_positions(status_at(3, "master")));
+}
+
+TEST_F(Changing, WithPodRefreshThatLateWriteIsAPatch) {
+  live.pass_after_change = 3s;
+  live.settings.pod_refresh = 1h;
+  EXPECT_EQ(report_as_primary(2), "passed");
   wait(10s);
-  EXPECT_EQ(report_as_primary(4), "passed");
-  EXPECT_EQ(report_as_primary(5), "absorbed");
+  EXPECT_EQ(report_as_primary(3), "passed");
+  EXPECT_EQ(report_as_primary(4), "absorbed");
 }
 
 TEST_F(Changing, ThatOperatorGetsAnotherEventAfterAChangeOfStateButNotOfTimeline) {
@@ -127,22 +137,6 @@ TEST_F(Absorbing, NothingUntilThePodHasBeenReadAfterEachLostWrite) {
   EXPECT_THAT(take<act::ListPods>(), IsEmpty());
 }
 
-TEST_F(Absorbing, WhenItStopsTheAgentWritesTheLastStatusButNotBesidePatroni) {
-  absorb(5);
-  wait(1h);
-  EXPECT_THAT(take<act::WriteStatus>(), IsEmpty());
-  lose_peer();
-  wait(1s);
-  const auto write = the<act::WriteStatus>();
-  EXPECT_EQ(write.status, status_at(5));
-  EXPECT_EQ(write.precondition.number, own.version);
-
-  patch(1);
-  EXPECT_EQ(fate(), "waiting");
-  applied(5, kOwnWrite);
-  EXPECT_EQ(fate(), "passed");
-}
-
 TEST_F(Absorbing, ANewWorkerLeavesTheLastOfferOnShowUntilPatroniHasHadItsSay) {
   machine.emplace(test::pod(own), live, now);
   tell([&](Turn& turn) { machine->mirror.follow(turn, selector); });
@@ -185,24 +179,36 @@ TEST_F(Absence, TakesAPodThatIsNotReadyAnAgentThatIsGoneAndAStatusThatStandsStil
   EXPECT_TRUE(machine->links.peers().at(0).absent);
 }
 
-TEST_F(Absence, CostsOneWriteAHeartbeatAndSoDoesATerminatingPod) {
+TEST_F(Absence, CostsNoWriteAndNorDoesATerminatingPod) {
   lose_peer();
+  peer.ready = false;
+  announce(peer);
+  wait(10s);
+  apply_own_write();
   for (const bool terminating : {false, true}) {
     peer.ready = terminating;
     peer.terminating = terminating;
     announce(peer);
     wait(10s);
-    int writes = 0;
-    for (int loop = 0; loop < 180; ++loop) {
-      const auto position = request;
-      if (absorb(position) == "passed") {
-        applied(position);
-        ++writes;
-      }
+    for (unsigned loop = 0; loop < 180; ++loop) {
+      EXPECT_EQ(absorb(request), "absorbed");
       wait(2s);
     }
-    EXPECT_EQ(writes, 3);
+    EXPECT_THAT(take<act::WriteStatus>(), IsEmpty());
   }
+}
+
+TEST_F(Absence, AMemberThatIsNotWaitedForDropsOffersThatMayBeStale) {
+  hear(offer(5));
+  peer.status = model::without_positions(status_at(1));
+  announce(peer);
+  tell([&](Turn&) { machine->receiver.closed(kLink); });
+  wait(1min);
+  EXPECT_EQ(shown("db-1"), status_at(5)) << "while it is Ready, the peer would have written its pod";
+  own.ready = false;
+  announce(own);
+  wait(2s);
+  EXPECT_EQ(shown("db-1"), peer.status);
 }
 
 TEST_F(Absence, EndsWhenThePodIsReadyAgain) {
@@ -210,6 +216,7 @@ TEST_F(Absence, EndsWhenThePodIsReadyAgain) {
   peer.ready = false;
   announce(peer);
   wait(10s);
+  apply_own_write();
   EXPECT_EQ(absorb(5), "absorbed");
   peer.ready = true;
   announce(peer);

@@ -61,20 +61,20 @@ TEST_F(Overlay, IsLiftedOnlyOnceTheMirrorHasTheWrite) {
 }
 
 TEST_F(Overlay, MakesOneEventForAPodHoweverOftenItHasChanged) {
-  const auto edition = members.edition();
+  const auto generation = members.generation();
   members.lay(*members.find("db-0"), "absorbed");
   members.lift("db-1");
-  EXPECT_THAT(members.events_since(edition, false), testing::IsEmpty());
-  EXPECT_THAT(members.events_since(edition, true), ElementsAre(HasSubstr("absorbed")));
+  EXPECT_THAT(members.events_since(generation, false), testing::IsEmpty());
+  EXPECT_THAT(members.events_since(generation, true), ElementsAre(HasSubstr("absorbed")));
   members.lay(*members.find("db-0"), "further");
   members.lay(*members.find("db-0"), "furthest");
-  EXPECT_THAT(members.events_since(edition, false), ElementsAre(HasSubstr("furthest")));
+  EXPECT_THAT(members.events_since(generation, false), ElementsAre(HasSubstr("furthest")));
 }
 
 TEST_F(Overlay, EventsStillCountUpAfterARestore) {
-  const auto edition = members.edition();
+  const auto generation = members.generation();
   members.replace({pod({.version = 7, .status = "older"})}, {8}, true);
-  EXPECT_THAT(members.events_since(edition, false),
+  EXPECT_THAT(members.events_since(generation, false),
               ElementsAre(testing::AllOf(HasSubstr("older"), HasSubstr("\"100000000004\"")),
                           testing::AllOf(HasSubstr("DELETED"), HasSubstr("\"100000000005\""))));
 }
@@ -100,15 +100,15 @@ TEST_F(Overlay, ALateListDoesNotBringBackARemovedPod) {
 }
 
 TEST_F(Overlay, ForgetsRemovalsOnceThereAreVeryMany) {
-  const auto edition = members.edition();
+  const auto generation = members.generation();
   for (std::uint64_t version = 20; version < 1100; ++version) {
     const auto passing = pod({.name = "job-" + std::to_string(version), .version = version});
     members.update(passing);
-    const auto up_to_date = members.edition();
+    const auto up_to_date = members.generation();
     members.remove(passing);
     ASSERT_TRUE(members.remembers(up_to_date));
   }
-  EXPECT_FALSE(members.remembers(edition));
+  EXPECT_FALSE(members.remembers(generation));
   EXPECT_LT(members.events_since(0, false).size(), 100);
 }
 

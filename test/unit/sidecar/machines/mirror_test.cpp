@@ -224,14 +224,36 @@ TEST_F(Proving, WithoutTheRestApiTheDaemonsOwnWriteHasToDo) {
   EXPECT_EQ(verdict, Verdict::confirmed);
 }
 
-TEST_F(Proving, APatroniWithAnotherStoreIsNoBypass) {
-  for (const bool ready : {true, false}) {
-    machine.emplace(test::pod({.ready = ready}), live, now);
-    tell();
-    wait(10s);
-    if (!ready) probed();
-    EXPECT_EQ(state(), "other_store");
+TEST_F(Proving, AnotherStoreTakesPatronisOwnAnswer) {
+  machine.emplace(test::pod({}), live, now);
+  tell();
+  wait(1h);
+  EXPECT_EQ(state(), "starting");
+  live.relayed = true;
+  probed();
+  EXPECT_EQ(state(), "starting");
+  live.relayed = false;
+  probed();
+  EXPECT_EQ(state(), "other_store");
+}
+
+TEST_F(Proving, OffIsDoneOnlyOutOfPatronisPath) {
+  live.settings.mode = Mode::off;
+  EXPECT_EQ(machine->witness.why_not_showing(), Reason::switching_off);
+  live.in_path = false;
+  EXPECT_EQ(machine->witness.why_not_showing(), Reason::off);
+}
+
+TEST_F(Watching, AListThatOnlyTheAgentCannotUseIsSeldomRepeated) {
+  patronictl();
+  for (const auto setback : {Mirror::Setback::too_large, Mirror::Setback::unreadable}) {
+    const auto list = the<act::ListPods>().list;
+    tell([&](Turn& turn) { machine->mirror.list_failed(turn, list, "no use", setback); });
+    wait(299s);
+    EXPECT_THAT(take<act::ListPods>(), IsEmpty());
+    wait(80s);
   }
+  answer_list();
 }
 
 }  // namespace

@@ -97,6 +97,18 @@ class Rig : public testing::Test {
     if (std::exchange(own.status, test::status_at(position)) != test::status_at(position)) store(own);
     ended({test::pod(own)}, write);
   }
+  // The agent's own write is applied, and the peer confirms what follows from it.
+  std::string apply_own_write() {
+    own.status = the<act::WriteStatus>().status;
+    ended({store(own)}, kOwnWrite);
+    confirm();
+    return *own.status;
+  }
+  // The steady state, with no position in the annotation.
+  void settle() {
+    wait(3s);
+    apply_own_write();
+  }
   void ended(WriteOutcome outcome, std::optional<Id> write = std::nullopt) {
     tell([&](Turn& turn) { machine->absorber.write_ended(turn, write.value_or(request), outcome); });
   }

@@ -1,6 +1,8 @@
 #include <gmock/gmock.h>
 
-#include "kube/token.hpp"
+#include "base/base64.hpp"
+#include "net/openssl.hpp"
+#include "sidecar/gate/tokens.hpp"
 #include "sidecar/supervisor/keys.hpp"
 #include "sidecar/supervisor/trust_dir.hpp"
 #include "support/folder.hpp"
@@ -10,21 +12,72 @@ namespace {
 
 namespace fs = std::filesystem;
 
-TEST(Token, ThePreviousOneCountsForAWhile) {
+std::string token_of(const std::string& pod, int serial, std::int64_t expiry = 1LL << 40) {
+  auto claims = encode_base64(fmt::format(
+      R"({{"sub":"system:serviceaccount:ns:patroni","kubernetes.io":{{"pod":{{"uid":"{}"}}}},"exp":{}}})",
+      pod, expiry));
+  std::erase(claims, '=');
+  return fmt::format("head.{}.signature{}", claims, serial);
+}
+
+TEST(Tokens, AnEarlierOneCountsOnlyOnTheApiServersWord) {
+  using Standing = gate::Tokens::Standing;
   const test::Folder folder;
-  folder.write("token", "one\n");
-  kube::Token token(folder.path / "token");
-  const auto now = Clock::now();
-  EXPECT_TRUE(token.is_own("Bearer one", now));
-  EXPECT_FALSE(token.is_own("", now));
+  const auto header = [](const std::string& token) { return "Bearer " + token; };
+  const auto earlier = header(token_of("a", 1));
+  folder.write("token", token_of("a", 2) + "\n");
+  kube::Token file(folder.path / "token");
+  gate::Tokens tokens(file);
+  EXPECT_EQ(tokens.standing(header(token_of("a", 2))), Standing::accepted);
+  EXPECT_EQ(tokens.standing(""), Standing::foreign);
+  tokens.answered(header(token_of("b", 1)), 200);
+  EXPECT_EQ(tokens.standing(header(token_of("b", 1))), Standing::foreign);
+  EXPECT_THAT(tokens.in_doubt(), testing::IsEmpty());
 
-  folder.write("token", "two");
-  EXPECT_TRUE(token.is_own("Bearer two", now));
-  EXPECT_TRUE(token.is_own("Bearer one", now + 1min));
-  EXPECT_FALSE(token.is_own("Bearer one", now + 1h));
+  tokens.answered(earlier, 429);
+  EXPECT_EQ(tokens.standing(earlier), Standing::unproved);
+  tokens.answered(earlier, 200);
+  EXPECT_EQ(tokens.standing(earlier), Standing::accepted);
+  EXPECT_THAT(tokens.in_doubt(), testing::ElementsAre(earlier));
+  tokens.answered(earlier, 401);
+  EXPECT_EQ(tokens.standing(earlier), Standing::unproved);
 
+  const auto expired = token_of("a", 3, 1);
+  folder.write("token", expired);
+  EXPECT_EQ(tokens.standing(header(expired)), Standing::accepted) << "this node's clock may be wrong";
+  EXPECT_THAT(tokens.in_doubt(), testing::Contains(header(expired)));
   folder.write("token", "");
-  EXPECT_EQ(token.authorization(), "Bearer two");
+  EXPECT_EQ(file.authorization(), header(expired));
+}
+
+bool completes_a_handshake(const net::Issued& keys) {
+  const auto server_tls = or_fail(net::TlsContext::server(keys.server));
+  const auto client_tls = or_fail(net::TlsContext::client({.ca = keys.ca}));
+  const net::openssl::Session server(SSL_new(server_tls.native()));
+  const net::openssl::Session client(SSL_new(client_tls.native()));
+  BIO* one = nullptr;
+  BIO* other = nullptr;
+  BIO_new_bio_pair(&one, 0, &other, 0);
+  SSL_set_bio(server.get(), one, one);
+  SSL_set_bio(client.get(), other, other);
+  SSL_set1_host(client.get(), "kubernetes");
+  SSL_connect(client.get());
+  SSL_accept(server.get());
+  return SSL_connect(client.get()) == 1 && SSL_accept(server.get()) == 1;
+}
+
+TEST(Keys, NoSingleDamagedCharacterLeavesAGateThatPatroniWouldReject) {
+  const test::Folder state;
+  ASSERT_TRUE(load_or_make_keys(state.path, "127.0.0.1"));
+  const auto whole = state.read("gate-127.0.0.1.pem");
+  testing::internal::CaptureStderr();
+  for (std::size_t at = 0; at < whole.size(); at += 7) {
+    auto damaged = whole;
+    damaged[at] = damaged[at] == 'A' ? 'g' : 'A';
+    state.write("gate-127.0.0.1.pem", damaged);
+    EXPECT_TRUE(completes_a_handshake(load_or_make_keys(state.path, "127.0.0.1")->gate)) << at;
+  }
+  EXPECT_THAT(testing::internal::GetCapturedStderr(), testing::HasSubstr("discarding the damaged file"));
 }
 
 TEST(Keys, SurviveARestartAndStayPrivate) {

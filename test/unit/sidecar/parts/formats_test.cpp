@@ -69,7 +69,7 @@ class Published : public testing::Test {
   reporting::MemberReport report{"db",
                                  {"replica", "running", 3, std::nullopt, Lsn{1ULL << 40}, Lsn{100}},
                                  reporting::Lag{{0}, 2500ms},
-                                 model::Obstacle{model::Reason::peer_no_agent, "db-2"}};
+                                 machines::Obstacle{machines::Reason::peer_no_agent, "db-2"}};
   publish::Owner owner{"ns", "db-0", "uid"};
   publish::WallTime now{1'800'000'000s};
 };

@@ -1,13 +1,13 @@
 #include "sidecar/spare/spare.hpp"
 
 #include "sidecar/relay/stage.hpp"
-#include "sidecar/supervisor/front.hpp"
+#include "sidecar/supervisor/port_keeper.hpp"
 
 namespace hush::spare {
 namespace {
 
 using settings::Mode;
-using supervisor::Front;
+using supervisor::PortKeeper;
 
 TEST(Notice, SurvivesItsTextAndIgnoresWhatAnotherReleaseAdds) {
   const Notice notice{.silence = 3s, .has_port = true, .covers = true, .listed_until = Instant(1h)};
@@ -17,7 +17,7 @@ TEST(Notice, SurvivesItsTextAndIgnoresWhatAnotherReleaseAdds) {
   EXPECT_EQ(parse_notice("greeting silence=1"), std::nullopt);
 }
 
-// The real spare and the real front of the agent. The test is the worker.
+// The real spare and the real port keeper of the agent. The test is the worker.
 class Pair : public test::Stage {
  protected:
   Pair() { config.fallback = config.upstream; }
@@ -28,9 +28,9 @@ class Pair : public test::Stage {
     agent->step();
     if (agent->paused) return;
     if (replace_worker) start_worker();
-    if (briefing.wants_lists && lists_work) pulse.listed_until = Clock::now() + 1min;
-    pulse.serving = static_cast<bool>(gate);
-    agent->program->on_pulse(pulse);
+    if (report.wants_lists && lists_work) heartbeat.listed_until = Clock::now() + 1min;
+    heartbeat.serving = static_cast<bool>(gate);
+    agent->program->on_heartbeat(heartbeat);
   }
 
   void start_spare() {
@@ -40,19 +40,19 @@ class Pair : public test::Stage {
 
   void start_agent() {
     agent.emplace();
-    auto& front = agent->program.emplace(agent->loop.get_executor(), config);
-    ASSERT_TRUE(front.open());
-    front.set_gate_trusted(true);
+    auto& keeper = agent->program.emplace(agent->loop.get_executor(), config);
+    ASSERT_TRUE(keeper.open());
+    keeper.set_ca_installed(true);
     start_worker();
   }
 
   void start_worker() {
     agent->program->worker_ended();
     replace_worker = false;
-    pulse = {.timing = {.retry_timeout = 3s}, .mode = pulse.mode};
-    briefing = {};
+    heartbeat = {.timing = {.retry_timeout = 3s}, .mode = heartbeat.mode};
+    report = {};
     gate = agent->program->worker_starts(
-        {[this](const auto& news) { briefing = news; }, [this] { replace_worker = true; }});
+        {[this](const auto& news) { report = news; }, [this] { replace_worker = true; }});
   }
 
   void kill_agent() {
@@ -61,7 +61,7 @@ class Pair : public test::Stage {
   }
 
   bool paired() {
-    return eventually([this] { return gate && briefing.spare == machines::Spare::up; }) &&
+    return eventually([this] { return gate && report.spare == machines::Spare::up; }) &&
            stays([this] { return static_cast<bool>(gate); });
   }
 
@@ -73,11 +73,11 @@ class Pair : public test::Stage {
 
   // A connection that the worker serves.
   Relayed served_connection() {
-    step();  // Until the worker's first pulse, the relay would accept it.
+    step();  // Until the worker's first heartbeat, the relay would accept it.
     auto client = connect();
     auto served = accept(gate);
     agent->program->on_accept(served.socket);
-    pulse.patroni_connected = true;
+    heartbeat.patroni_connected = true;
     step();
     step();
     return {std::move(client), std::move(served)};
@@ -92,10 +92,10 @@ class Pair : public test::Stage {
   void terminate_spare() { net::spawn(spare->loop.get_executor(), leave(*spare->program, spare_left)); }
 
   std::optional<test::Container<Spare>> spare;
-  std::optional<test::Container<Front>> agent;
+  std::optional<test::Container<PortKeeper>> agent;
   os::Descriptor gate;
-  worker::Pulse pulse{.mode = Mode::hush};
-  worker::Briefing briefing;
+  machines::Heartbeat heartbeat{.mode = Mode::hush};
+  machines::PortReport report;
   bool replace_worker = false;
   bool lists_work = true;
   bool agent_left = false;
@@ -113,20 +113,20 @@ TEST_F(Pair, TheSpareRelaysForADeadAgentAndHandsBackOnceListsWork) {
   lists_work = false;
   start_agent();
   ASSERT_TRUE(paired());
-  EXPECT_TRUE(eventually([&] { return briefing.wants_lists && briefing.relayed; }));
+  EXPECT_TRUE(eventually([&] { return report.wants_lists && report.relayed; }));
   EXPECT_TRUE(stays([&] { return relayed.client.open(); }));
   lists_work = true;
-  EXPECT_TRUE(eventually([&] { return !relayed.client.open() && !briefing.relayed; }));
+  EXPECT_TRUE(eventually([&] { return !relayed.client.open() && !report.relayed; }));
   served_connection();
 }
 
 TEST_F(Pair, AnAgentThatStartsFirstPassesThePortAndItsConnections) {
   start_agent();
   auto served = served_connection();
-  EXPECT_EQ(briefing.spare, machines::Spare::none);
+  EXPECT_EQ(report.spare, machines::Spare::none);
   start_spare();
   ASSERT_TRUE(paired());
-  EXPECT_FALSE(briefing.wants_lists);
+  EXPECT_FALSE(report.wants_lists);
 
   agent->paused = true;
   auto relayed = idle_connection();
@@ -138,7 +138,7 @@ TEST_F(Pair, AnAgentThatStartsFirstPassesThePortAndItsConnections) {
 TEST_F(Pair, ASpareThatIsKilledOrPausedCostsNoConnection) {
   start_both();
   auto served = served_connection();
-  const auto down = [this] { return briefing.spare == machines::Spare::down; };
+  const auto down = [this] { return report.spare == machines::Spare::down; };
   spare.reset();
   EXPECT_TRUE(eventually(down));
   start_spare();
@@ -180,13 +180,13 @@ TEST_F(Pair, TheAgentLeavesToASpareOnceListsWorkAndThatSpareOutlastsPatroni) {
 TEST_F(Pair, AnAgentThatRelaysLeavesOnceListsWorkOrNoWorkerCanTryThem) {
   start_both();
   lists_work = false;
-  agent->program->set_gate_trusted(false);
+  agent->program->set_ca_installed(false);
   EXPECT_TRUE(eventually([&] { return !gate; }));
   auto relayed = idle_connection();
   terminate_agent();
-  EXPECT_TRUE(eventually([&] { return briefing.wants_lists; }));
+  EXPECT_TRUE(eventually([&] { return report.wants_lists; }));
   EXPECT_TRUE(stays([&] { return !agent_left; }));
-  pulse.mode.reset();
+  heartbeat.mode.reset();
   EXPECT_TRUE(eventually([&] { return agent_left; }));
 }
 
@@ -204,7 +204,7 @@ TEST_F(Pair, ToldToStopTogetherNeitherCountsOnTheOther) {
   terminate_agent();
   terminate_spare();
   EXPECT_TRUE(stays([&] { return !agent_left; }));
-  pulse.patroni_connected = false;
+  heartbeat.patroni_connected = false;
   EXPECT_TRUE(eventually([&] { return agent_left && spare_left; }));
 }
 
@@ -212,8 +212,8 @@ TEST_F(Pair, OffClosesThePortOnceListsWorkAndOutlastsRestarts) {
   start_both();
   const auto closed = [this] { return !connect().socket; };
   lists_work = false;
-  pulse.mode = Mode::off;
-  EXPECT_TRUE(stays([&] { return briefing.listening && briefing.wants_lists; }));
+  heartbeat.mode = Mode::off;
+  EXPECT_TRUE(stays([&] { return report.listening && report.wants_lists; }));
   spare->paused = true;
   lists_work = true;
   EXPECT_TRUE(eventually([&] { return !gate; }));
@@ -224,13 +224,13 @@ TEST_F(Pair, OffClosesThePortOnceListsWorkAndOutlastsRestarts) {
   EXPECT_TRUE(stays(closed));
   start_spare();
   start_agent();
-  pulse.mode = Mode::hush;  // until Patroni has told the new worker
-  pulse.mode_known_since = Clock::now();
+  heartbeat.mode = Mode::hush;  // until Patroni has told the new worker
+  heartbeat.mode_known_since = Clock::now();
   EXPECT_TRUE(stays(closed));
 
-  pulse.mode = Mode::off;
+  heartbeat.mode = Mode::off;
   step();
-  pulse.mode = Mode::observe;
+  heartbeat.mode = Mode::observe;
   ASSERT_TRUE(paired());
   kill_agent();
   idle_connection();
@@ -238,7 +238,7 @@ TEST_F(Pair, OffClosesThePortOnceListsWorkAndOutlastsRestarts) {
 
 TEST_F(Pair, OffLeavesThePortOpenIfPatroniHasNoOtherWay) {
   config.fallback.reset();
-  pulse.mode = Mode::off;
+  heartbeat.mode = Mode::off;
   start_both();
   served_connection();
 }
@@ -247,7 +247,7 @@ TEST_F(Pair, AWorkerThatLosesPatronisTrustEndsOnlyOnceListsWork) {
   start_agent();
   auto served = served_connection();
   lists_work = false;
-  agent->program->set_gate_trusted(false);
+  agent->program->set_ca_installed(false);
   auto relayed = idle_connection();
   EXPECT_TRUE(stays([&] { return static_cast<bool>(gate); }));
   lists_work = true;
@@ -257,7 +257,7 @@ TEST_F(Pair, AWorkerThatLosesPatronisTrustEndsOnlyOnceListsWork) {
 
 TEST_F(Pair, APortThatAStrangerHasIsAnError) {
   const auto stranger = net::listen_on(config.listen);
-  test::Container<Front> alone;
+  test::Container<PortKeeper> alone;
   const auto opened = alone.program.emplace(alone.loop.get_executor(), config).open();
   ASSERT_FALSE(opened);
   EXPECT_THAT(opened.error().message, testing::HasSubstr("already in use"));

@@ -69,8 +69,9 @@ TEST(Throttle, CatchingUpIsWrittenOnce) {
 
 TEST(Throttle, TheHushedStateIsWrittenUnlessItPassesFirst) {
   const auto blips = [](int second, MemberReport& report, settings::Settings&) {
-    report.not_hushed =
-        second == 3 || second >= 30 ? std::optional(model::Obstacle{model::Reason::observe}) : std::nullopt;
+    report.not_hushed = second == 3 || second >= 30
+                            ? std::optional(machines::Obstacle{machines::Reason::observe})
+                            : std::nullopt;
   };
   EXPECT_THAT(writes(60, blips), ElementsAre("0:first", "30:hushed"));
 }

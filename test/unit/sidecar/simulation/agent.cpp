@@ -9,19 +9,23 @@ namespace act = machines::act;
 using machines::Machine;
 using machines::Turn;
 
-void World::start_agent(Member& member) {
+void World::start_worker(Member& member) {
+  auto& port = member.port;
+  port.worker_socket = port.orders.worker_gets_port ? port.socket : 0;
+  port.heartbeat = {.serving = port.worker_socket != 0, .mode_known_since = now_};
+  port.trying_lists = false;
   member.life = std::make_shared<Wire>();
   member.started = member.wake = now_;
   member.machine = std::make_unique<Machine>(test::pod(etcd_.pods.at(member.name)), member.live, now_);
-  if (member.unwritten) member.machine->absorber.inherit(*member.unwritten);
   if (etcd_.pods.at(member.name).status)
     tell(member, [](Machine& machine, Turn& turn) { machine.mirror.follow(turn, selector()); });
+  step_supervisor(member);
 }
 
-void World::kill_agent(Member& member) {
+void World::kill_worker(Member& member) {
   if (!member.machine) return;
   ++kills_;
-  member.unwritten = member.machine->absorber.unwritten();
+  member.status_lost = true;
   member.machine.reset();
   member.life->open = false;
   break_links(member);
@@ -30,11 +34,10 @@ void World::kill_agent(Member& member) {
   for (const auto& [id, wire] : std::exchange(member.watches, {})) wire->open = false;
   member.writing = false;
   member.stock_would_list = true;  // the one case that is left
-  member.left_gate = now_;
   member.patronictl.running = false;
   close_watch(member, member.patronictl, false);
-  member.patroni.direct = true;
-  relist(member, member.patroni);
+  step_supervisor(member);
+  cut(member, Path::gate);
 }
 
 void World::tell(Member& member, const Event& event) {
@@ -178,7 +181,8 @@ void World::hang_up(Member& from, machines::Id id) {
   auto& link = from.links.at(id);
   if (!link.wire) return;
   std::exchange(link.wire, nullptr)->open = false;
-  if (link.to->machine) link.to->machine->receiver.closed(link.sender);
+  tell_later(*link.to, 0ms,
+             [sender = link.sender](Machine& machine, Turn&) { machine.receiver.closed(sender); });
   tell_later(from, latency(),
              [id](Machine& machine, Turn& turn) { machine.links.disconnected(turn, id, "reset"); });
   after(200ms, from.life, [this, &from, id] { dial(from, id); });

@@ -56,6 +56,10 @@ void World::close_watch(Member& member, Client& client, bool by_client) {
 void World::relist(Member& member, Client& client) {
   close_watch(member, client, false);
   if (!client.running || client.hung) return;
+  if (client.daemon && !connect(member)) {
+    after(Duration(100 + pick(300)), client.wire, [this, &member, &client] { relist(member, client); });
+    return;
+  }
   const auto take = [this, &member, &client, wire = client.wire](std::optional<Listing> listing) {
     if (!wire->open) return;
     if (!listing) {
@@ -142,7 +146,7 @@ void World::check_absorption(const Member& member, const std::string& status) {
     const auto written = model::parse_status(etcd_.pods.at(member.name).status.value_or(""));
     const auto absorbed = model::parse_status(status);
     promise(written && written->shape == absorbed->shape, "Prompt: more than a position was absorbed");
-    promise(written->xlog_location <= absorbed->xlog_location, "the annotation is no longer a lower bound");
+    promise(written->xlog_location <= absorbed->xlog_location, "Truthful: the annotation is ahead");
   }
   if (!only_faults_before(Fault::watches_refused)) return;
   for (const auto& other : members_) {
@@ -154,12 +158,13 @@ void World::check_absorption(const Member& member, const std::string& status) {
 
 void World::send_status(Member& member) {
   const auto status = truth(member);
-  member.reported.insert(status);
+  member.reported.insert({status, model::without_positions(status)});
   member.writing = true;
   const auto answered = [this, &member, position = member.position](const std::optional<model::Pod>& pod) {
     member.writing = false;
     if (!pod) return;
     member.last_acknowledged = position;
+    member.status_lost = false;
     const auto version = std::to_string(pod->version.number);
     see(member.patroni, pod->name, Client::Seen{version, pod->uid, *pod->status}, version);
   };
@@ -185,20 +190,36 @@ void World::send_status(Member& member) {
   tell(member, [&](Machine& machine, Turn& turn) { machine.absorber.consider(turn, id, patch); });
 }
 
-// What a member was told had been stored three loops ago has to be on show, or soon after. An absent member
-// may be a heartbeat further behind.
+// What a member was told had been stored three loops ago has to be on show, or soon after. `unknown` will do
+// for an absent viewer, and anything for a silent member whose status was lost with its worker.
 void World::check_freshness(Member& viewer) {
-  const auto allowed = 2 + (faults_.contains(Fault::absence) ? viewer.live.settings.heartbeat / 1s + 2 : 0);
+  const auto allowed = viewer.cut_off ? 4 : 2;
+  const bool viewers_drop_offers =
+      kills_ > 1 || faults_.contains(Fault::observe) || faults_.contains(Fault::off);
   for (const auto& member : members_) {
     const auto seen = viewer.patroni.cache.find(member.name);
-    const bool stale =
-        seen == viewer.patroni.cache.end() || position_in(seen->second.status) < member.acknowledged.front();
-    // With the viewer's agent gone too, only the member's next worker can bring an absorbed position back.
-    const bool held = kills_ < 2 || (member.machine && now_ - member.started > 3s);
+    const auto position = seen == viewer.patroni.cache.end() ? 0 : position_in(seen->second.status);
+    const bool lost = member.status_lost && now_ - member.reported_nothing < 2s &&
+                      (viewers_drop_offers || viewer.patroni.direct || viewer.cut_off);
+    const bool stale = position < member.acknowledged.front() && !lost && !(viewer.cut_off && position == 0);
     auto& loops = viewer.stale_loops[member.name];
-    loops = stale && held && only_faults_before(Fault::watches_refused) ? loops + 1 : 0;
+    loops = stale && only_faults_before(Fault::watches_refused) ? loops + 1 : 0;
     promise(loops <= allowed, "Truthful: " + viewer.name + " shows a stale position for " + member.name);
   }
+}
+
+// Somebody who reads the pod from the API server sees no position that is more than two loops old, unless
+// that Patroni cannot report, or the API server loses writes.
+void World::check_outside_reader(Member& member) {
+  for (const auto fault :
+       {Fault::writes_refused, Fault::writes_lost, Fault::rewind, Fault::status_edited, Fault::restore}) {
+    if (faults_.contains(fault)) return;
+  }
+  const auto status = model::parse_status(etcd_.pods.at(member.name).status.value_or(""));
+  if (!status || (member.status_lost && now_ - member.reported_nothing < 2s)) return;
+  ++tally_[status->xlog_location ? "positions read outside" : "bare annotations read outside"];
+  promise(!status->xlog_location || status->xlog_location->offset >= member.acknowledged.front(),
+          "Truthful: the annotation of " + member.name + " holds a stale position");
 }
 
 void World::cycle(Member& member) {
@@ -209,7 +230,10 @@ void World::cycle(Member& member) {
   tell(member, [&](Machine& machine, Turn& turn) { machine.witness.probed(turn, outcome); });
   member.acknowledged.push_back(member.last_acknowledged);
   if (member.acknowledged.size() > 3) member.acknowledged.pop_front();
-  if (!patroni.running || patroni.hung || !patroni.ready) return;
+  const bool silent = !patroni.running || patroni.hung || !patroni.ready;
+  if (silent) member.reported_nothing = now_;
+  check_outside_reader(member);
+  if (silent) return;
 
   check_freshness(member);
   if (!member.idle) member.position += pick(3);

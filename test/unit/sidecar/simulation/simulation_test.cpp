@@ -1,3 +1,4 @@
+#include <cstdlib>
 #include <stdexcept>
 
 #include <gtest/gtest.h>
@@ -7,16 +8,18 @@
 namespace hush::simulation {
 namespace {
 
-// --gtest_random_seed=N explores other worlds.
+// --gtest_random_seed=N explores other worlds, and HUSH_SEEDS=N more of them.
 TEST(Simulation, ThePromisesHoldWhateverBreaks) {
   Tally tally;
   const auto first = static_cast<unsigned>(GTEST_FLAG_GET(random_seed));
-  for (auto seed = first; seed < first + 120; ++seed) {
+  const char* wanted = std::getenv("HUSH_SEEDS");  // NOLINT(concurrency-mt-unsafe): there is one thread
+  const auto seeds = wanted == nullptr ? 120U : static_cast<unsigned>(std::stoul(wanted));
+  for (auto seed = first; seed < first + seeds; ++seed) {
     try {
       World world(seed, 1 + seed % 4, tally);
       for (int stretch = 0; stretch < 10; ++stretch) world.stretch();
     } catch (const std::logic_error& broken) {
-      FAIL() << "seed " << seed << ": " << broken.what();
+      ADD_FAILURE() << "seed " << seed << ": " << broken.what();
     }
   }
   // Or else it proved little.
@@ -25,6 +28,11 @@ TEST(Simulation, ThePromisesHoldWhateverBreaks) {
                     {"writes by Patroni", 5'000},
                     {"writes by the agent", 400},
                     {"restores", 300},
+                    {"hand-overs", 300},
+                    {"steps aside", 50},
+                    {"ports closed", 30},
+                    {"positions read outside", 5'000},
+                    {"bare annotations read outside", 10'000},
                     {"writes that changed nothing", 60},
                     {"questions to Patroni", 1'000}};
   for (const auto& [what, count] : least) EXPECT_GT(tally[what], count) << what;

@@ -15,7 +15,9 @@ World::World(unsigned seed, std::size_t size, Tally& tally) : random_(seed), tal
     member.live = {.settings = {.heartbeat = 4s}, .timing = {.loop_wait = 1s, .known = true}};
     member.acknowledged = {0};
     store({.name = member.name, .uid = member.uid, .agent = true});
-    start_agent(member);
+    member.port.connected = now_;
+    start_containers(member);
+    tick(member);
     after(Duration(pick(1000)), [this, &member] { cycle(member); });
   }
   end_faults();
@@ -60,25 +62,39 @@ void World::strike(Fault fault, Member& member) {
   auto& patroni = member.patroni;
   switch (fault) {
     case Fault::patronictl:
-      if (!member.machine) break;
+      if (!member.machine || member.port.worker_socket == 0) break;
       member.patronictl.running = !member.patronictl.running;
       close_watch(member, member.patronictl, true);
       relist(member, member.patronictl);
       break;
     case Fault::observe:
-      member.live.settings.mode = pick(2) == 0 ? settings::Mode::observe : settings::Mode::hush;
+    case Fault::off:
+      member.live.settings.mode = pick(2) == 0          ? settings::Mode::hush
+                                  : fault == Fault::off ? settings::Mode::off
+                                                        : settings::Mode::observe;
+      step_supervisor(member);
       tell(member);
       break;
     case Fault::hang:
       patroni.hung = patroni.hung || patroni.ready;
       break;
     case Fault::crash:
-      patroni.running = !patroni.running;
-      patroni.hung = false;
-      patroni.direct = !member.machine;
-      member.left_gate = now_;
-      close_watch(member, patroni, true);
-      relist(member, patroni);
+      restart_patroni(member, patroni.running ? 1h : 0s);
+      break;
+    case Fault::distrust:
+      member.port.distrusts = pick(3) != 0;
+      restart_patroni(member, Duration(pick(4000)));
+      break;
+    case Fault::stranger:
+      if (member.port.path == Path::gate) member.port.heartbeat.rejections += 1 + pick(5);
+      step_supervisor(member);
+      break;
+    case Fault::worker_crash:
+      if (!member.machine) break;
+      kill_worker(member);
+      after(Duration(pick(2000)), [this, &member] {
+        if (member.port.supervisor && !member.machine) start_worker(member);
+      });
       break;
     case Fault::link_break:
       break_links(member);
@@ -91,19 +107,11 @@ void World::strike(Fault fault, Member& member) {
       break;
     case Fault::agent_restart:
     case Fault::fallback:
+      if (fault == Fault::fallback) kill_spare(member);
       kill_agent(member);
-      member.live.relayed = fault == Fault::agent_restart;
       if (pick(3) == 0) break;
-      start_agent(member);
-      if (fault == Fault::fallback) {
-        member.patronictl.running = true;
-        relist(member, member.patronictl);
-        break;
-      }
-      after(Duration(pick(1500)), member.life, [this, &member] {
-        member.live.relayed = member.patroni.direct = false;
-        relist(member, member.patroni);
-      });
+      start_containers(member);
+      if (fault == Fault::fallback) strike(Fault::patronictl, member);
       break;
     case Fault::absence:
       member.cut_off = member.idle = true;
@@ -125,7 +133,8 @@ void World::strike(Fault fault, Member& member) {
       break;
     case Fault::rewind:
       // Often to what the annotation says, which makes a write that changes nothing.
-      if (const auto status = model::parse_status(pod.status.value_or("")); status && pick(3) != 0) {
+      if (const auto status = model::parse_status(pod.status.value_or(""));
+          status && status->xlog_location && pick(3) != 0) {
         member.position = status->xlog_location->offset;
         member.idle = true;
       } else {
@@ -137,17 +146,18 @@ void World::strike(Fault fault, Member& member) {
       store(pod);
       break;
     case Fault::pod_replaced:
-      patroni.running = false;
+      restart_patroni(member, 1h);
+      kill_spare(member);
       kill_agent(member);
       store(pod, true);
       member.uid = "uid-" + std::to_string(++last_id_);
       member.reported.clear();
-      member.unwritten.reset();
+      member.port = {.connected = now_};
       store({.name = member.name, .uid = member.uid, .agent = true});
       backup_ = etcd_;
-      patroni = {.daemon = true, .running = true};
-      start_agent(member);
-      relist(member, patroni);
+      patroni.cache.clear();
+      start_containers(member);
+      restart_patroni(member, 0s);
       break;
     case Fault::restore:
       ++tally_["restores"];
@@ -163,19 +173,34 @@ void World::strike(Fault fault, Member& member) {
 void World::end_faults() {
   striking_ = false;
   for (auto& member : members_) {
-    member.cut_off = member.patroni.hung = member.patronictl.running = member.live.relayed = false;
+    member.cut_off = member.patronictl.running = false;
+    member.live.settings.pod_refresh.reset();
     member.live.settings.mode = settings::Mode::hush;
     if (auto pod = etcd_.pods.at(member.name); !std::exchange(pod.ready, true)) store(pod);
-    if (!member.machine) start_agent(member);
+    start_containers(member);
     close_watch(member, member.patronictl, true);
     tell(member);
-    if (member.patroni.ready && !member.patroni.direct && !faults_.contains(Fault::watch_silent)) continue;
-    after(faults_.contains(Fault::watch_silent) ? 3s : 0s, [this, &member] {
-      member.patroni.running = true;
-      member.patroni.direct = false;
-      close_watch(member, member.patroni, true);
-      relist(member, member.patroni);
-    });
+
+    // A Patroni that is only relayed has to come back to the gate by itself.
+    auto& port = member.port;
+    const bool was_hung = std::exchange(member.patroni.hung, false);
+    if (port.state_dir.off) {
+      // The mark outlasts a new worker's first half minute.
+      member.live.settings.mode = settings::Mode::off;
+      step_supervisor(member);
+      member.live.settings.mode = settings::Mode::hush;
+      step_supervisor(member);
+    }
+    if (std::exchange(port.distrusts, false) || port.state_dir.untrusted) {
+      restart_patroni(member, 4s);
+    } else if (!member.patroni.running || port.path == Path::direct) {
+      restart_patroni(member, 0s);
+    } else if (was_hung || faults_.contains(Fault::watch_silent)) {
+      after(port.path != Path::none && faults_.contains(Fault::watch_silent) ? 3s : 0s, [this, &member] {
+        close_watch(member, member.patroni, true);
+        relist(member, member.patroni);
+      });
+    }
   }
 }
 
@@ -193,6 +218,8 @@ void World::stretch() {
   for (auto& member : members_) {
     member.idle = pick(4) == 0;
     member.stock_would_list = false;
+    // Only an annotation that has positions can be rewound to.
+    if (faults_.contains(Fault::rewind) && pick(4) != 0) member.live.settings.pod_refresh = 1h;
   }
 
   striking_ = true;

@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "sidecar/machines/handover.hpp"
 #include "sidecar/machines/machine.hpp"
 #include "support/pods.hpp"
 
@@ -24,10 +25,14 @@ enum class Fault {
   crash,
   link_break,
   pod_touched,
+  stranger,  // whose handshakes with the gate fail
   new_timeline,
   // With these too, none may see a stale position for long.
   agent_restart,  // with a spare, which relays meanwhile
   fallback,       // without one, so that Patroni stays with the real address
+  worker_crash,
+  distrust,  // Patroni restarts with a CA file of its own
+  off,
   absence,
   // With these, all must be true again once they are over.
   watches_refused,
@@ -93,6 +98,26 @@ class World {
     std::shared_ptr<Wire> upstream;
     machines::Id watch = 0;
   };
+  // Where the Patroni daemon's connections go.
+  enum class Path { none, gate, agent_relay, spare_relay, direct };
+  // A pod's port, and the two containers that hold it.
+  struct Port {
+    std::uint64_t socket = 0;
+    std::optional<machines::Handover> supervisor;
+    std::optional<machines::Handover> spare;
+    machines::Handover::Orders orders;
+    machines::Handover::Orders spare_orders;
+    machines::Handover::Memory state_dir;
+
+    std::uint64_t worker_socket = 0;
+    machines::Heartbeat heartbeat;
+    bool trying_lists = false;
+
+    Path path = Path::none;
+    Instant connected;  // when Patroni last had a path, or did not need one
+    bool distrusts = false;
+    bool met_api_server = false;  // a Patroni that distrusts the gate has got past it
+  };
   struct Member;
   struct Link {
     Member* to = nullptr;
@@ -118,10 +143,13 @@ class World {
     bool stock_would_list = true;
     Instant left_gate;
 
+    Instant reported_nothing;  // when its Patroni last could not report
+    bool status_lost = false;  // with a worker
+
+    Port port;
     machines::Live live;
     std::unique_ptr<machines::Machine> machine;
-    std::optional<machines::Claim> unwritten;  // in the state dir
-    std::shared_ptr<Wire> life;                // the worker's
+    std::shared_ptr<Wire> life;  // the worker's
     Instant started;
     Instant wake;
     std::map<machines::Id, std::function<void(std::optional<std::string>)>> requests;
@@ -150,9 +178,21 @@ class World {
   void write(Member& member, std::string status, std::optional<model::ResourceVersion> precondition,
              std::function<void(machines::WriteOutcome)> done);
 
-  // agent.cpp
-  void start_agent(Member& member);
+  // port.cpp
+  void start_containers(Member& member);
   void kill_agent(Member& member);
+  void kill_spare(Member& member);
+  void restart_patroni(Member& member, Duration pause);
+  void tick(Member& member);
+  void step_supervisor(Member& member);
+  void step_spare(Member& member);
+  void try_lists(Member& member);
+  void cut(Member& member, Path path);
+  bool connect(Member& member);
+
+  // agent.cpp
+  void start_worker(Member& member);
+  void kill_worker(Member& member);
   void tell(Member& member, const Event& event = nullptr);
   void tell_later(Member& member, Duration delay, Event event);
   void carry_out(Member& member, machines::Action& action);
@@ -175,6 +215,7 @@ class World {
   void send_status(Member& member);
   void check_absorption(const Member& member, const std::string& status);
   void check_freshness(Member& viewer);
+  void check_outside_reader(Member& member);
 
   std::mt19937 random_;
   Tally& tally_;

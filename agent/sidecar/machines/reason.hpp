@@ -4,20 +4,10 @@
 #include <string>
 #include <string_view>
 
-namespace hush::model {
+namespace hush::machines {
 
-// Why a patch is passed to the API server.
+// Why a member is not hushed.
 enum class Reason {
-  // It is no candidate.
-  unsupported,
-  token,
-  unreadable,
-  changed,
-  backwards,
-  // It is a candidate, but this one has to go through.
-  write_in_flight,
-  refresh,
-  // The member is not hushed.
   observe,
   starting,
   bypassed,
@@ -27,6 +17,8 @@ enum class Reason {
   peer_refused,
   peer_timeout,
   off,
+  switching_off,
+  untrusted,
   other_store,
   no_api,
   no_worker,
@@ -38,13 +30,6 @@ struct ReasonText {
 };
 
 inline constexpr auto kReasons = std::to_array<ReasonText>({
-    {"unsupported", "it is not a plain patch of the status annotation"},
-    {"token", "it does not carry the pod's token"},
-    {"unreadable", "the status cannot be read"},
-    {"changed", "more than positions changed"},
-    {"backwards", "a position went backwards"},
-    {"write_in_flight", "the outcome of another write to the pod is not known yet"},
-    {"refresh", "the pod's periodic refresh is due"},
     {"observe", "the mode is observe"},
     {"starting", "Patroni has not been seen to read its pods from the agent"},
     {"bypassed",
@@ -55,6 +40,8 @@ inline constexpr auto kReasons = std::to_array<ReasonText>({
     {"peer_refused", "cannot show positions to its Patroni; its own agent says why"},
     {"peer_timeout", "did not answer in time"},
     {"off", "the mode is off"},
+    {"switching_off", "the mode is off, but Patroni's connections have not left the agent's port yet"},
+    {"untrusted", "Patroni does not trust the agent's certificate, so its connections are only relayed"},
     {"other_store", "Patroni keeps its state elsewhere than in Kubernetes, so there is nothing to absorb"},
     {"no_api", "the agent cannot read its own pod from the API server"},
     {"no_worker", "the agent has no worker, and only relays"},
@@ -80,4 +67,4 @@ struct Obstacle {
   }
 };
 
-}  // namespace hush::model
+}  // namespace hush::machines

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <functional>
+
+#include "sidecar/spare/station.hpp"
+
+namespace hush::supervisor {
+
+// The supervisor's side of the hand-over: gives the machine the news of the worker and the spare, and tells
+// both what it has decided.
+class PortKeeper {
+ public:
+  struct Worker {
+    std::function<void(const machines::PortReport&)> report;
+    // The worker has the wrong socket, and can be ended now.
+    std::function<void()> replace;
+  };
+
+  PortKeeper(const Executor& executor, const relay::RelayConfig& config);
+
+  // Fails if the port cannot be had, and there is no spare that might pass it.
+  Result<> open();
+  // Waits a moment for a spare to pass the port.
+  Task<> wait_for_port();
+
+  // Returns the socket for the new worker, if it is to have one.
+  os::Descriptor worker_starts(Worker worker);
+  void worker_ended();
+  void on_heartbeat(const machines::Heartbeat& heartbeat);
+  void on_accept(const os::Descriptor& connection) { station_.partner.share(connection); }
+  void set_ca_installed(bool installed);
+
+  // After SIGTERM: ends when the process may.
+  Task<> leave() { return station_.leave(); }
+  bool stopping() const { return station_.partner.stopping(); }
+
+  const machines::PortReport& report() const { return report_; }
+  // As the last worker knew it.
+  const model::Timing& timing() const { return facts_.worker.timing; }
+
+ private:
+  Task<> keep_meeting_spare();
+  bool spare_has_run() const;
+  void note_spare();
+  void review();
+
+  Executor executor_;
+  const relay::RelayConfig& config_;
+  machines::Handover::Memory remembered_;
+  spare::Station station_;
+  machines::Handover::Facts facts_;
+  std::optional<Worker> worker_;
+  machines::PortReport report_;
+
+  net::Signal reviewed_;
+  log::Trouble port_trouble_;
+  log::Trouble spare_trouble_;
+  log::Trouble off_trouble_;
+};
+
+}  // namespace hush::supervisor

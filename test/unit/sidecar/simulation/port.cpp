@@ -1,0 +1,168 @@
+// The supervisor and the spare, each with the product's hand-over machine, and the way that Patroni's
+// connections take.
+
+#include "sidecar/simulation/world.hpp"
+
+namespace hush::simulation {
+
+using machines::Handover;
+
+void World::start_containers(Member& member) {
+  auto& port = member.port;
+  if (!port.spare) port.spare.emplace(Handover::Role::spare, Handover::Memory());
+  step_spare(member);
+  if (!port.supervisor) port.supervisor.emplace(Handover::Role::supervisor, port.state_dir);
+  step_supervisor(member);
+  if (!member.machine) start_worker(member);
+}
+
+void World::kill_agent(Member& member) {
+  member.port.supervisor.reset();
+  if (!member.port.spare) member.port.socket = 0;
+  step_spare(member);
+  kill_worker(member);
+  cut(member, Path::agent_relay);
+}
+
+void World::kill_spare(Member& member) {
+  member.port.spare.reset();
+  cut(member, Path::spare_relay);
+}
+
+void World::restart_patroni(Member& member, Duration pause) {
+  auto& patroni = member.patroni;
+  patroni.running = patroni.hung = member.port.met_api_server = false;
+  member.port.path = Path::none;
+  close_watch(member, patroni, true);
+  after(pause, patroni.wire, [this, &member] {
+    member.patroni.running = true;
+    relist(member, member.patroni);
+  });
+}
+
+void World::cut(Member& member, Path path) {
+  if (member.port.path != path) return;
+  member.port.path = Path::none;
+  member.port.connected = now_;
+  relist(member, member.patroni);
+}
+
+// Returns whether Patroni has a path now.
+bool World::connect(Member& member) {
+  auto& port = member.port;
+  if (port.path != Path::none) return true;
+  if (port.socket == 0) {
+    port.path = Path::direct;
+  } else if (port.supervisor && port.orders.accept) {
+    port.path = Path::agent_relay;
+  } else if (port.supervisor && member.machine && port.worker_socket == port.socket) {
+    promise(!port.met_api_server || !port.state_dir.untrusted,
+            "Harmless: a Patroni that had got past the gate was sent to it again");
+    ++(port.distrusts ? port.heartbeat.rejections : tally_["connections to the gate"]);
+    if (!port.distrusts) port.path = Path::gate;
+  } else if (port.spare && port.spare_orders.accept) {
+    port.path = Path::spare_relay;
+  }
+  member.patroni.direct = port.path != Path::gate;
+  member.left_gate = now_;
+  port.met_api_server =
+      port.met_api_server || (port.distrusts && port.path != Path::none && port.state_dir.untrusted);
+  const bool connected = port.path != Path::none;
+  after(0ms, [this, &member] { step_supervisor(member); });
+  return connected;
+}
+
+void World::try_lists(Member& member) {
+  if (!member.machine || std::exchange(member.port.trying_lists, true)) return;
+  list([this, &member, life = member.life](const std::optional<Listing>& listing) {
+    if (!life->open) return;
+    if (listing) member.port.heartbeat.listed_until = now_ + 2s;
+    after(500ms, life, [&member] { member.port.trying_lists = false; });
+    step_supervisor(member);
+  });
+}
+
+void World::step_supervisor(Member& member) {
+  auto& port = member.port;
+  if (!port.supervisor) return;
+  Handover::Facts facts{.relay_in_use = port.path == Path::agent_relay,
+                        .relay_wants_lists = port.path == Path::agent_relay,
+                        .has_fallback = true,
+                        .ca_installed = true};
+  if (port.spare) {
+    const bool relays = port.path == Path::spare_relay;
+    facts.partner = {.patroni_connected = relays, .wants_lists = relays};
+  }
+  if (member.machine) {
+    facts.worker_port = port.worker_socket;
+    facts.worker = port.heartbeat;
+    facts.worker.mode = member.live.settings.mode;
+    facts.worker.patroni_connected = port.path == Path::gate;
+    facts.worker.patroni_stopped = member.machine->witness.stopped();
+  }
+  const auto before = port.supervisor->state();
+  do {
+    machines::Turn turn{now_};
+    facts.port = port.socket;
+    port.orders = port.supervisor->step(turn, facts);
+    if (port.orders.port == Handover::Orders::Port::close) port.socket = 0;
+    if (port.orders.port == Handover::Orders::Port::open && port.socket == 0) port.socket = ++last_id_;
+  } while (facts.port != port.socket);
+  port.state_dir = port.supervisor->memory();
+  if (port.supervisor->state() == Handover::State::aside && before != Handover::State::aside) {
+    ++tally_["steps aside"];
+    promise(port.path != Path::gate, "Harmless: the gate stepped aside for a stranger");
+  }
+  if (port.socket == 0 && facts.port == 0 && before == Handover::State::serving) ++tally_["ports closed"];
+
+  auto& live = member.live;
+  const auto told = std::tuple(live.relayed, live.in_path, live.untrusted);
+  live.relayed = port.path == Path::agent_relay || port.path == Path::spare_relay;
+  live.in_path = port.socket != 0 || live.relayed || (member.machine && port.worker_socket != 0);
+  live.untrusted = port.orders.untrusted;
+  if (told != std::tuple(live.relayed, live.in_path, live.untrusted)) tell(member);
+
+  if (port.orders.wants_lists) try_lists(member);
+  if (port.orders.replace_worker) {
+    kill_worker(member);
+    start_worker(member);
+  } else if (port.orders.hand_over && now_ < port.orders.listed_until && port.path == Path::agent_relay) {
+    ++tally_["hand-overs"];
+    cut(member, Path::agent_relay);
+  }
+}
+
+void World::step_spare(Member& member) {
+  auto& port = member.port;
+  if (!port.spare) return;
+  Handover::Facts facts{
+      .port = port.socket, .relay_in_use = port.path == Path::spare_relay, .marked_off = port.state_dir.off};
+  if (port.supervisor) {
+    facts.partner = {.has_port = port.socket != 0,
+                     .hand_over = port.orders.hand_over,
+                     .listed_until = port.orders.listed_until};
+  }
+  machines::Turn turn{now_};
+  const auto& orders = port.spare_orders = port.spare->step(turn, facts);
+  if (orders.port == Handover::Orders::Port::open && port.socket == 0) port.socket = ++last_id_;
+  if (orders.hand_over && now_ < orders.listed_until && port.path == Path::spare_relay) {
+    ++tally_["hand-overs"];
+    cut(member, Path::spare_relay);
+  }
+}
+
+void World::tick(Member& member) {
+  after(300ms, [this, &member] { tick(member); });
+  step_supervisor(member);
+  step_spare(member);
+
+  auto& port = member.port;
+  if (port.path != Path::none || !member.patroni.running || member.patroni.hung) port.connected = now_;
+  promise(now_ - port.connected < 3s, "Harmless: Patroni had no way to the API server for its retry_timeout");
+  if (!member.machine) return;
+  const bool said_off = member.machine->witness.why_not_showing() == machines::Reason::off;
+  promise(!said_off || (port.socket == 0 && (port.path == Path::none || port.path == Path::direct)),
+          "the mode off is reported as done while Patroni is still proxied");
+}
+
+}  // namespace hush::simulation
