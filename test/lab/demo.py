@@ -2,8 +2,11 @@
 
 import sys
 import time
+from contextlib import ExitStack
 
+from e2e.install.release import OPT_IN, Release
 from lab import MIB, Cluster, Kubelet, Lab, eventually, in_parallel
+from lab.manifests import SCOPE
 from lab.operators import race
 from lab.positions import advance, lag_listed_outside
 
@@ -23,15 +26,32 @@ def megabytes(size: int) -> str:
     return f"{size / MIB:.1f} MiB"
 
 
+def add_services(clusters: list[Cluster]) -> None:
+    """Kubernetes mirrors each leader's Endpoints into an EndpointSlice, if it has a Service."""
+    lab = clusters[0].lab
+    lab.create_namespace(clusters[1].namespace, OPT_IN)
+    service = {"metadata": {"name": SCOPE}, "spec": {"ports": [{"port": 5432}]}}
+    for cluster in clusters:
+        lab.api.create({"apiVersion": "v1", "kind": "Service"} | service, cluster.namespace)
+        eventually(lambda c=cluster: lab.api.get(slices_of(c))["items"], "the EndpointSlice")
+
+
+def slices_of(cluster: Cluster) -> str:
+    return f"/apis/discovery.k8s.io/v1/namespaces/{cluster.namespace}/endpointslices"
+
+
 def show_writes(clusters: list[Cluster]) -> None:
     heading(f"Writes in {LOOPS} of Patroni's loops")
     audit = clusters[0].lab.audit
     mark, commits = audit.mark(), [len(cluster.writer.acknowledged) for cluster in clusters]
-    for loop in range(1, LOOPS + 1):
-        eventually(lambda loop=loop: clusters[0].loops(mark) >= loop, "the next loop")
-        if sys.stdout.isatty():
-            row(f"  loop {loop}", *(len(c.pod_writes(mark)) for c in clusters), end="\r")
+    with ExitStack() as watches:
+        slices = [watches.enter_context(c.lab.api.watch(slices_of(c))) for c in clusters]
+        for loop in range(1, LOOPS + 1):
+            eventually(lambda loop=loop: clusters[0].loops(mark) >= loop, "the next loop")
+            if sys.stdout.isatty():
+                row(f"  loop {loop}", *(len(c.pod_writes(mark)) for c in clusters), end="\r")
     row("  to pods, from the API server's audit log", *(len(c.pod_writes(mark)) for c in clusters))
+    row("  to the leader's EndpointSlice, sent to every node", *map(len, slices))
     leases = [audit.writes(mark, namespace=c.namespace, resource="leases") for c in clusters]
     row("  to the agents' Leases", "-", len(leases[1]))
     done = [len(c.writer.acknowledged) - n for c, n in zip(clusters, commits, strict=True)]
@@ -84,14 +104,19 @@ def main() -> None:
     print("Starting etcd and kube-apiserver...", flush=True)
     with Lab() as lab:
         started = time.monotonic()
-        print("Starting two clusters of three Patroni members (loop_wait: 1)...", flush=True)
+        print("Installing the chart...", flush=True)
         kubelet = Kubelet(lab)
+        lab.control_plane.start_controller_manager()
+        lab.control_plane.start_controller_manager("endpointslicemirroring")
+        Release(kubelet).install(webhook={"replicas": 1})
+        print("Starting two clusters of three Patroni members (loop_wait: 1)...", flush=True)
         clusters = [
             Cluster(kubelet, "without", agent=False),
             Cluster(kubelet, "with", agent_env=AGENT_ENV),
         ]
         in_parallel(Cluster.start, clusters)
         print("Both are replicating, and a client commits to each five times a second.", flush=True)
+        add_services(clusters)
         clusters[1].wait_until_quiet()
 
         print()

@@ -92,7 +92,11 @@ def test_renewals_make_no_event_and_the_lock_is_untouched(lab, release, clusters
 
 def move_the_leader(cluster: Cluster, how: str, webhook: str) -> None:
     lab, [successor] = cluster.lab, cluster.replicas
-    cluster.primary.patronictl(how, "--force", "--candidate", successor.name)
+    old = cluster.primary
+    if how == "crash":
+        old.pod.kill()
+    else:
+        old.patronictl(how, "--force", "--candidate", successor.name)
     eventually(
         lambda: slice_of(lab, cluster.namespace)["endpoints"][0]["addresses"] == [successor.pod.ip]
     )
@@ -105,6 +109,8 @@ def move_the_leader(cluster: Cluster, how: str, webhook: str) -> None:
     )
     seconds = (arrived - acquired).total_seconds()
     measurements.append(f"{cluster}, webhook {webhook}: {how} in the slice after {seconds:.2f} s")
+    if how == "crash":
+        old.pod.start()
     cluster.wait_until_healthy()
 
 
@@ -115,6 +121,19 @@ def test_a_new_leader_reaches_the_slice_even_if_the_webhook_hangs(lab, release, 
     with hung(release):
         eventually(lambda: not is_bare(lab, "quiet"))
         move_the_leader(clusters[0], "switchover", "hung")
+    eventually(lambda: is_bare(lab, "quiet"))
+
+
+@pytest.mark.slow
+def test_a_new_leader_reaches_the_slice_after_a_crash_and_if_the_webhook_is_dead(
+    lab, release, clusters
+):
+    in_parallel(lambda cluster: move_the_leader(cluster, "crash", "up"), clusters)
+    [pod] = release.pods
+    pod.containers["webhook"].kill()
+    eventually(lambda: not is_bare(lab, "quiet"))
+    in_parallel(lambda cluster: move_the_leader(cluster, "switchover", "dead"), clusters)
+    pod.restart(pod.containers["webhook"])
     eventually(lambda: is_bare(lab, "quiet"))
 
 

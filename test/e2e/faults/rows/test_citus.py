@@ -44,7 +44,7 @@ class CitusGroup(Cluster):
 @pytest.mark.slow
 @pytest.mark.parametrize("agent", [True, False], ids=["agent", "control"])
 def test_citus_groups(new_cluster, agent):
-    assert EXTENSION.exists(), "install Citus for PostgreSQL 15, as docs/testing.md says"
+    assert EXTENSION.exists(), "install Citus for PostgreSQL 15, as test/README.md says"
     new_group = partial(new_cluster, shape=CitusGroup, agent=agent, agent_env=LIBPQ)
     coordinator = new_group()
     workers = new_group(coordinator)
