@@ -16,9 +16,16 @@ rules:
   - {apiGroups: [""], resources: [pods/proxy], verbs: [get]}
   - {apiGroups: [""], resources: [namespaces, persistentvolumeclaims], verbs: [get]}
   - {apiGroups: [apps], resources: [statefulsets], verbs: [get, list]}
-  # Patroni's objects. Only <cluster>-failover is written.
+  # Only for a StatefulSet with a `partition`.
+  - {apiGroups: [apps], resources: [controllerrevisions], verbs: [get]}
+  # Patroni's objects and configuration files. Only <cluster>-failover is written.
   - {apiGroups: [""], resources: [endpoints, configmaps], verbs: [get, list, create, patch]}
-  - {apiGroups: [postgres-operator.crunchydata.com], resources: [postgresclusters], verbs: [get]}
+  # PGO, and Percona's operator, which has had its own group since 3.0.
+  - apiGroups: [postgres-operator.crunchydata.com, upstream.pgv2.percona.com]
+    resources: [postgresclusters]
+    verbs: [get]
+  # Optional, and of use only in a ClusterRole: for the kubelets' versions.
+  # - {apiGroups: [""], resources: [nodes], verbs: [get]}
   # The rollout's lock, and the agents' reports.
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list, create, update, patch, delete]}
   # Only for --remove, where agents publish in ConfigMaps:
@@ -47,9 +54,9 @@ spec:
       restartPolicy: Never
       containers:
         - name: rollout
-          # Both are the chart's image.
+          # The chart's image. The command waits until the webhook injects this one.
           image: patroni-hush:0.3.0
-          args: [rollout, --yes, "--expect-image=patroni-hush:0.3.0"]
+          args: [rollout, --yes, --expect-image=own]
           resources:
             requests: {cpu: 10m, memory: 64Mi}
             limits: {memory: 256Mi}

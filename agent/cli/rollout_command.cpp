@@ -1,5 +1,6 @@
 #include "cli/rollout_command.hpp"
 
+#include <array>
 #include <ctime>
 #include <iostream>
 #include <memory>
@@ -16,20 +17,35 @@ namespace {
 using terminal::Style;
 
 constexpr std::size_t kMostParallel = 100;
+constexpr std::size_t kMostClusters = 1'000'000;
 
 struct RolloutOptions {
   ToolOptions tool;
   std::string cluster;
   rollout::Goal goal;
-  std::size_t parallel = 1;
+  rollout::Pace pace;
   bool dry_run = false;
   bool yes = false;
 };
 
-Result<std::size_t> parse_parallel(std::string_view text) {
-  const auto number = parse_integer<std::size_t>(trim(text));
-  if (number && *number >= 1 && *number <= kMostParallel) return *number;
-  return Error{fmt::format("{} is not a number from 1 to {}", in_quotes(text), kMostParallel)};
+Setter up_to(std::size_t most, std::size_t& target) {
+  return into(target, [most](std::string_view text) -> Result<std::size_t> {
+    const auto number = parse_integer<std::size_t>(trim(text));
+    if (number && *number >= 1 && *number <= most) return *number;
+    return Error{fmt::format("{} is not a number from 1 to {}", in_quotes(text), most)};
+  });
+}
+
+// The image of the pod that this command runs in, whose name is its host name.
+Task<std::string> own_image(cluster::Session& session) {
+  std::array<char, 256> host{};
+  gethostname(host.data(), host.size() - 1);
+  const auto pod = co_await rollout::get_if_exists(
+      session, kube::path("v1", session.default_namespace(), "pods", host.data()));
+  const auto containers = JsonView(pod)["spec"]["containers"];
+  const JsonView named = containers.find("name", "rollout");
+  if (containers.items().empty()) throw advice("--expect-image=own works only in a pod; name the image");
+  co_return (named.exists() ? named : JsonView(containers.items().front()))["image"].str();
 }
 
 void tell_of_cluster(const rollout::Identity& cluster, std::string_view text) {
@@ -49,8 +65,10 @@ void ask_to_go_ahead() {
 }
 
 Task<int> run(cluster::Session& session, const RolloutOptions& options) {
-  rollout::Context context{.session = session, .goal = options.goal, .tell = tell_of_cluster};
-  rollout::Summary summary = co_await rollout::survey(context, options.cluster);
+  rollout::Goal goal = options.goal;
+  if (goal.image == "own") goal.image = co_await own_image(session);
+  rollout::Context context{.session = session, .goal = goal, .tell = tell_of_cluster};
+  rollout::Summary summary = co_await rollout::survey(context, options.pace, options.cluster);
   const bool acts = summary.has_work() && !options.dry_run;
   const bool as_data = options.tool.json;
   if (summary.clusters.empty() && !summary.has_work()) {
@@ -64,7 +82,7 @@ Task<int> run(cluster::Session& session, const RolloutOptions& options) {
   if (acts) {
     if (!options.yes) ask_to_go_ahead();
     std::cerr << '\n';
-    co_await rollout::carry_out(context, summary, options.parallel, options.cluster);
+    co_await rollout::carry_out(context, summary, options.pace, options.cluster);
     if (!as_data) print('\n' + rollout::outcome_text(summary, Style::of(STDOUT_FILENO)));
   }
   if (as_data) print(cli::as_data(rollout::to_json(summary), options.tool));
@@ -87,6 +105,7 @@ Command rollout_command() {
           "Examples:\n"
           "  patroni-hush rollout -A --dry-run\n"
           "  patroni-hush rollout main -n db\n"
+          "  patroni-hush rollout -A --max-clusters 10 --pause 2m --keep-going\n"
           "  patroni-hush rollout -A --remove --parallel 4 --yes\n\n"
           "Exit code: 0 if every cluster is done, 1 if one was skipped or failed, 130 after Ctrl-C.",
       .flags = with_tool_flags(
@@ -94,12 +113,19 @@ Command rollout_command() {
            {"--dry-run", "", "Print the plan, and change nothing", into(options->dry_run)},
            {"--yes", "", "Do not ask before acting", into(options->yes), "", 'y'},
            {"--remove", "", "Take the agent and its Leases out of clusters that have opted out",
-            into(goal.remove)},
+            into(goal.limits.removing)},
            {"--parallel", "N", "How many clusters to work on at a time",
-            into(options->parallel, parse_parallel), "1"},
+            up_to(kMostParallel, options->pace.parallel), "1"},
+           {"--max-clusters", "N", "Change at most this many clusters, and leave the rest for another run",
+            up_to(kMostClusters, options->pace.max_clusters), "all"},
+           {"--pause", "DURATION", "How long to wait after one cluster before starting the next",
+            at_least(0s, options->pace.pause), "0s"},
+           {"--keep-going", "", "Go on to the other clusters after one has failed",
+            into(options->pace.keep_going)},
            {"--allow-downtime", "", "Also replace a member that its cluster cannot do without",
             into(goal.allow_downtime)},
-           {"--expect-image", "IMAGE", "Wait until the webhook injects this image, and accept no other",
+           {"--expect-image", "IMAGE",
+            "Wait until the webhook injects this image and no other; in a pod, `own` names its image",
             into(goal.image)},
            {"--max-lag", "SIZE", "How far behind a replica that has caught up may be",
             into(goal.limits.max_lag, parse_size), "16MiB"},

@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include "base/text.hpp"
+#include "tools/rollout/injection.hpp"
 
 namespace hush::rollout {
 namespace {
@@ -14,10 +15,9 @@ namespace json = boost::json;
 
 constexpr std::string_view kConfigSuffix = "-config";
 
-Labels labels_of(JsonView object) {
+Labels as_labels(JsonView map) {
   Labels labels;
-  for (const auto& label : object["metadata"]["labels"].members())
-    labels.emplace(label.key(), JsonView(label.value()).text());
+  for (const auto& label : map.members()) labels.emplace(label.key(), JsonView(label.value()).text());
   return labels;
 }
 
@@ -46,7 +46,7 @@ std::optional<Identity> identify(JsonView config, const json::array& pods) {
   Identity identity;
   identity.name_space = config.namespace_name();
   identity.name = name.substr(0, name.size() - kConfigSuffix.size());
-  const Labels own = labels_of(config);
+  const Labels own = as_labels(config["metadata"]["labels"]);
   read_scope(own, identity);
 
   for (const JsonView pod : pods) {
@@ -55,7 +55,7 @@ std::optional<Identity> identify(JsonView config, const json::array& pods) {
       return pod.label(label.first).exists() && !is_shared(label);
     };
     if (std::ranges::none_of(identity.key, is_shared) || std::ranges::any_of(identity.key, differs) ||
-        !has_patroni_status(pod)) {
+        !is_member_pod(pod)) {
       continue;
     }
     Labels shared = own;
@@ -70,7 +70,7 @@ std::optional<Identity> identify(JsonView config, const json::array& pods) {
 void add_stateful_sets(const Inventory& inventory, Identity& identity) {
   std::set<std::string> names;
   for (const JsonView pod : inventory.pods) {
-    if (has_labels(pod, identity.key) && has_patroni_status(pod)) names.insert(stateful_set_of(pod));
+    if (has_labels(pod, identity.key) && is_member_pod(pod)) names.insert(stateful_set_of(pod));
   }
   // PGO has one for each member, and that member's pod may be missing.
   for (const JsonView set : inventory.stateful_sets) {
@@ -87,6 +87,19 @@ std::optional<status::WallTime> last_renewal(const Identity& identity, const Inv
   return std::nullopt;
 }
 
+// For a pod that none of Patroni's objects belongs to.
+Identity stray_of(JsonView pod, const Inventory& inventory) {
+  Identity stray;
+  stray.name_space = pod.namespace_name();
+  stray.scope = stray.name = stateful_set_of(pod).empty() ? pod.name() : stateful_set_of(pod);
+  for (const JsonView set : inventory.stateful_sets) {
+    if (set.name() != stray.name || has_patroni_status(pod)) continue;
+    stray.key = as_labels(set["spec"]["selector"]["matchLabels"]);
+    stray.stateful_sets = {stray.name};
+  }
+  return stray;
+}
+
 }  // namespace
 
 std::string Identity::selector() const {
@@ -100,11 +113,42 @@ JsonView Member::postgres_cluster() const {
   return JsonView(stateful_set)["metadata"]["ownerReferences"].find("kind", "PostgresCluster");
 }
 
+std::int64_t Member::ordinal() const {
+  return parse_integer<std::int64_t>(std::string_view(name).substr(name.rfind('-') + 1)).value_or(0);
+}
+
+bool Member::is_below_partition() const {
+  const JsonView spec = JsonView(stateful_set)["spec"];
+  return ordinal() - spec["ordinals"]["start"].integer().value_or(0) <
+         spec["updateStrategy"]["rollingUpdate"]["partition"].integer().value_or(0);
+}
+
+std::string_view Member::next_revision() const {
+  return JsonView(stateful_set)["status"][is_below_partition() ? "currentRevision" : "updateRevision"].text();
+}
+
 bool Member::is_outdated() const {
   const JsonView set = stateful_set;
   if (!set.exists() || pod.is_null()) return false;
   return set["status"]["observedGeneration"].integer() != set["metadata"]["generation"].integer() ||
-         JsonView(pod).label("controller-revision-hash").text() != set["status"]["updateRevision"].text();
+         JsonView(pod).label("controller-revision-hash").text() != next_revision();
+}
+
+bool Member::comes_before(const Member& other) const {
+  const JsonView set = stateful_set;
+  return set["spec"]["podManagementPolicy"].text() == "OrderedReady" &&
+         set.name() == JsonView(other.stateful_set).name() && ordinal() < other.ordinal();
+}
+
+std::chrono::seconds Cluster::ttl() const {
+  const auto in_lock = parse_integer<std::int64_t>(JsonView(lock).annotation("ttl").text());
+  return std::chrono::seconds(in_lock.value_or(JsonView(config)["ttl"].integer().value_or(30)));
+}
+
+bool Cluster::is_held_back(const Member& member) const {
+  return member.pod.is_null() && std::ranges::any_of(members, [&](const Member& earlier) {
+           return earlier.comes_before(member) && !why_broken(earlier.pod).empty();
+         });
 }
 
 const Member* Cluster::find(std::string_view name) const {
@@ -119,6 +163,10 @@ const Member* Cluster::leader() const {
 bool has_patroni_status(JsonView pod) {
   const json::value status = parse_json(pod.annotation("status").text());
   return JsonView(status)["api_url"].exists();
+}
+
+bool is_member_pod(JsonView pod) {
+  return has_patroni_status(pod) || (pod.label(kAgentLabel).exists() && !stateful_set_of(pod).empty());
 }
 
 bool has_labels(JsonView object, const Labels& labels) {
@@ -149,16 +197,15 @@ std::vector<Identity> find_clusters(const Inventory& inventory) {
   search(inventory.endpoints, "endpoints");
   search(inventory.config_maps, "configmaps");
 
+  std::map<std::string, Identity> strays;
   for (const JsonView pod : inventory.pods) {
-    const auto holds_it = [&](const auto& entry) {
-      return !entry.second.key.empty() && has_labels(pod, entry.second.key);
-    };
-    if (!has_patroni_status(pod) || std::ranges::any_of(found, holds_it)) continue;
-    Identity stray;
-    stray.name_space = pod.namespace_name();
-    stray.scope = stray.name = stateful_set_of(pod).empty() ? pod.name() : stateful_set_of(pod);
-    found.emplace(stray.name, stray);
+    const auto holds_it = [&](const auto& entry) { return has_labels(pod, entry.second.key); };
+    if (!is_member_pod(pod) || std::ranges::any_of(found, holds_it)) continue;
+    Identity stray = stray_of(pod, inventory);
+    if (has_patroni_status(pod)) strays.erase(stray.name);
+    strays.emplace(stray.name, stray);
   }
+  found.merge(strays);
 
   std::vector<Identity> clusters;
   clusters.reserve(found.size());

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -32,7 +33,7 @@ struct Move {
 // The course of one cluster's rollout: a state machine with no sockets and no clock of its own.
 //
 // It acts only on a cluster that has been healthy and unchanged from one renewal of the leader lock to the
-// next, which also shows that the leader's Patroni is alive.
+// next, which also shows that the leader's Patroni is alive. Only a repair does not wait for health.
 class Course {
  public:
   Course(Goal goal, std::vector<Step> agreed, Instant now);
@@ -42,14 +43,16 @@ class Course {
 
   // The trial pod for this step has run.
   void tried(const Step& step, Instant now);
-  // Call it before the request, whose outcome may never be known.
+  // Call it before the request. Until one of the next three is called, the request may have taken effect.
   void acting(const Move& move, const Cluster& cluster);
   // The API server has accepted that request.
   void acted(Instant now);
   // It has refused it, so nothing has changed.
   void refused(std::string why);
+  // Returns a move that got no clear answer, once `cluster` shows that it took effect.
+  std::optional<Move> confirm(const Cluster& cluster, Instant now);
 
-  [[nodiscard]] bool has_acted() const { return accepted_ > 0; }
+  [[nodiscard]] bool has_acted() const { return !accepted_.empty() || unanswered_ > 0; }
   [[nodiscard]] bool is_overdue(Instant now) const { return now > deadline_; }
 
  private:
@@ -61,7 +64,10 @@ class Course {
   Goal goal_;
   std::vector<Step> agreed_;
   Instant deadline_;
-  unsigned accepted_ = 0;
+  std::vector<Step> accepted_;
+  // How many requests may or may not have taken effect, and the last of them.
+  unsigned unanswered_ = 0;
+  std::optional<Move> in_doubt_;
 
   // Since when nothing has changed: the cluster's fingerprint, and the lock's renewTime at that look.
   std::string fingerprint_;
@@ -73,8 +79,10 @@ class Course {
   std::string old_image_;
   // Why the last request was refused, until one is accepted.
   std::string refusal_;
-  unsigned refused_switchovers_ = 0;
-  bool switched_over_ = false;
+  // The lock's renewTime at the first look after the last step. A later one shows that the leader is alive.
+  std::optional<std::string> first_renewal_;
+  // The pods, by UID, from which a switchover has succeeded.
+  std::set<std::string> deposed_;
 };
 
 }  // namespace hush::rollout

@@ -1,12 +1,12 @@
 #include "tools/rollout/health.hpp"
 
 #include <algorithm>
-#include <tuple>
 
 #include <fmt/core.h>
 
 #include "base/text.hpp"
 #include "tools/rollout/injection.hpp"
+#include "tools/rollout/replication.hpp"
 #include "tools/terminal/human.hpp"
 
 namespace hush::rollout {
@@ -14,92 +14,29 @@ namespace {
 
 using status::WallTime;
 
-// As Patroni reads a switch in its configuration.
-bool is_on(JsonView value) {
-  std::string word = value.str();
-  for (char& c : word) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  return value.is_true() || value.integer() == 1 || word == "on" || word == "true" || word == "yes" ||
-         word == "1" || word == "quorum";
-}
-
-std::optional<std::int64_t> number(JsonView value) {
-  return value.integer() ? value.integer() : parse_integer<std::int64_t>(value.text());
-}
-
-// A tag such as nofailover, which its priority stands in for. To Patroni any text is true, even "false".
-bool is_barred(const Member& member, std::string_view tag, std::string_view priority) {
-  const JsonView tags = JsonView(member.status)["tags"];
-  if (!tags[tag].exists()) return number(tags[priority]).value_or(1) <= 0;
-  return tags[tag].is_true() || !tags[tag].text().empty() || tags[tag].integer().value_or(0) != 0;
-}
-
-bool never_leads(const Member& member) {
-  return is_barred(member, "nofailover", "failover_priority");
-}
-
-bool never_synchronous(const Member& member) {
-  return is_barred(member, "nosync", "sync_priority");
-}
-
-bool in_synchronous_mode(const Cluster& cluster) {
-  const JsonView config = cluster.config;
-  const JsonView remote = config["standby_cluster"];
-  const bool is_standby =
-      remote["host"].exists() || remote["port"].exists() || remote["restore_command"].exists();
-  return is_on(config["synchronous_mode"]) && !is_standby;
-}
+// How long a kubelet of unknown version gets to restart a container.
+constexpr Duration kKubeletPatience = 1min;
 
 bool is_ready(JsonView pod) {
   return pod["status"]["conditions"].find("type", "Ready")["status"].text() == "True";
 }
 
-// Patroni's own answer if there is one.
-JsonView latest(const Member& member) {
-  return member.answer.is_null() ? member.status : member.answer;
+bool is_ready_but_for_us(JsonView pod) {
+  const auto statuses = pod["status"]["containerStatuses"].items();
+  return is_ready(pod) || (!why_broken(pod).empty() && std::ranges::all_of(statuses, [](JsonView status) {
+           return status["ready"].is_true();
+         }));
 }
 
-// Never less than the truth by more than the agent's lag threshold. A member that cannot become the leader
-// may be delayed on purpose, so what it has received counts.
-std::optional<std::uint64_t> lag_of(const Cluster& cluster, const Member& member, WallTime now) {
-  const JsonView lead = JsonView(cluster.leader()->answer)["xlog"];
-  auto head = lead["location"].exists() ? lead["location"].integer() : lead["replayed_location"].integer();
-  if (!head) head = number(JsonView(cluster.lock).annotation("optime"));
-
-  const JsonView live = JsonView(member.answer)["xlog"];
-  const JsonView noted = member.status;
-  auto position = live.exists() ? live["replayed_location"].integer() : noted["replay_lsn"].integer();
-  if (never_leads(member) || (!live.exists() && !position)) {
-    position = std::max(
-        position, live.exists() ? live["received_location"].integer() : noted["xlog_location"].integer());
-  }
-
-  std::optional<std::uint64_t> lag;
-  if (head && position) lag = static_cast<std::uint64_t>(std::max<std::int64_t>(*head - *position, 0));
-  const auto& report = member.report;
-  if (!live.exists() && report && report->lag_bytes && !report->stale(now))
-    lag = std::min(lag.value_or(*report->lag_bytes), *report->lag_bytes);
-  return lag;
-}
-
-// Patroni before 3.0.4 does not say whether a replica streams.
-bool tells_replication_state(const Member& member) {
-  std::vector<int> version;
-  for (const auto part : split(JsonView(member.status)["version"].text(), '.'))
-    version.push_back(parse_integer<int>(part).value_or(0));
-  return version >= std::vector{3, 0, 4};
-}
-
-bool streams(const Cluster& cluster, const Member& member) {
-  if (JsonView(member.status)["tags"]["nostream"].is_true()) return true;
-  if (tells_replication_state(member)) return latest(member)["replication_state"].text() == "streaming";
-  return member.answer.is_null() || std::ranges::any_of(cluster.members, [&](const Member& sender) {
-           const JsonView link = JsonView(sender.answer)["replication"].find("application_name", member.name);
-           return link["state"].text() == "streaming";
-         });
+// The REST API gets a replica's timeline by a local replication login, which pg_hba.conf may not allow. The
+// annotation has it from the WAL receiver.
+std::optional<std::int64_t> timeline_of(const Member& member) {
+  const auto timeline = member.latest()["timeline"].integer();
+  return timeline ? timeline : JsonView(member.status)["timeline"].integer();
 }
 
 std::string fault_of_leader(const Member& leader) {
-  const std::string_view role = latest(leader)["role"].text();
+  const std::string_view role = leader.latest()["role"].text();
   if (role == "standby_leader") return "";
   if (role != "primary" && role != "master") return "has the lock but is not promoted";
   // Until then pg_rewind could not use it as its source.
@@ -112,137 +49,186 @@ std::string fault_of_replica(const Cluster& cluster, const Member& member, const
                              WallTime now) {
   const Member& leader = *cluster.leader();
   if (!leader.answer.is_null() && member.answer.is_null()) return "does not answer on Patroni's REST API";
-  if (latest(member)["role"].text() != "replica") return "is not a replica";
+  if (member.latest()["role"].text() != "replica") return "is not a replica";
+  // After a restart or a switchover, PostgreSQL starts no WAL receiver until it has replayed what it has.
+  if (is_delayed(cluster, member, now)) return "";
   if (!streams(cluster, member)) return "is not streaming";
-  if (!never_leads(member) && latest(member)["timeline"].integer() != latest(leader)["timeline"].integer())
+  if (may_lead(cluster, member, now) && timeline_of(member) && timeline_of(member) != timeline_of(leader))
     return "is not on the leader's timeline";
-  const auto lag = lag_of(cluster, member, now);
-  if (!lag) return "reports no WAL position";
-  return *lag > limits.max_lag.count ? "is " + terminal::bytes(*lag) + " behind" : "";
+  if (const auto lag = lag_of(cluster, member, now))
+    return *lag > limits.max_lag.count ? "is " + terminal::bytes(*lag) + " behind" : "";
+  // Agents that have been opted out cannot publish. The first pod without one brings all positions back to
+  // the annotations, and no switchover goes to a member whose lag is unknown.
+  if (limits.removing && has_agent(member.pod)) return "";
+  return "reports no WAL position, on Patroni's REST API or in its agent's Lease";
 }
 
-std::optional<Trouble> trouble_of(const Cluster& cluster, const Member& member, const Limits& limits,
-                                  WallTime now) {
-  const JsonView pod = member.pod;
-  const auto is_recent = [&](JsonView stamp) { return stamp.time() && now < *stamp.time() + limits.timeout; };
-  const auto trouble = [&](std::string_view text, bool passing, bool ours = false) {
-    return Trouble{fmt::format("{} {}", member.name, text), member.name, passing, ours};
+// A readiness probe may fail for as long as a replica is delayed.
+bool may_be_unready(const Cluster& cluster, const Member& member, WallTime now) {
+  return !member.answer.is_null() && is_delayed(cluster, member, now) &&
+         std::ranges::none_of(cluster.members,
+                              [&](const Member& other) { return member.comes_before(other); });
+}
+
+std::optional<Trouble> trouble_with_us(const Cluster& cluster, const Member& member, const Limits& limits,
+                                       WallTime now) {
+  const auto trouble = [&](std::string_view text, bool ours) {
+    return Trouble{fmt::format("{} {}", member.name, text), member.name, !ours, ours};
   };
-  if (!pod.exists()) return trouble("has no pod", true);
-  if (pod["metadata"]["deletionTimestamp"].exists()) return trouble("is terminating", true);
-
-  bool recent = is_recent(pod["metadata"]["creationTimestamp"]) ||
-                is_recent(JsonView(cluster.lock).annotation("acquireTime"));
+  const JsonView pod = member.pod;
+  if (!has_agent(pod) || pod["metadata"]["deletionTimestamp"].exists()) return std::nullopt;
+  if (const std::string broken = why_broken(pod); !broken.empty()) return trouble(broken, true);
+  if (limits.removing && is_patroni_down(cluster, member)) return trouble("does not run Patroni", true);
   for (const std::string& container : our_containers(pod)) {
-    const JsonView status = our_container_status(pod, container);
-    if (const std::string stuck = why_stuck(status); !stuck.empty())
-      return trouble(fmt::format("cannot start {} ({})", container, stuck), false, true);
-    if (!is_up(pod, container)) return trouble("is starting " + container, true);
-    recent = recent || is_recent(status["state"]["running"]["startedAt"]);
+    if (!is_up(pod, container) && !ignores_upgrade(member, limits, now))
+      return trouble("is starting " + container, false);
   }
-  if (!is_ready(pod)) return trouble("is not ready", recent);
-  if (member.status.is_null()) return trouble("has not joined the cluster", recent);
-  if (const std::string_view state = latest(member)["state"].text(); state != "running")
-    return trouble(fmt::format("has PostgreSQL in the state {}", in_quotes(state)), recent);
+  return std::nullopt;
+}
 
-  if (cluster.leader() == nullptr) return std::nullopt;
-  const std::string fault =
-      &member == cluster.leader() ? fault_of_leader(member) : fault_of_replica(cluster, member, limits, now);
-  return fault.empty() ? std::nullopt : std::optional(trouble(fault, recent));
+// The operator's condition, and not its spec: a reconciliation that began earlier may still delete a pod.
+bool is_operator_paused(const Cluster& cluster) {
+  return JsonView(cluster.operator_resource)["status"]["conditions"]
+             .find("type", "Progressing")["reason"]
+             .text() == "Paused";
+}
+
+// Percona's operator overwrites the PostgresCluster's spec.paused with its own resource's spec.unmanaged.
+std::string_view how_to_pause(const Cluster& cluster, const Member& member) {
+  const bool percona =
+      member.postgres_cluster()["apiVersion"].text().find(".percona.com/") != std::string_view::npos ||
+      JsonView(member.pod).label(kManagedByLabel).text() == "percona-postgresql-operator" ||
+      JsonView(cluster.operator_resource)["metadata"]["ownerReferences"]
+          .find("kind", "PerconaPGCluster")
+          .exists();
+  return percona ? "spec.unmanaged in the PerconaPGCluster" : "spec.paused in the PostgresCluster";
 }
 
 // Who is about to replace this member, or "".
 std::string_view who_rolls(const Cluster& cluster, const Member& member) {
   if (JsonView(member.pod).annotation("zalando-postgres-operator-rolling-update-required").text() == "true")
     return "its operator";
-  if (!member.is_outdated()) return "";
+  if (!member.is_outdated() || member.is_below_partition()) return "";
   if (JsonView(member.stateful_set)["spec"]["updateStrategy"]["type"].text() != "OnDelete")
     return "its StatefulSet";
   // Other operators leave an outdated pod for later.
-  return member.postgres_cluster().exists() && !cluster.operator_paused ? "its operator" : "";
+  return member.postgres_cluster().exists() && !is_operator_paused(cluster) ? "its operator" : "";
 }
 
 }  // namespace
 
+std::optional<Trouble> database_trouble(const Cluster& cluster, const Member& member, const Limits& limits,
+                                        WallTime now) {
+  const JsonView pod = member.pod;
+  const auto is_recent = [&](JsonView stamp) { return stamp.time() && now < *stamp.time() + limits.timeout; };
+  bool recent = !pod.exists() || pod["metadata"]["deletionTimestamp"].exists() ||
+                is_recent(pod["metadata"]["creationTimestamp"]) ||
+                is_recent(JsonView(cluster.lock).annotation("acquireTime"));
+  for (const std::string& container : our_containers(pod))
+    recent = recent || is_recent(our_container_status(pod, container)["state"]["running"]["startedAt"]);
+  const auto trouble = [&](std::string_view text) {
+    return Trouble{fmt::format("{} {}", member.name, text), member.name, recent};
+  };
+  if (!pod.exists()) return trouble("has no pod");
+  if (pod["metadata"]["deletionTimestamp"].exists()) return trouble("is terminating");
+  if (!is_ready_but_for_us(pod) && !may_be_unready(cluster, member, now)) return trouble("is not ready");
+  if (member.status.is_null()) return trouble("has not joined the cluster");
+  if (const std::string_view state = member.latest()["state"].text(); state != "running")
+    return trouble(fmt::format("has PostgreSQL in the state {}", in_quotes(state)));
+
+  if (cluster.leader() == nullptr) return std::nullopt;
+  const std::string fault =
+      &member == cluster.leader() ? fault_of_leader(member) : fault_of_replica(cluster, member, limits, now);
+  return fault.empty() ? std::nullopt : std::optional(trouble(fault));
+}
+
 std::vector<Trouble> find_troubles(const Cluster& cluster, const Limits& limits, WallTime now) {
   std::vector<Trouble> troubles;
-  const JsonView failover = cluster.failover;
-  if (failover.annotation("leader").exists() || failover.annotation("member").exists()) {
-    troubles.push_back({"a switchover is under way", "", true});
-  } else if (cluster.leader() == nullptr) {
-    troubles.push_back({"there is no leader", "", false});
-  }
   for (const Member& member : cluster.members) {
-    if (auto trouble = trouble_of(cluster, member, limits, now)) troubles.push_back(std::move(*trouble));
+    auto trouble = trouble_with_us(cluster, member, limits, now);
+    if (!trouble) trouble = database_trouble(cluster, member, limits, now);
+    if (trouble) troubles.push_back(std::move(*trouble));
   }
   // A member on its own has no leader while it restarts.
-  if (cluster.members.size() == 1 && troubles.size() == 2) troubles.erase(troubles.begin());
+  if (cluster.identity.store.empty() || (cluster.members.size() == 1 && !troubles.empty())) return troubles;
+  if (is_switching_over(cluster) && !cluster.abandoned) {
+    troubles.insert(troubles.begin(), {"a switchover is under way", "", true});
+  } else if (cluster.leader() == nullptr || cluster.abandoned) {
+    troubles.insert(troubles.begin(), {"there is no leader", "", false});
+  }
   return troubles;
+}
+
+bool is_patroni_down(const Cluster& cluster, const Member& member) {
+  const JsonView pod = member.pod;
+  const JsonView container = pod["spec"]["containers"].find("name", member.local.container);
+  const JsonView status = pod["status"]["containerStatuses"].find("name", member.local.container);
+  // A Patroni that keeps its state in etcd writes no status, however well it runs.
+  if (!container.exists() || (member.report && member.report->reason == "other_store")) return false;
+  if (!status["state"]["running"].exists()) return true;
+  if (!member.answer.is_null()) return false;
+  // A container that has been restarted leaves the status of its last life on the pod.
+  if (!member.status.is_null()) return cluster.abandoned && member.refuses_connections;
+  const bool shows_life = (container["readinessProbe"].exists() && status["ready"].is_true()) ||
+                          (member.report && member.report->state == "running");
+  return !shows_life && (member.refuses_connections || !cluster.identity.store.empty());
+}
+
+bool ignores_upgrade(const Member& member, const Limits& limits, WallTime now) {
+  const JsonView pod = member.pod;
+  const auto awaits = [&](const std::string& container) { return awaits_restart(pod, container); };
+  if (std::ranges::none_of(our_containers(pod), awaits)) return false;
+  const Duration patience =
+      member.restarts_sidecars ? limits.timeout : std::min(kKubeletPatience, limits.timeout / 2);
+  return member.restarts_sidecars == false ||
+         pod.annotation(kRestartingSinceAnnotation).time() < now - patience;
+}
+
+bool is_switching_over(const Cluster& cluster) {
+  const JsonView failover = cluster.failover;
+  return failover.annotation("leader").exists() || failover.annotation("member").exists();
 }
 
 std::string why_hands_off(const Cluster& cluster) {
   if (is_on(JsonView(cluster.config)["pause"])) return "Patroni is paused";
-  if (JsonView(cluster.failover).annotation("scheduled_at").exists()) return "a switchover is scheduled";
+  return JsonView(cluster.failover).annotation("scheduled_at").exists() ? "a switchover is scheduled" : "";
+}
+
+std::string why_rolled_by_others(const Cluster& cluster) {
   for (const Member& member : cluster.members) {
     const std::string_view who = who_rolls(cluster, member);
     if (who.empty()) continue;
-    return fmt::format("{} is rolling it, and has yet to replace {}{}", who, member.name,
-                       member.postgres_cluster().exists()
-                           ? "; if that is stuck, set spec.paused in the PostgresCluster"
-                           : "");
+    std::string text = fmt::format("{} is rolling it, and has yet to replace {}", who, member.name);
+    if (member.postgres_cluster().exists())
+      text.append("; if that is stuck, set ").append(how_to_pause(cluster, member));
+    return text;
   }
   return "";
 }
 
-bool is_synchronous_standby(const Cluster& cluster, const Member& member) {
-  const JsonView sync = cluster.sync;
-  if (!in_synchronous_mode(cluster) ||
-      sync.annotation("leader").text() != JsonView(cluster.lock).annotation("leader").text()) {
-    return false;
-  }
-  return std::ranges::any_of(split(sync.annotation("sync_standby").text(), ','),
-                             [&](std::string_view name) { return trim(name) == member.name; });
-}
-
-bool may_lead(const Cluster& cluster, const Member& member) {
-  return !never_leads(member) && !(in_synchronous_mode(cluster) && never_synchronous(member));
-}
-
-const Member* choose_candidate(const Cluster& cluster, WallTime now) {
+const Member* choose_candidate(const Cluster& cluster, const Limits& limits, WallTime now) {
   if (cluster.leader() == nullptr) return nullptr;
-  const auto rank = [&](const Member& member) {
-    return std::tuple(-number(JsonView(member.status)["tags"]["failover_priority"]).value_or(1),
-                      lag_of(cluster, member, now).value_or(UINT64_MAX));
-  };
-  const Member* best = nullptr;
+  std::vector<const Member*> healthy;
   for (const Member& member : cluster.members) {
-    if (&member == cluster.leader() || !may_lead(cluster, member)) continue;
-    if (in_synchronous_mode(cluster) && !is_synchronous_standby(cluster, member)) continue;
-    if (best == nullptr || rank(member) < rank(*best)) best = &member;
+    if (!database_trouble(cluster, member, limits, now)) healthy.push_back(&member);
   }
-  return best;
-}
-
-bool is_needed_for_commits(const Cluster& cluster, const Member& replica) {
-  if (!in_synchronous_mode(cluster) || !is_on(JsonView(cluster.config)["synchronous_mode_strict"]))
-    return false;
-  // One of the others leads, and another must confirm.
-  return std::ranges::count_if(cluster.members, [&](const Member& other) {
-           return &other != &replica && !never_synchronous(other);
-         }) < 2;
+  return best_candidate(cluster, healthy, now);
 }
 
 std::string fingerprint(const Cluster& cluster) {
-  std::string text = JsonView(cluster.lock).annotation("leader").str();
-  text +=
-      fmt::format(" {} {}", JsonView(cluster.failover).annotation("member").text(), why_hands_off(cluster));
-  text += JsonView(cluster.failover).annotation("leader").text();
+  const JsonView failover = cluster.failover;
+  std::string text = fmt::format("{} {} {} {} {}", JsonView(cluster.lock).annotation("leader").text(),
+                                 failover.annotation("member").text(), failover.annotation("leader").text(),
+                                 why_hands_off(cluster), why_rolled_by_others(cluster));
   for (const Member& member : cluster.members) {
     const JsonView pod = member.pod;
-    text += fmt::format(" {} {} {} {}", member.uid(), pod["metadata"]["deletionTimestamp"].text(),
-                        is_ready(pod), JsonView(member.status)["state"].text());
+    const JsonView status = member.status;
+    text += fmt::format(" {} {} {} {} {} {}", member.uid(), pod["metadata"]["deletionTimestamp"].text(),
+                        is_ready(pod), status["state"].text(), status["role"].text(),
+                        status["replication_state"].text() == "streaming");
     for (const char* list : {"initContainerStatuses", "containerStatuses"}) {
-      for (const JsonView status : pod["status"][list].items()) text += ' ' + status["containerID"].str();
+      for (const JsonView container : pod["status"][list].items())
+        text += ' ' + container["containerID"].str();
     }
   }
   return text;

@@ -1,42 +1,11 @@
 #include "tools/rollout/injection.hpp"
 
 #include <map>
-#include <set>
 
 #include "base/names.hpp"
+#include "base/text.hpp"
 
 namespace hush::rollout {
-namespace {
-
-namespace json = boost::json;
-
-using Traits = std::map<std::string, json::value>;
-
-// Whatever the injector decides, but for the image. Other webhooks add variables and mounts of their own,
-// which may differ from pod to pod, and the token's volume has a random name.
-Traits traits_of(JsonView pod, std::string_view name) {
-  const JsonView container = our_container(pod, name);
-  Traits traits;
-  for (const char* field : {"command", "args", "imagePullPolicy", "restartPolicy", "ports", "lifecycle",
-                            "startupProbe", "resources", "securityContext"}) {
-    traits[field] = container[field].copy();
-  }
-  for (const JsonView variable : container["env"].items()) {
-    const std::string key = variable["name"].str();
-    if (key.starts_with("HUSH_") || key == "PGUSER" || key == "PGPASSWORD") traits[key] = variable.copy();
-  }
-  for (const JsonView mount : container["volumeMounts"].items()) {
-    const std::string path = mount["mountPath"].str();
-    if (!path.starts_with("/run/patroni-hush/")) continue;
-    const std::string_view volume = mount["name"].text();
-    const JsonView ours =
-        volume.starts_with(kSidecar) ? pod["spec"]["volumes"].find("name", volume) : JsonView();
-    traits[path] = json::array{mount["subPath"].copy(), mount["readOnly"].copy(), ours.copy()};
-  }
-  return traits;
-}
-
-}  // namespace
 
 JsonView our_container(JsonView pod, std::string_view name) {
   return pod["spec"]["initContainers"].find("name", name);
@@ -58,29 +27,20 @@ std::vector<std::string> our_containers(JsonView pod) {
   return names;
 }
 
-std::vector<std::string> differences(JsonView pod, JsonView wanted) {
-  if (our_containers(pod) != our_containers(wanted)) return {"the spare"};
-  std::set<std::string> found;
-  for (const std::string& name : our_containers(wanted)) {
-    Traits present = traits_of(pod, name);
-    Traits future = traits_of(wanted, name);
-    for (const auto& [key, value] : future) {
-      if (present[key] != value) found.insert(key);
-    }
-    for (const auto& [key, value] : present) {
-      if (future[key] != value) found.insert(key);
-    }
-  }
-  if (pod["spec"]["hostAliases"].value() != wanted["spec"]["hostAliases"].value())
-    found.insert("hostAliases");
-  return {found.begin(), found.end()};
+std::string_view requested_image(JsonView pod) {
+  const JsonView noted = pod.annotation(kRequestedImageAnnotation);
+  return (noted.exists() && has_agent(pod) ? noted : our_container(pod, kSidecar)["image"]).text();
+}
+
+bool awaits_restart(JsonView pod, std::string_view container) {
+  const JsonView status = our_container_status(pod, container);
+  const std::string_view doomed = pod.annotation(kRestartingAnnotation).text();
+  return status["state"]["running"].exists() && !doomed.empty() && doomed == status["containerID"].text();
 }
 
 bool is_up(JsonView pod, std::string_view container) {
   const JsonView status = our_container_status(pod, container);
-  const std::string_view doomed = pod.annotation(kRestartingAnnotation).text();
-  return status["state"]["running"].exists() && status["ready"].is_true() &&
-         (doomed.empty() || doomed != status["containerID"].text());
+  return status["state"]["running"].exists() && status["ready"].is_true() && !awaits_restart(pod, container);
 }
 
 std::string why_stuck(JsonView container_status) {
@@ -90,7 +50,27 @@ std::string why_stuck(JsonView container_status) {
   return stuck ? reason : "";
 }
 
-bool is_changing(const json::array& webhook_pods, std::chrono::system_clock::time_point now) {
+std::string why_broken(JsonView pod) {
+  for (const std::string& container : our_containers(pod)) {
+    const JsonView status = our_container_status(pod, container);
+    std::string reason = why_stuck(status);
+    // Between two back-offs, the kubelet shows a container that keeps crashing as terminated.
+    if (status["state"]["terminated"]["exitCode"].integer().value_or(0) != 0 &&
+        status["restartCount"].integer() >= 2)
+      reason = "CrashLoopBackOff";
+    if (!reason.empty()) return std::string("cannot start ").append(container).append(" (" + reason + ")");
+  }
+  return "";
+}
+
+std::optional<bool> restarts_sidecars(std::string_view version) {
+  const auto parts = split(version, '.');
+  const auto minor = parts.size() > 2 && parts[0] == "v1" ? parse_integer<int>(parts[1]) : std::nullopt;
+  // https://github.com/kubernetes/kubernetes/pull/126525
+  return minor ? std::optional(*minor >= 32) : std::nullopt;
+}
+
+bool is_changing(const boost::json::array& webhook_pods, std::chrono::system_clock::time_point now) {
   std::map<std::string, std::string_view> revisions;
   for (const JsonView pod : webhook_pods) {
     const std::string_view phase = pod["status"]["phase"].text();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -10,9 +11,10 @@
 // Our part of a pod: what it has, and how that differs from what it should have.
 namespace hush::rollout {
 
-// Holds the ID of the container that an upgrade in place is to end, so that any later run can tell whether
-// the kubelet has got round to it.
+// The ID of the container that an upgrade in place is to end, and when that was asked for. By these any later
+// run can tell whether the kubelet has got round to it.
 inline constexpr std::string_view kRestartingAnnotation = "rollout.patroni-hush/restarting";
+inline constexpr std::string_view kRestartingSinceAnnotation = "rollout.patroni-hush/restarting-since";
 
 // One of our containers in a pod or a pod template.
 JsonView our_container(JsonView pod, std::string_view name);
@@ -22,14 +24,24 @@ bool has_agent(JsonView pod);
 // Those that the pod has, in the order in which they start.
 std::vector<std::string> our_containers(JsonView pod);
 
-// What the pod must be replaced for, such as "HUSH_MODE". Empty if at most our images differ.
-std::vector<std::string> differences(JsonView pod, JsonView wanted);
+// The agent's image as the chart names it, or "" if the pod has no agent.
+std::string_view requested_image(JsonView pod);
+
+// Whether the container has been given another image, and still runs the old one.
+bool awaits_restart(JsonView pod, std::string_view container);
 
 // Whether the container runs, and is not about to be restarted with another image.
 bool is_up(JsonView pod, std::string_view container);
 
 // Why a container does not start, such as "ImagePullBackOff", or "" if there is no sign that it will not.
 std::string why_stuck(JsonView container_status);
+
+// "cannot start patroni-hush (CrashLoopBackOff)", or "" if neither of our containers is in such a state.
+std::string why_broken(JsonView pod);
+
+// Whether a kubelet of this version, such as "v1.31.4-eks", restarts a sidecar that is given a new image.
+// Empty if the text is no version.
+std::optional<bool> restarts_sidecars(std::string_view version);
 
 // Whether pods from two revisions of the webhook's Deployment may answer. `helm upgrade --wait` returns while
 // the old ones are still terminating, and the API server goes on using its connections to them.

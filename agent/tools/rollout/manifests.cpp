@@ -10,19 +10,6 @@
 namespace hush::rollout {
 namespace {
 
-void copy_fields(JsonView from, json::value& to, std::initializer_list<std::string_view> keys) {
-  for (const std::string_view key : keys) {
-    if (from[key].exists()) set(to, key, from[key].copy());
-  }
-}
-
-json::value owner(std::string_view version, std::string_view kind, JsonView object) {
-  return {{"apiVersion", version},
-          {"kind", kind},
-          {"name", object.name()},
-          {"uid", object["metadata"]["uid"].text()}};
-}
-
 std::string micro_time(status::WallTime time) {
   return fmt::format("{:%FT%T}.000000Z", fmt::gmtime(std::chrono::system_clock::to_time_t(time)));
 }
@@ -33,62 +20,17 @@ json::value text_or_null(std::string_view text) {
 
 }  // namespace
 
-json::value successor_of(const Member& member) {
-  const JsonView stateful_set = member.stateful_set;
-  json::value pod = {{"apiVersion", "v1"}, {"kind", "Pod"}};
-  copy_fields(stateful_set["spec"]["template"], pod, {"metadata", "spec"});
-
-  json::value& metadata = ensure_object(pod, {"metadata"});
-  metadata.as_object().erase("name");
-  metadata.as_object().erase("namespace");
-  set(metadata, "generateName", json::string(stateful_set.name() + "-"));
-  json::value controller = owner("apps/v1", "StatefulSet", stateful_set);
-  set(controller, "controller", true);
-  set(metadata, "ownerReferences", one(controller));
-  set(ensure_object(metadata, {"labels"}), "statefulset.kubernetes.io/pod-name", json::string(member.name));
-
-  json::value& spec = ensure_object(pod, {"spec"});
-  set(spec, "hostname", json::string(member.name));
-  set(spec, "subdomain", stateful_set["spec"]["serviceName"].text());
-  for (const JsonView claim : stateful_set["spec"]["volumeClaimTemplates"].items()) {
-    const json::object source = {{"claimName", claim.name() + "-" + member.name}};
-    put_item(ensure_list(spec, "volumes"), "name",
-             {{"name", claim.name()}, {"persistentVolumeClaim", source}});
+void copy_fields(JsonView from, json::value& to, std::initializer_list<std::string_view> keys) {
+  for (const std::string_view key : keys) {
+    if (from[key].exists()) set(to, key, from[key].copy());
   }
-  return pod;
 }
 
-json::value trial_pod(const Member& member, JsonView wanted, const std::string& image, bool scheduled,
-                      JsonView lock) {
-  const JsonView present = member.pod;
-  const JsonView model = has_agent(wanted) ? wanted : present;
-  json::value container = {{"name", "trial"}, {"image", image}, {"args", one("--version")}};
-  copy_fields(our_container(model, kSidecar), container, {"imagePullPolicy", "resources", "securityContext"});
-
-  json::value spec = {{"containers", one(container)},
-                      {"restartPolicy", "Never"},
-                      {"automountServiceAccountToken", false},
-                      {"terminationGracePeriodSeconds", 1}};
-  // A running pod pulls with the Secrets that it has.
-  copy_fields((scheduled ? wanted : present)["spec"], spec,
-              {"imagePullSecrets", "serviceAccountName", "securityContext", "tolerations", "runtimeClassName",
-               "schedulerName", "nodeSelector"});
-  const json::value node = present["spec"]["nodeName"].copy();
-  if (scheduled) {
-    const json::value is_node = {{"key", "metadata.name"}, {"operator", "In"}, {"values", one(node)}};
-    set(ensure_object(spec, {"affinity", "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution"}),
-        "nodeSelectorTerms", one(json::object{{"matchFields", one(is_node)}}));
-  } else {
-    set(spec, "nodeName", node);
-  }
-
-  const json::value labels = {{"app.kubernetes.io/name", "patroni-hush-trial"},
-                              {kInjectKey, "false"},
-                              {"sidecar.istio.io/inject", "false"}};
-  const json::value metadata = {{"generateName", "patroni-hush-trial-"},
-                                {"labels", labels},
-                                {"ownerReferences", one(owner("coordination.k8s.io/v1", "Lease", lock))}};
-  return {{"apiVersion", "v1"}, {"kind", "Pod"}, {"metadata", metadata}, {"spec", spec}};
+json::value owned_by_lock(JsonView lease) {
+  return {{"apiVersion", "coordination.k8s.io/v1"},
+          {"kind", "Lease"},
+          {"name", lease.name()},
+          {"uid", lease["metadata"]["uid"].text()}};
 }
 
 json::value eviction_of(JsonView pod) {
@@ -99,11 +41,16 @@ json::value eviction_of(JsonView pod) {
   return eviction;
 }
 
-json::value image_patch(JsonView pod, const std::string& container, const std::string& image, bool restarts) {
+json::value image_patch(JsonView pod, const std::string& container, const std::string& image, bool restarts,
+                        status::WallTime now) {
   json::value patch = json::object{};
   set(ensure_object(patch, {"metadata"}), "uid", pod["metadata"]["uid"].text());
   set(ensure_object(patch, {"metadata", "annotations"}), kRestartingAnnotation,
       text_or_null(restarts ? our_container_status(pod, container)["containerID"].text() : ""));
+  set(ensure_object(patch, {"metadata", "annotations"}), kRestartingSinceAnnotation,
+      text_or_null(restarts ? micro_time(now) : ""));
+  // It named the image that the pod was made with.
+  set(ensure_object(patch, {"metadata", "annotations"}), kRequestedImageAnnotation, nullptr);
   set(ensure_object(patch, {"spec"}), "initContainers", one({{"name", container}, {"image", image}}));
   return patch;
 }

@@ -8,20 +8,16 @@
 // The bodies of the requests that a rollout makes.
 namespace hush::rollout {
 
-// The pod that the member's StatefulSet would make, but for its name, which is taken. For a dry run.
-boost::json::value successor_of(const Member& member);
+void copy_fields(JsonView from, boost::json::value& to, std::initializer_list<std::string_view> keys);
 
-// A pod that runs `image` with --version on the member's node, which leaves the image there. It is owned by
-// `lock`, and has none of the member's labels. With `scheduled` it goes through the scheduler, which tells
-// whether the node takes such pods just now.
-boost::json::value trial_pod(const Member& member, JsonView wanted, const std::string& image, bool scheduled,
-                             JsonView lock);
+// A reference to the Lease below, for an object that is to go with it.
+boost::json::value owned_by_lock(JsonView lease);
 
 boost::json::value eviction_of(JsonView pod);
 
 // A strategic merge patch. With `restarts`, it notes which container has to end.
 boost::json::value image_patch(JsonView pod, const std::string& container, const std::string& image,
-                               bool restarts);
+                               bool restarts, status::WallTime now);
 
 // Patroni's failover key, as patronictl writes it when the REST API is out of reach: a whole object, or a
 // merge patch for the one that exists. With no candidate it withdraws the request.

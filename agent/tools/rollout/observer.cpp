@@ -5,11 +5,10 @@
 
 #include <fmt/core.h>
 
+#include "base/json_edit.hpp"
 #include "base/names.hpp"
 #include "base/text.hpp"
-#include "injector/inject/inject.hpp"
 #include "tools/rollout/injection.hpp"
-#include "tools/rollout/manifests.hpp"
 
 namespace hush::rollout {
 namespace {
@@ -18,15 +17,33 @@ namespace {
 constexpr std::string_view kMetadataOnly =
     "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
 
+constexpr Duration kPatroniTimeout = 5s;
+// A firewall that drops packets would otherwise make every look slow.
+constexpr Duration kProxyRest = 1min;
+// Between two looks, for the leader lock to count as watched.
+constexpr Duration kLongestGap = 15s;
+
 // Patroni guards only the requests that change something, so GET /patroni needs no login.
 std::string proxy_path(const Member& member) {
-  const std::string_view url = JsonView(member.status)["api_url"].text();
+  std::string url = JsonView(member.status)["api_url"].str();
+  if (url.empty()) url = member.local.variable("PATRONI_RESTAPI_LISTEN");
+  if (url.empty()) url = ":8008";
   const std::size_t colon = url.rfind(':');
   const auto port = parse_integer<std::uint16_t>(url.substr(colon + 1, url.find('/', colon) - colon - 1));
   const JsonView pod = member.pod;
   if (!port || pod["status"]["phase"].text() != "Running") return "";
   return fmt::format("{}/{}:{}:{}/proxy/patroni", kube::path("v1", pod.namespace_name(), "pods"),
                      url.starts_with("https:") ? "https" : "http", net::percent_encode(member.name), *port);
+}
+
+// Null too if it may not be read.
+Task<json::value> get_if_allowed(cluster::Session& session, std::string path) {
+  try {
+    co_return co_await get_if_exists(session, std::move(path));
+  } catch (const Failure& failure) {
+    if (!failure.refused(403)) throw;
+  }
+  co_return json::value();
 }
 
 }  // namespace
@@ -40,6 +57,9 @@ Task<json::value> get_if_exists(cluster::Session& session, std::string path) {
   }
   co_return json::value();
 }
+
+Observer::Observer(cluster::Session& session)
+    : session_(session), patroni_(session.impatient_client(kPatroniTimeout)) {}
 
 Task<json::array> Observer::list_metadata(std::string path) {
   net::Request request{.target = std::move(path)};
@@ -65,7 +85,7 @@ Task<std::vector<Identity>> Observer::discover() {
   std::map<std::string, Inventory> inventories;
   const std::function<void(std::string_view)> keep = [&](std::string_view item) {
     const json::value pod = parse_json(item);
-    if (!has_patroni_status(pod)) return;
+    if (!is_member_pod(pod)) return;
     inventories[JsonView(pod).namespace_name()].pods.push_back(
         json::object{{"metadata", pod.at("metadata")}});
   };
@@ -87,22 +107,55 @@ Task<std::vector<Identity>> Observer::discover() {
   co_return clusters;
 }
 
-Task<json::value> Observer::read_stored(const Identity& identity, const std::string& name) {
-  return get_if_exists(session_, kube::path("v1", identity.name_space, identity.store, name));
+Task<json::value> Observer::read_stored(const Identity& identity, std::string name) {
+  if (identity.store.empty()) co_return json::value();
+  co_return co_await get_if_exists(session_, kube::path("v1", identity.name_space, identity.store, name));
 }
 
-Task<bool> Observer::is_operator_paused(const Cluster& cluster) {
+Task<json::value> Observer::read_once(std::string path) {
+  if (!constants_.contains(path)) {
+    json::value object = co_await get_if_allowed(session_, path);
+    constants_[path] = std::move(object);
+  }
+  co_return constants_.at(path);
+}
+
+Task<> Observer::read_operator(Cluster& cluster) {
   for (const Member& member : cluster.members) {
     const JsonView owner = member.postgres_cluster();
     if (!owner.exists() || !member.is_outdated()) continue;
     const std::string path = kube::path(owner["apiVersion"].text(), cluster.identity.name_space,
                                         "postgresclusters", owner["name"].text());
-    const json::value resource = co_await get_if_exists(session_, path);
-    // The condition, and not spec.paused: a reconciliation that began earlier may still delete a pod.
-    co_return JsonView(resource)["status"]["conditions"].find("type", "Progressing")["reason"].text() ==
-        "Paused";
+    cluster.operator_resource = co_await get_if_exists(session_, path);
+    co_return;
   }
-  co_return false;
+}
+
+Task<> Observer::read_surroundings(Member& member) {
+  const JsonView stateful_set = member.stateful_set;
+  if (member.next_revision() != stateful_set["status"]["updateRevision"].text()) {
+    const json::value revision = co_await session_.get(
+        kube::path("apps/v1", stateful_set.namespace_name(), "controllerrevisions", member.next_revision()));
+    set(member.stateful_set.at("spec"), "template", JsonView(revision)["data"]["spec"]["template"].copy());
+  }
+  const JsonView pod = member.pod;
+  if (!pod.exists()) co_return;
+  if (!local_configs_.contains(member.uid())) {
+    ConfigMaps config_maps;
+    for (const std::string& name : config_maps_of(pod))
+      config_maps[name] =
+          co_await get_if_allowed(session_, kube::path("v1", pod.namespace_name(), "configmaps", name));
+    local_configs_[member.uid()] = read_local_config(pod, config_maps);
+  }
+  member.local = local_configs_.at(member.uid());
+
+  if (!has_agent(pod) || !pod["spec"]["nodeName"].exists()) co_return;
+  const json::value node = co_await read_once(kube::path("v1", "", "nodes", pod["spec"]["nodeName"].text()));
+  member.restarts_sidecars = restarts_sidecars(JsonView(node)["status"]["nodeInfo"]["kubeletVersion"].text());
+  if (member.restarts_sidecars) co_return;
+  // No kubelet is newer than the API server.
+  const json::value server = co_await read_once("/version");
+  if (restarts_sidecars(JsonView(server)["gitVersion"].text()) == false) member.restarts_sidecars = false;
 }
 
 Task<> Observer::read_report(Member& member) {
@@ -116,15 +169,62 @@ Task<> Observer::read_report(Member& member) {
   member.report = own_report(member, object);
 }
 
-Task<> Observer::ask_patroni(Member& member) {
+// Returns false if it was too slow.
+Task<bool> Observer::ask_patroni(Member& member) {
   const std::string path = proxy_path(member);
-  if (path.empty() || !use_proxy_) co_return;
+  if (path.empty()) co_return true;
+  const Instant deadline = Clock::now() + kPatroniTimeout;
   try {
-    json::value answer = co_await session_.get(path);
+    json::value answer = parse_json(co_await patroni_.get(path));
     if (JsonView(answer)["state"].exists()) member.answer = std::move(answer);
   } catch (const Failure& failure) {
     if (failure.kind == Failure::Kind::advice) throw;
+    // The API server's proxy tells this from a firewall or a failed handshake only in words.
+    member.refuses_connections =
+        failure.refused() && std::string_view(failure.what()).ends_with("connection refused");
   }
+  co_return !member.answer.is_null() || Clock::now() < deadline;
+}
+
+// The leader first, so that the time between two answers is not taken for lag.
+Task<> Observer::ask_members(Cluster& cluster) {
+  Memory& memory = memories_[cluster.identity.qualified_name()];
+  if (Clock::now() < memory.ask_again) co_return;
+  std::vector<Member*> members;
+  members.reserve(cluster.members.size());
+  for (Member& member : cluster.members)
+    members.insert(&member == cluster.leader() ? members.begin() : members.end(), &member);
+  for (Member* member : members) {
+    const bool in_time = co_await ask_patroni(*member);
+    if (member != members.front()) continue;
+    if (!in_time) memory.ask_again = Clock::now() + kProxyRest;
+    // The way is barred for all, and annotations and reports have to do.
+    if (!in_time || (member == cluster.leader() && member->answer.is_null() && !member->refuses_connections))
+      co_return;
+  }
+}
+
+void Observer::time_lock(Cluster& cluster) {
+  Memory& memory = memories_[cluster.identity.qualified_name()];
+  const JsonView lock = cluster.lock;
+  const std::string present = lock.annotation("leader").str() + ' ' + lock.annotation("renewTime").str();
+  // While we could not reach the API server, the leader may not have either.
+  const bool gap =
+      Clock::now() > memory.last_seen + kLongestGap && memory.last_seen <= memory.lock_since + cluster.ttl();
+  if (present != memory.lock || gap) memory.lock_since = Clock::now();
+  if (present != memory.lock) memory.lock_has_changed = !memory.lock.empty();
+  memory.lock = present;
+  memory.last_seen = Clock::now();
+  cluster.abandoned = !cluster.identity.store.empty() && memory.last_seen > memory.lock_since + cluster.ttl();
+}
+
+bool Observer::may_be_abandoned(const Cluster& cluster) const {
+  const Member* leader = cluster.leader();
+  const bool expired = JsonView(cluster.lock).annotation("renewTime").time() <
+                       std::chrono::system_clock::now() - cluster.ttl();
+  return !cluster.identity.store.empty() && !cluster.abandoned &&
+         (expired || leader == nullptr || leader->refuses_connections) &&
+         !memories_.at(cluster.identity.qualified_name()).lock_has_changed;
 }
 
 Task<Cluster> Observer::glance(Identity identity) {
@@ -145,74 +245,26 @@ Task<Cluster> Observer::glance(Identity identity) {
   cluster.members = find_members(pods, sets);
   identity.stateful_sets.assign(names.begin(), names.end());
   cluster.identity = identity;
-  cluster.operator_paused = co_await is_operator_paused(cluster);
+  co_await read_operator(cluster);
 
-  const std::string config_name = identity.name + "-config";
-  const std::string sync_name = identity.name + "-sync";
-  const std::string failover_name = identity.name + "-failover";
-  const std::string lock_name = identity.lock_name();
-  const json::value config = co_await read_stored(identity, config_name);
+  const json::value config = co_await read_stored(identity, identity.name + "-config");
   cluster.config = parse_json(JsonView(config).annotation("config").text());
-  cluster.sync = co_await read_stored(identity, sync_name);
+  cluster.sync = co_await read_stored(identity, identity.name + "-sync");
   // Before the lock: a request that has gone by then has either been refused or changed the leader.
-  cluster.failover = co_await read_stored(identity, failover_name);
-  cluster.lock = co_await read_stored(identity, lock_name);
+  cluster.failover = co_await read_stored(identity, identity.name + "-failover");
+  cluster.lock = co_await read_stored(identity, identity.lock_name());
   co_return cluster;
 }
 
 Task<Cluster> Observer::look(Identity identity) {
-  Cluster cluster = co_await glance(identity);
-  for (Member& member : cluster.members) co_await read_report(member);
-
-  // The leader first, so that the time between two answers is not taken for lag. If it cannot be asked,
-  // the way is barred for all, and annotations and reports have to do.
-  const auto leader =
-      std::ranges::find_if(cluster.members, [&](const Member& m) { return &m == cluster.leader(); });
-  if (leader == cluster.members.end()) co_return cluster;
-  const Instant asked = Clock::now();
-  co_await ask_patroni(*leader);
-  if (leader->answer.is_null()) {
-    // A firewall that drops packets would make every look this slow.
-    if (Clock::now() - asked > 10s) use_proxy_ = false;
-    co_return cluster;
-  }
+  Cluster cluster = co_await glance(std::move(identity));
+  time_lock(cluster);
   for (Member& member : cluster.members) {
-    if (member.answer.is_null()) co_await ask_patroni(member);
+    co_await read_surroundings(member);
+    co_await read_report(member);
   }
+  co_await ask_members(cluster);
   co_return cluster;
-}
-
-Task<Admission> Observer::dry_run(const Member& member) {
-  const std::string path =
-      kube::path("v1", JsonView(member.stateful_set).namespace_name(), "pods") + "?dryRun=All";
-  const json::value successor = successor_of(member);
-  Admission admission;
-  try {
-    admission.pod = co_await session_.post(path, successor);
-  } catch (const Failure& failure) {
-    if (!failure.refused() || failure.refused(401) || failure.refused(429)) throw;
-    admission.refusal = failure.what();
-  }
-  co_return admission;
-}
-
-Task<Admissions> Observer::admit(const Cluster& cluster, const Goal& goal) {
-  const std::string path = kube::path("v1", "", "namespaces", cluster.identity.name_space);
-  const json::value name_space = co_await session_.get(path);
-  std::map<std::string, Admission> by_set;
-  Admissions admissions;
-  for (const Member& member : cluster.members) {
-    const JsonView set = member.stateful_set;
-    const json::value model = set.exists() ? set["spec"]["template"].copy() : member.pod;
-    const bool opted_in = inject::opted_in(model, JsonView(name_space).label(kInjectKey).text());
-    if (set.exists() && needs_dry_run(member, opted_in, goal) && !by_set.contains(set.name())) {
-      Admission admission = co_await dry_run(member);
-      by_set.emplace(set.name(), std::move(admission));
-    }
-    if (by_set.contains(set.name())) admissions[member.name] = by_set.at(set.name());
-    admissions[member.name].opted_in = opted_in;
-  }
-  co_return admissions;
 }
 
 }  // namespace hush::rollout

@@ -5,8 +5,10 @@
 #include <fmt/core.h>
 
 #include "base/names.hpp"
+#include "tools/rollout/cost.hpp"
 #include "tools/rollout/injection.hpp"
-#include "tools/terminal/human.hpp"
+#include "tools/rollout/repair.hpp"
+#include "tools/rollout/replication.hpp"
 
 namespace hush::rollout {
 namespace {
@@ -29,8 +31,11 @@ std::string why_not_back(const Member& member, const Admission& admission, const
     return fmt::format("a new {} would be refused: {}", member.name, admission.refusal);
   if (const std::string_view image = unexpected_image(admission, goal); !image.empty())
     return fmt::format("the webhook injects {}, not {}", image, goal.image);
-  if (has_agent(admitted) != goal.remove) return "";
-  if (goal.remove) {
+  if (!goal.removes() && has_agent(admitted) && !admitted.annotation(kStampAnnotation).exists())
+    return "its agent would come from an older release than this command; upgrade the chart, or run `inject` "
+           "again";
+  if (has_agent(admitted) != goal.removes()) return "";
+  if (goal.removes()) {
     return has_agent(template_of(member))
                ? "the agent is in its StatefulSet's template; take it out there"
                : "it is still opted in, so the agent would come back; remove patroni-hush/inject first";
@@ -40,38 +45,40 @@ std::string why_not_back(const Member& member, const Admission& admission, const
   return "the webhook does not answer; `patroni-hush doctor` says why";
 }
 
-// Why nothing short of a new pod will do, or "".
-std::string why_replace(const Member& member, JsonView wanted, const Goal& goal, WallTime now) {
-  if (goal.remove) return has_agent(member.pod) ? "it has the agent" : "";
-  if (!has_agent(member.pod)) return "it has no agent";
-  if (const auto changes = differences(member.pod, wanted); !changes.empty())
-    return "a change to " + terminal::listing(changes);
-  if (member.report && member.report->reason == "bypassed" && !member.report->stale(now))
-    return "Patroni bypasses the agent";
-  const bool same_image =
-      our_container(member.pod, kSidecar)["image"].text() == our_container(wanted, kSidecar)["image"].text();
-  // With nothing to hold the port while the agent restarts, Patroni would bypass it for good.
-  return same_image || our_container(member.pod, kSpare).exists() ? "" : "a new image, and it has no spare";
+// Also true of a member whose kubelet's version is not known, if another's has ignored an upgrade.
+bool keeps_old_image(const Cluster& cluster, const Member& member, const Limits& limits, WallTime now) {
+  const auto ignores = [&](const Member& other) { return ignores_upgrade(other, limits, now); };
+  return !member.restarts_sidecars.value_or(std::ranges::none_of(cluster.members, ignores));
 }
 
-// A replacement, or an upgrade for each container. The spare goes first: the agent outlasts a bad image.
-std::vector<Step> steps_for(const Member& member, JsonView wanted, const Goal& goal, WallTime now) {
-  if (member.pod.is_null()) return {};
-  Step step{.member = member.name, .uid = member.uid(), .reason = why_replace(member, wanted, goal, now)};
-  if (!step.reason.empty()) {
-    if (member.is_outdated()) step.reason += "; it also gets its StatefulSet's newer template";
-    step.image = our_container(wanted, kSidecar)["image"].str();
-    return {step};
-  }
-  std::vector<Step> steps;
-  step.action = Action::upgrade;
-  for (const std::string& container : our_containers(member.pod)) {
-    step.container = container;
-    step.image = our_container(wanted, container)["image"].str();
-    step.repair = is_stuck(member, container);
-    if (step.image != our_container(member.pod, container)["image"].text()) steps.push_back(step);
-  }
-  return steps;
+// Why nothing short of a new pod will do, or "".
+std::string why_replace(const Cluster& cluster, const Member& member, JsonView wanted, const Goal& goal,
+                        WallTime now) {
+  const JsonView pod = member.pod;
+  if (goal.removes()) return has_agent(pod) ? "it has the agent" : "";
+  if (!has_agent(pod)) return "it has no agent";
+  if (!pod.annotation(kStampAnnotation).exists()) return "an older release injected it";
+  if (pod.annotation(kStampAnnotation).text() != wanted.annotation(kStampAnnotation).text())
+    return "the agent's settings have changed";
+  // No other reason that an agent reports is cured by a new pod.
+  if (member.report && member.report->reason == "bypassed" && !member.report->stale(now))
+    return "Patroni bypasses the agent";
+  if (ignores_upgrade(member, goal.limits, now))
+    return "its kubelet has not restarted a sidecar for a new image";
+
+  // A container that cannot start gets its new image at the next attempt, from any kubelet.
+  const auto needs_restart = [&](std::string_view container) {
+    const JsonView image = our_container(wanted, container)["image"];
+    return image.exists() && our_container(pod, container).exists() && !is_stuck(member, container) &&
+           image.text() != our_container(pod, container)["image"].text();
+  };
+  // With nothing to hold the port while the agent restarts, Patroni would bypass it for good.
+  if (needs_restart(kSidecar) && !our_container(pod, kSpare).exists())
+    return "a new image, and it has no spare";
+  if ((needs_restart(kSidecar) || needs_restart(kSpare)) &&
+      keeps_old_image(cluster, member, goal.limits, now))
+    return "a new image, and its kubelet would not restart a sidecar for it";
+  return "";
 }
 
 // Synchronous standbys go late, so that Patroni has a finished member to put in their place.
@@ -85,75 +92,66 @@ std::vector<const Member*> in_order(const Cluster& cluster) {
   return members;
 }
 
-bool keeps_its_data(const Member& member) {
-  return std::ranges::any_of(JsonView(member.pod)["spec"]["volumes"].items(), [](JsonView volume) {
-    return volume["persistentVolumeClaim"].exists() || volume["hostPath"].exists();
-  });
-}
-
-// What replacing this member would cost beyond a switchover, or "".
-std::string why_too_costly(const Cluster& cluster, const Member& member, const Goal& goal) {
-  if (cluster.members.size() == 1) {
-    if (!keeps_its_data(member)) return "its only member has no persistent volume, and would lose its data";
-    return goal.allow_downtime ? "" : "it has one member, so it would be down; --allow-downtime accepts that";
-  }
-  const auto succeeds = [&](const Member& other) { return &other != &member && may_lead(cluster, other); };
-  if (&member == cluster.leader() && std::ranges::none_of(cluster.members, succeeds))
-    return "no replica may become the leader; see their tags nofailover, failover_priority and nosync";
-  if (is_needed_for_commits(cluster, member) && !goal.allow_downtime) {
-    return fmt::format(
-        "synchronous_mode_strict would hold commits while {} is away; --allow-downtime accepts that",
-        member.name);
-  }
-  return "";
-}
-
 void add_member(const Cluster& cluster, const Member& member, const Admission& admission, const Goal& goal,
                 WallTime now, Plan& plan) {
-  if (std::string obstacle = why_not_back(member, admission, goal); !obstacle.empty()) {
-    plan.obstacle = std::move(obstacle);
-    return;
-  }
-  for (const Step& step : steps_for(member, admission.pod, goal, now)) {
+  plan.obstacle = why_not_back(member, admission, goal);
+  if (!plan.obstacle.empty()) return;
+  for (Step& step : steps_for(cluster, member, admission.pod, goal, now)) {
     if (step.action == Action::replace) {
-      plan.obstacle = why_too_costly(cluster, member, goal);
-      if (&member == cluster.leader() && cluster.members.size() > 1) {
-        plan.steps.push_back(step);
-        plan.steps.back().action = Action::switch_over;
-      }
+      plan.obstacle = why_not_replace(cluster, admission, goal, now, step);
+      if (&member == cluster.leader() && cluster.members.size() > 1 && !step.patroni_down)
+        plan.steps.push_back(switchover_before(step));
     }
+    if (!admission.trial_refusal.empty() && !step.repair)
+      step.note.append(step.note.empty() ? "" : "; ")
+          .append("its node is not tried first: " + admission.trial_refusal);
     plan.steps.push_back(step);
   }
-}
-
-// Puts first what mends a container of ours that cannot start. A new image for it stops nothing that runs.
-// A replacement does, so there the replica must be the only member in trouble.
-bool put_repair_first(const Cluster& cluster, const std::vector<Trouble>& troubles,
-                      std::vector<Step>& steps) {
-  const auto repair = std::ranges::find_if(steps, [&](const Step& step) {
-    return step.repair ||
-           (step.action == Action::replace && troubles.size() == 1 && troubles.front().ours &&
-            troubles.front().member == step.member && cluster.find(step.member) != cluster.leader());
-  });
-  if (repair == steps.end()) return false;
-  repair->repair = true;
-  std::rotate(steps.begin(), repair, repair + 1);
-  return true;
 }
 
 }  // namespace
 
 bool needs_dry_run(const Member& member, bool opted_in, const Goal& goal) {
-  return goal.remove ? has_agent(member.pod) : opted_in || has_agent(template_of(member));
+  return goal.removes() ? has_agent(member.pod) : opted_in || has_agent(template_of(member));
 }
 
 std::string_view unexpected_image(const Admission& admission, const Goal& goal) {
-  const std::string_view image = our_container(admission.pod, kSidecar)["image"].text();
-  return goal.remove || goal.image.empty() || image == goal.image ? "" : image;
+  const std::string_view image = requested_image(admission.pod);
+  const bool expected =
+      image == goal.image || our_container(admission.pod, kSidecar)["image"].text() == goal.image;
+  return goal.removes() || goal.image.empty() || expected ? "" : image;
+}
+
+std::vector<Step> steps_for(const Cluster& cluster, const Member& member, JsonView wanted, const Goal& goal,
+                            WallTime now) {
+  if (member.pod.is_null()) return {};
+  Step step{
+      .member = member.name, .uid = member.uid(), .reason = why_replace(cluster, member, wanted, goal, now)};
+  if (!step.reason.empty()) {
+    if (member.is_outdated()) {
+      step.reason += member.is_below_partition() ? "; the partition gives it an earlier template"
+                                                 : "; it also gets its StatefulSet's newer template";
+    }
+    step.image = our_container(wanted, kSidecar)["image"].str();
+    step.patroni_down = (goal.removes() || !why_broken(member.pod).empty()) &&
+                        (is_patroni_down(cluster, member) || (cluster.abandoned && goal.allow_downtime));
+    return {step};
+  }
+  // The spare goes first, so that the agent outlasts a bad image.
+  std::vector<Step> steps;
+  step.action = Action::upgrade;
+  for (const std::string& container : our_containers(member.pod)) {
+    step.container = container;
+    step.image = our_container(wanted, container)["image"].str();
+    step.repair = is_stuck(member, container);
+    if (!step.image.empty() && step.image != our_container(member.pod, container)["image"].text())
+      steps.push_back(step);
+  }
+  return steps;
 }
 
 Plan make_plan(const Cluster& cluster, const Admissions& admissions, const Goal& goal, WallTime now) {
-  Plan plan{.opted_in = goal.remove};
+  Plan plan{.opted_in = goal.removes()};
   for (const Member* member : in_order(cluster)) {
     const Admission& admission = admissions.at(member->name);
     if (!needs_dry_run(*member, admission.opted_in, goal)) continue;
@@ -163,20 +161,38 @@ Plan make_plan(const Cluster& cluster, const Admissions& admissions, const Goal&
   }
   if (!plan.opted_in) return plan;
 
-  const std::vector<Trouble> troubles = find_troubles(cluster, goal.limits, now);
-  const auto lasting = std::ranges::find(troubles, false, &Trouble::passing);
+  std::vector<Trouble> troubles = find_troubles(cluster, goal.limits, now);
   if (plan.steps.empty()) {
+    const auto lasting = std::ranges::find(troubles, false, &Trouble::passing);
     // An earlier run may have been interrupted after its last step. A removal passes by clusters that never
     // had the agent, and cannot tell the two apart.
-    if (!troubles.empty() && lasting == troubles.end() && !goal.remove)
+    if (!troubles.empty() && lasting == troubles.end() && !goal.removes())
       plan.waits_for = troubles.front().text;
     if (lasting != troubles.end() && lasting->ours) plan.obstacle = "it is not healthy: " + lasting->text;
     return plan;
   }
-  if (std::string other = why_hands_off(cluster); !other.empty()) return {.obstacle = std::move(other)};
-  if (troubles.empty() || put_repair_first(cluster, troubles, plan.steps)) return plan;
-  if (lasting != troubles.end()) return {.obstacle = "it is not healthy: " + lasting->text};
-  plan.waits_for = troubles.front().text;
+  if (std::string person = why_hands_off(cluster); !person.empty()) return {.obstacle = std::move(person)};
+  // Somebody else's rollout is stuck for as long as a container of ours cannot start.
+  if (put_repair_first(cluster, goal, now, plan.steps)) return plan;
+  const auto is_mended = [&](const Trouble& trouble) {
+    return trouble.ours && std::ranges::any_of(plan.steps, [&](const Step& step) {
+             return step.action == Action::replace && step.member == trouble.member;
+           });
+  };
+  if (std::string other = why_rolled_by_others(cluster);
+      !other.empty() && std::ranges::none_of(troubles, is_mended))
+    return {.obstacle = std::move(other)};
+  std::erase_if(troubles, [&](const Trouble& trouble) {
+    if (is_mended(trouble)) plan.waits_for = trouble.text;
+    return is_mended(trouble);
+  });
+  for (const Trouble& trouble : troubles) {
+    if (trouble.passing) continue;
+    const bool could_force = cluster.abandoned && goal.removes();
+    return {.obstacle = "it is not healthy: " + trouble.text +
+                        (could_force ? "; --allow-downtime replaces all of its pods at once" : "")};
+  }
+  if (!troubles.empty()) plan.waits_for = troubles.front().text;
   return plan;
 }
 
@@ -189,11 +205,13 @@ bool is_agreed(const Step& step, const std::vector<Step>& agreed) {
   });
 }
 
-void overlook_new_bypasses(Cluster& cluster, const std::vector<Step>& agreed) {
+void hold_to(const std::vector<Step>& agreed, Cluster& cluster) {
+  if (std::ranges::none_of(agreed, &Step::patroni_down)) cluster.abandoned = false;
   for (Member& member : cluster.members) {
     const bool goes = std::ranges::any_of(
         agreed, [&](const Step& step) { return step.action == Action::replace && step.uid == member.uid(); });
-    if (member.report && !goes) member.report->reason.clear();
+    if (member.report && member.report->reason == "bypassed" && !goes) member.report->reason.clear();
+    if (goes) member.restarts_sidecars = false;
   }
 }
 

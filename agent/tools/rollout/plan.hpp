@@ -6,17 +6,19 @@
 #include <vector>
 
 #include "tools/rollout/health.hpp"
+#include "tools/rollout/trial.hpp"
 
 // What is left to do in a cluster. It follows from the cluster's present state alone, so a run that was
 // interrupted needs no record of how far it got.
 namespace hush::rollout {
 
 struct Goal {
-  bool remove = false;
   bool allow_downtime = false;
   // The image that the webhook must inject, or "" for whichever it does.
   std::string image;
   Limits limits;
+
+  [[nodiscard]] bool removes() const { return limits.removing; }
 };
 
 // What would become of a member's pod if it were made now.
@@ -26,6 +28,11 @@ struct Admission {
   // The result of a server-side dry run. Null if the pod was refused, or there was no reason to ask.
   boost::json::value pod;
   std::string refusal;
+  // Why its present pod cannot be evicted however long one waits, or "".
+  std::string eviction_refusal;
+  // How a trial pod gets through admission as the member's pod does. If none can, `trial_refusal` says why.
+  TrialStyle trial;
+  std::string trial_refusal;
 };
 
 // By the members' names.
@@ -43,8 +50,12 @@ struct Step {
   std::string container;
   // The image that the node must be able to run. Empty if the agent is being removed.
   std::string image;
+  // What the step costs beyond the usual, or "".
+  std::string note;
   // It mends one of our own containers, so it cannot wait for the cluster to be healthy.
   bool repair = false;
+  // Patroni does not run in the pod, so replacing it interrupts nothing.
+  bool patroni_down = false;
 };
 
 struct Plan {
@@ -63,14 +74,19 @@ bool needs_dry_run(const Member& member, bool opted_in, const Goal& goal);
 // The image that this pod would get although the goal names another, or "".
 std::string_view unexpected_image(const Admission& admission, const Goal& goal);
 
+// The replacement or the upgrades that would bring the member to `wanted`, whatever they cost.
+std::vector<Step> steps_for(const Cluster& cluster, const Member& member, JsonView wanted, const Goal& goal,
+                            status::WallTime now);
+
 Plan make_plan(const Cluster& cluster, const Admissions& admissions, const Goal& goal, status::WallTime now);
 
 // Whether `step` is one of those that were agreed to. A pod that has been replaced once is not the same pod.
 bool is_agreed(const Step& step, const std::vector<Step>& agreed);
 
-// Drops `bypassed` from the reports of members whose replacement was not agreed to, which is left for another
-// run.
-void overlook_new_bypasses(Cluster& cluster, const std::vector<Step>& agreed);
+// Keeps later plans in line with the agreed one. A member that has become `bypassed` since is left for
+// another run, as is a cluster that has been abandoned since. One that was to be replaced is not upgraded
+// after all.
+void hold_to(const std::vector<Step>& agreed, Cluster& cluster);
 
 // "replace db-1 (it has no agent)"
 std::string describe(const Step& step);

@@ -3,8 +3,9 @@
 #include <boost/json/serialize.hpp>
 #include <fmt/core.h>
 
-#include "base/names.hpp"
+#include "base/json_edit.hpp"
 #include "tools/rollout/injection.hpp"
+#include "tools/rollout/interruptible.hpp"
 #include "tools/rollout/manifests.hpp"
 #include "tools/rollout/trial.hpp"
 
@@ -16,6 +17,9 @@ using Kind = Move::Kind;
 
 constexpr Duration kPoll = 1s;
 constexpr Duration kTrialPoll = 250ms;
+// The greatest age, when a step is taken, of what Patroni has said, and of the pods and Patroni's objects.
+constexpr Duration kOldestLook = 10s;
+constexpr Duration kOldestGlance = 4s;
 
 // Whether it may go better after another look. A 429 is also how a PodDisruptionBudget says no.
 bool is_passing(const Failure& failure) {
@@ -84,30 +88,45 @@ Task<> Runner::follow_course() {
   }
 }
 
-Task<> Runner::make_move() {
-  Cluster cluster = co_await context_.observer.look(entry_.identity);
-  entry_.identity = cluster.identity;
-  Move move = course_.decide(cluster, nullptr, Clock::now(), std::chrono::system_clock::now());
-  Admissions admissions;
-  if (move.kind == Kind::dry_run) {
-    admissions = co_await context_.observer.admit(cluster, context_.goal);
-    // Again, because a webhook may have taken seconds.
-    cluster = co_await context_.observer.look(entry_.identity);
-    move = course_.decide(cluster, &admissions, Clock::now(), std::chrono::system_clock::now());
-  }
+template <class T>
+Task<std::optional<T>> Runner::read(Task<T> task) {
+  std::optional<T> result = co_await unless_interrupted(std::move(task), context_.interrupt);
   co_await pause(0ms);
-  if (has_ended()) co_return;
+  co_return has_ended() ? std::nullopt : std::move(result);
+}
+
+Task<std::optional<Cluster>> Runner::look() {
+  looked_ = Clock::now();
+  std::optional<Cluster> cluster = co_await read(context_.observer.look(entry_.identity));
+  if (!cluster) co_return cluster;
+  entry_.identity = cluster->identity;
+  if (const auto move = course_.confirm(*cluster, Clock::now())) record(*move);
+  co_return cluster;
+}
+
+Task<> Runner::make_move() {
+  std::optional<Cluster> seen = co_await look();
+  if (!seen) co_return;
+  Move move = course_.decide(*seen, nullptr, Clock::now(), std::chrono::system_clock::now());
+  std::optional<Admissions> admissions;
+  if (move.kind == Kind::dry_run) {
+    admissions = co_await read(context_.admitter.admit(*seen));
+    // Again, because a webhook may have taken seconds.
+    if (admissions) seen = co_await look();
+    if (has_ended()) co_return;
+    move = course_.decide(*seen, &*admissions, Clock::now(), std::chrono::system_clock::now());
+  }
+  const Cluster& cluster = *seen;
 
   if (move.kind == Kind::try_node) {
-    co_await try_node(move.step, cluster, admissions);
+    co_await try_node(move.step, cluster, admissions->at(move.step.member));
   } else if (move.kind == Kind::act) {
     co_await act(move, cluster);
   } else if (move.kind == Kind::undo) {
     co_await set_image(move.step, cluster, false);
     end(State::failed, fmt::format("{}; it was set back to {}", move.text, move.step.image));
   } else if (move.kind == Kind::withdraw) {
-    const std::string nobody;
-    co_await request_switchover(cluster, nobody);
+    co_await request_switchover(cluster, "");
     end(State::failed, move.text + "; the request was withdrawn");
   } else if (move.kind == Kind::wait || move.kind == Kind::dry_run) {
     if (!move.text.empty()) tell_wait(move.text);
@@ -125,41 +144,61 @@ Task<> Runner::check_claims(JsonView pod) {
     if (name.empty()) continue;
     const std::string path = kube::path("v1", pod.namespace_name(), "persistentvolumeclaims", name);
     const json::value claim = co_await get_if_exists(session_, path);
-    if (claim.is_null() || JsonView(claim)["metadata"]["deletionTimestamp"].exists())
+    const JsonView metadata = JsonView(claim)["metadata"];
+    if (claim.is_null() || metadata["deletionTimestamp"].exists() ||
+        metadata["ownerReferences"].find("uid", pod["metadata"]["uid"].text()).exists())
       throw advice(fmt::format("the volume claim {} would be deleted with {}", name, pod.name()));
   }
 }
 
-Task<> Runner::try_node(const Step& step, const Cluster& cluster, const Admissions& admissions) {
+Task<> Runner::try_node(const Step& step, const Cluster& cluster, const Admission& admission) {
   const Member& member = *cluster.find(step.member);
   const std::string node = JsonView(member.pod)["spec"]["nodeName"].str();
   const bool replaces = step.action != Action::upgrade;
   if (replaces) co_await check_claims(member.pod);
-  // A removal needs no image, which may be the very thing that is broken. It only asks the scheduler.
-  const bool must_run = !step.image.empty();
-  const std::string image = must_run ? step.image : our_container(member.pod, kSidecar)["image"].str();
+  if (!admission.trial_refusal.empty()) {
+    course_.tried(step, Clock::now());
+    co_return;
+  }
   context_.tell(entry_.identity,
-                must_run ? fmt::format("try {} on node {}", image, node) : "try node " + node);
+                step.image.empty() ? "try node " + node : fmt::format("try {} on node {}", step.image, node));
 
-  const std::string pods = kube::path("v1", entry_.identity.name_space, "pods");
-  const json::value manifest =
-      trial_pod(member, admissions.at(member.name).pod, image, replaces, lock_.lease());
-  json::value pod = co_await session_.post(pods, manifest);
+  json::value manifest = trial_pod(entry_.identity, member, admission.pod, admission.trial, replaces);
+  set(manifest.at("metadata"), "ownerReferences", one(owned_by_lock(lock_.lease())));
+  json::value pod = co_await session_.post(kube::path("v1", entry_.identity.name_space, "pods"), manifest);
   const std::string path = pod_path(pod);
   const Instant start = Clock::now();
   Trial trial;
   while (!has_ended()) {
-    trial = judge_trial(pod, must_run, Clock::now() - start, context_.goal.limits.timeout);
+    trial = judge_trial(pod, Clock::now() - start, context_.goal.limits.timeout);
     if (trial.ended) break;
     co_await pause(Clock::now() < start + 5s ? kTrialPoll : kPoll);
     co_await lock_.renew_if_due();
     pod = co_await session_.get(path);
   }
-  // If this is never reached, the pod goes with the lock.
-  co_await evict(pod);
+  try {
+    co_await evict(pod);
+  } catch (const Failure& failure) {
+    if (!failure.refused()) throw;  // A budget may cover its labels. It goes with the lock in any case.
+  }
   if (!trial.fault.empty())
     end(State::failed, fmt::format("on node {}, {}; {} was not touched", node, trial.fault, member.name));
   course_.tried(step, Clock::now());
+}
+
+// No request can have the whole cluster as its precondition, and any read may have been held back for
+// minutes.
+Task<bool> Runner::is_still_true(const Cluster& cluster) {
+  const Instant start = Clock::now();
+  const std::optional<Cluster> present = co_await read(context_.observer.glance(entry_.identity));
+  if (!present) co_return false;
+  const bool fresh = Clock::now() < start + kOldestGlance && Clock::now() < looked_ + kOldestLook;
+  if (fresh && fingerprint(*present) == fingerprint(cluster)) co_return true;
+  const std::string why =
+      fresh ? "the cluster keeps changing" : "the API server's answers are too old to act on";
+  if (course_.is_overdue(Clock::now())) throw advice(why);
+  if (!fresh) tell_wait(why);
+  co_return false;
 }
 
 Task<> Runner::act(const Move& move, const Cluster& cluster) {
@@ -167,13 +206,8 @@ Task<> Runner::act(const Move& move, const Cluster& cluster) {
   const JsonView pod = cluster.find(step.member)->pod;
   if (step.action == Action::replace) co_await check_claims(pod);
   co_await lock_.renew();
-  // A member that was slow to answer has made the last look old, and no request can have the whole cluster
-  // as its precondition.
-  const Cluster present = co_await context_.observer.glance(entry_.identity);
-  if (fingerprint(present) != fingerprint(cluster)) {
-    if (course_.is_overdue(Clock::now())) throw advice("the cluster keeps changing");
-    co_return;
-  }
+  const bool safe = co_await is_still_true(cluster);
+  if (!safe) co_return;
   course_.acting(move, cluster);
   try {
     if (step.action == Action::upgrade) {
@@ -188,6 +222,11 @@ Task<> Runner::act(const Move& move, const Cluster& cluster) {
     throw;
   }
   course_.acted(Clock::now());
+  record(move);
+}
+
+void Runner::record(const Move& move) {
+  const Step& step = move.step;
   // Patroni may have turned the same switchover down before.
   if (step.action != Action::switch_over || entry_.taken.empty() || entry_.taken.back().action != step.action)
     entry_.taken.push_back(step);
@@ -207,10 +246,9 @@ Task<> Runner::evict(JsonView pod) {
 
 Task<> Runner::set_image(const Step& step, const Cluster& cluster, bool restarts) {
   const JsonView pod = cluster.find(step.member)->pod;
-  const std::string method = "PATCH";
-  const std::string path = pod_path(pod);
-  const std::string patch = json::serialize(image_patch(pod, step.container, step.image, restarts));
-  co_await session_.client().send(method, path, kube::kStrategicMergePatch, patch);
+  const std::string patch = json::serialize(
+      image_patch(pod, step.container, step.image, restarts, std::chrono::system_clock::now()));
+  co_await session_.client().send("PATCH", pod_path(pod), kube::kStrategicMergePatch, patch);
 }
 
 Task<> Runner::request_switchover(const Cluster& cluster, const std::string& candidate) {

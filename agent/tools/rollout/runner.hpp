@@ -3,6 +3,7 @@
 #include <functional>
 #include <string>
 
+#include "tools/rollout/admitter.hpp"
 #include "tools/rollout/course.hpp"
 #include "tools/rollout/lock.hpp"
 #include "tools/rollout/observer.hpp"
@@ -16,8 +17,9 @@ struct Context {
   Goal goal;
   // Takes a line of progress about a cluster, or with an empty identity about the whole run.
   std::function<void(const Identity&, std::string_view)> tell;
-  Observer observer{session};
   cluster::Interrupt interrupt{};
+  Observer observer{session};
+  Admitter admitter{session, goal};
   // Until when planning waits for a new webhook.
   Instant patience = Clock::now() + goal.limits.timeout;
 };
@@ -28,11 +30,18 @@ class Runner {
   Runner(Context& context, Entry& entry);
 
   Task<> run();
+  [[nodiscard]] bool has_acted() const { return course_.has_acted(); }
 
  private:
   Task<> follow_course();
   Task<> make_move();
-  Task<> try_node(const Step& step, const Cluster& cluster, const Admissions& admissions);
+  // Nothing after Ctrl-C, which a request that the API server holds back does not delay.
+  template <class T>
+  Task<std::optional<T>> read(Task<T> task);
+  Task<std::optional<Cluster>> look();
+  Task<bool> is_still_true(const Cluster& cluster);
+  void record(const Move& move);
+  Task<> try_node(const Step& step, const Cluster& cluster, const Admission& admission);
   Task<> check_claims(JsonView pod);
   Task<> act(const Move& move, const Cluster& cluster);
   Task<> evict(JsonView pod);
@@ -48,6 +57,8 @@ class Runner {
   Entry& entry_;
   Lock lock_;
   Course course_;
+  // When the last look began.
+  Instant looked_;
   std::string last_wait_;
   Instant last_told_;
 };

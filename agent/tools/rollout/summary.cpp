@@ -62,6 +62,7 @@ json::array steps_json(const std::vector<Step>& steps) {
                       {"member", step.member}};
     if (step.action == Action::replace) item["reason"] = step.reason;
     if (step.action == Action::upgrade) item.insert({{"container", step.container}, {"image", step.image}});
+    if (!step.note.empty()) item["note"] = step.note;
     list.push_back(std::move(item));
   }
   return list;
@@ -93,8 +94,12 @@ std::string plan_text(const Summary& summary, const terminal::Style& style) {
     if (is_quiet(entry)) continue;
     text += style.paint(entry.identity.qualified_name(), Tone::bold) + '\n';
     if (!entry.reason.empty())
-      text += style.paragraph(entry.state == State::skipped ? "  skip: " : "  wait: ", entry.reason);
-    for (const Step& step : entry.planned) text += style.paragraph("  ", describe(step));
+      text += style.paragraph(entry.state == State::planned ? "  wait: " : "  skip: ", entry.reason);
+    for (const Step& step : entry.planned) {
+      text += style.paragraph("  ", describe(step));
+      if (!step.note.empty() && step.action != Action::switch_over)
+        text += style.paragraph("    ", step.note);
+    }
     text += '\n';
     all.insert(all.end(), entry.planned.begin(), entry.planned.end());
   }
@@ -105,6 +110,10 @@ std::string plan_text(const Summary& summary, const terminal::Style& style) {
                         terminal::count(count(all, Action::switch_over), "switchover"),
                         terminal::count(count(all, Action::upgrade), "container"));
   }
+  // Once, since it is the same for every cluster.
+  if (const auto switchover = std::ranges::find(all, Action::switch_over, &Step::action);
+      switchover != all.end())
+    text += style.paragraph("Warning: ", switchover->note + '.');
   if (summary.leftovers > 0) text += terminal::count(summary.leftovers, "leftover Lease") + " to delete.\n";
   if (summary.count(State::not_opted_in) > 0)
     text += "To opt in: `kubectl label namespace NAME patroni-hush/inject=true`\n";
@@ -135,7 +144,8 @@ std::string outcome_text(const Summary& summary, const terminal::Style& style) {
   text += tally(summary);
   if (summary.leftovers_deleted > 0)
     text += "Deleted " + terminal::count(summary.leftovers_deleted, "leftover Lease") + ".\n";
-  if (exit_code(summary) != 0) text += "Run the same command again to go on.\n";
+  if (exit_code(summary) != 0 || summary.count(State::not_started) > 0)
+    text += "Run the same command again to go on.\n";
   return text;
 }
 
@@ -158,9 +168,7 @@ json::value to_json(const Summary& summary) {
 
 int exit_code(const Summary& summary) {
   if (summary.count(State::interrupted) > 0) return 130;
-  return summary.count(State::skipped) + summary.count(State::failed) + summary.count(State::not_started) > 0
-             ? 1
-             : 0;
+  return summary.count(State::skipped) + summary.count(State::failed) > 0 ? 1 : 0;
 }
 
 }  // namespace hush::rollout

@@ -46,7 +46,7 @@ std::string plan_text(const Summary& summary, const terminal::Style& style);
 std::string outcome_text(const Summary& summary, const terminal::Style& style);
 boost::json::value to_json(const Summary& summary);
 
-// 0 if every cluster is, or would be, where it should; 130 after an interrupt; otherwise 1.
+// 130 after an interrupt, 1 if a cluster was skipped or has failed, and otherwise 0.
 int exit_code(const Summary& summary);
 
 }  // namespace hush::rollout

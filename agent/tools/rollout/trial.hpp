@@ -1,11 +1,35 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
+#include <vector>
 
-#include "base/json.hpp"
 #include "base/units.hpp"
+#include "tools/rollout/cluster.hpp"
 
+// A trial pod shows, before a member is touched, that its node takes pods and can run the new image.
 namespace hush::rollout {
+
+// How much of the member's metadata the trial pod has. The less, the fewer selectors can match it; but an
+// admission policy may demand more.
+enum class Likeness : std::uint8_t { none, label_keys, labels, annotations };
+
+struct TrialStyle {
+  Likeness likeness = Likeness::none;
+  // The name under which the image is submitted. Empty if the agent is being removed.
+  std::string image;
+};
+
+// Those to offer to admission, in order. `wanted` is the member's next pod, as admitted.
+std::vector<TrialStyle> trial_styles(JsonView wanted);
+
+// It prints the version of the image, which leaves that on the node. Without an image it has the member's
+// own. With `scheduled` it goes through the scheduler, which tells whether the node takes such pods just now.
+boost::json::value trial_pod(const Identity& identity, const Member& member, JsonView wanted,
+                             const TrialStyle& style, bool scheduled);
+
+// The image that this trial pod tries, or "".
+std::string_view tried_image(JsonView pod);
 
 struct Trial {
   bool ended = false;
@@ -13,7 +37,7 @@ struct Trial {
   std::string fault;
 };
 
-// How a trial pod is doing. Unless it `must_run`, it has passed once it has a node.
-Trial judge_trial(JsonView pod, bool must_run, Clock::duration age, Duration timeout);
+// How a trial pod is doing. One that tries no image has passed once it has a node.
+Trial judge_trial(JsonView pod, Clock::duration age, Duration timeout);
 
 }  // namespace hush::rollout

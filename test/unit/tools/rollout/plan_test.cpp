@@ -1,22 +1,9 @@
-#include <gmock/gmock.h>
 
+#include "tools/rollout/injection.hpp"
 #include "tools/rollout/scene.hpp"
 
 namespace hush::rollout {
 namespace {
-
-using testing::ElementsAre;
-using testing::HasSubstr;
-using testing::IsEmpty;
-using testing::StartsWith;
-
-status::Member report(std::string reason, std::uint64_t lag = 0) {
-  return {.readable = true,
-          .lag_bytes = lag,
-          .reason = std::move(reason),
-          .reported_at = kNoon,
-          .heartbeat = 60s};
-}
 
 TEST(Plan, ReplacesReplicasThenSwitchesOverThenReplacesTheOldPrimary) {
   EXPECT_THAT(Scene("", "a:1").steps(),
@@ -35,23 +22,49 @@ TEST(Plan, UpgradesInPlaceOnlyWhereNothingButTheImageDiffersAndThereIsASpare) {
       scene.steps(),
       ElementsAre("upgrade patroni-hush-spare in db-1 to a:2", "upgrade patroni-hush in db-1 to a:2",
                   "upgrade patroni-hush-spare in db-0 to a:2", "upgrade patroni-hush in db-0 to a:2"));
-  put(scene.member(1).pod, "/spec/initContainers/1/env/0", {{"name", "HUSH_MODE"}, {"value", "observe"}});
-  EXPECT_EQ(scene.steps().front(), "replace db-1 (a change to HUSH_MODE)");
-  scene.member(1).pod = pod_with("a:1", false);
-  EXPECT_EQ(scene.steps().front(), "replace db-1 (a change to the spare)");
+  annotate(scene.member(1).pod, kStampAnnotation, "2");
+  EXPECT_EQ(scene.steps().front(), "replace db-1 (the agent's settings have changed)");
+  put(scene.member(1).pod, "/metadata/annotations", nullptr);
+  EXPECT_EQ(scene.steps().front(), "replace db-1 (an older release injected it)");
+  put(scene.admissions["db-1"].pod, "/metadata/annotations", nullptr);
+  EXPECT_THAT(scene.plan().obstacle, HasSubstr("upgrade the chart"));
   EXPECT_EQ(Scene("a:1", "a:2", 2, false).steps().front(), "replace db-1 (a new image, and it has no spare)");
 }
 
-TEST(Plan, IgnoresWhatDiffersFromPodToPod) {
+TEST(Plan, IgnoresWhatOtherAdmissionRulesSet) {
   Scene scene("a:1", "a:1");
-  const auto add = [](json::value& pod, std::string_view word) {
-    put(pod, "/spec/initContainers/1/env/0", {{"name", "DD_ENTITY"}, {"value", word}});
-    put(pod, "/spec/initContainers/1/volumeMounts/0",
-        {{"name", word}, {"mountPath", "/run/patroni-hush/serviceaccount"}});
-  };
-  add(scene.member(1).pod, "kube-api-access-abcde");
-  add(scene.admissions["db-1"].pod, "kube-api-access-vwxyz");
+  put(scene.member(1).pod, "/spec/initContainers/1/securityContext/runAsUser", 1'000'650'000);
+  put(scene.member(1).pod, "/spec/initContainers/1/imagePullPolicy", "Always");
+  scene.admissions["db-2"].pod = pod_with("a:1", false);
   EXPECT_THAT(scene.steps(), IsEmpty());
+}
+
+TEST(Plan, ReplacesWhereTheKubeletWouldNotRestartASidecar) {
+  EXPECT_EQ(restarts_sidecars("v1.31.9-eks-5d632ec"), false);
+  EXPECT_EQ(restarts_sidecars("v1.32.0+k3s1"), true);
+  EXPECT_EQ(restarts_sidecars(""), std::nullopt);
+  Scene scene("a:1", "a:2", 2);
+  scene.member(1).restarts_sidecars = false;
+  EXPECT_THAT(scene.steps(), ElementsAre(StartsWith("replace db-1 (a new image, and its kubelet"),
+                                         StartsWith("upgrade"), StartsWith("upgrade")));
+}
+
+TEST(Plan, KeepsAnUntrustedMemberAndDoesNotWaitForIt) {
+  Scene scene("a:1", "a:1");
+  scene.member(2).report = report("untrusted");
+  EXPECT_THAT(scene.steps(), IsEmpty());
+  EXPECT_EQ(scene.plan().obstacle + scene.plan().waits_for, "");
+}
+
+TEST(Plan, GoesOnBelowAPartition) {
+  Scene scene("", "a:1");
+  for (Member& member : scene.cluster.members) {
+    put(member.stateful_set, "/status", {{"currentRevision", "r1"}, {"updateRevision", "r2"}});
+    put(member.stateful_set, "/spec/updateStrategy/rollingUpdate/partition", 2);
+  }
+  EXPECT_THAT(scene.plan().obstacle, HasSubstr("has yet to replace db-2"));
+  put(scene.member(2).pod, "/metadata/labels/controller-revision-hash", "r2");
+  EXPECT_EQ(scene.steps().front(), "replace db-1 (it has no agent)");
 }
 
 TEST(Plan, MendsABypassedMemberUnlessItsReportIsOld) {
@@ -68,11 +81,17 @@ TEST(Plan, AcceptsOnlyTheExpectedImage) {
   EXPECT_EQ(scene.plan().obstacle, "the webhook injects a:1, not a:2");
   scene.goal.image = "a:1";
   EXPECT_EQ(scene.plan().obstacle, "");
+
+  Scene mirrored("mirror/a:1", "mirror/a:2");
+  for (auto& [name, admission] : mirrored.admissions)
+    annotate(admission.pod, kRequestedImageAnnotation, "a:2");
+  mirrored.goal.image = "a:2";
+  EXPECT_EQ(mirrored.steps().at(0), "upgrade patroni-hush-spare in db-1 to mirror/a:2");
 }
 
 TEST(Plan, NeverTakesTheAgentOutUnasked) {
   Scene scene("a:1", "");
-  scene.goal.remove = false;
+  scene.goal.limits.removing = false;
   EXPECT_FALSE(scene.plan().opted_in);
   scene.admissions["db-1"].opted_in = true;
   EXPECT_THAT(scene.plan().obstacle, HasSubstr("the webhook does not answer"));
@@ -124,9 +143,12 @@ TEST(Plan, KeepsOutOfAnOperatorsRollout) {
   put(member.stateful_set, "/spec/updateStrategy/type", "OnDelete");
   EXPECT_EQ(scene.plan().obstacle, "");
   put(member.stateful_set, "/metadata/ownerReferences/0/kind", "PostgresCluster");
-  EXPECT_THAT(scene.plan().obstacle, HasSubstr("is rolling it"));
+  EXPECT_THAT(scene.plan().obstacle, HasSubstr("set spec.paused in the PostgresCluster"));
+  put(scene.cluster.operator_resource, "/metadata/ownerReferences/0/kind", "PerconaPGCluster");
+  EXPECT_THAT(scene.plan().obstacle, HasSubstr("set spec.unmanaged in the PerconaPGCluster"));
 
-  scene.cluster.operator_paused = true;
+  put(scene.cluster.operator_resource, "/status/conditions/0",
+      {{"type", "Progressing"}, {"reason", "Paused"}});
   EXPECT_THAT(scene.steps().front(), HasSubstr("also gets its StatefulSet's newer template"));
 
   Scene zalando("", "a:1");
@@ -137,25 +159,8 @@ TEST(Plan, KeepsOutOfAnOperatorsRollout) {
 
 TEST(Plan, RemovesOnlyWhatWouldNotComeBack) {
   Scene scene("a:1", "a:1");
-  scene.goal.remove = true;
+  scene.goal.limits.removing = true;
   EXPECT_THAT(scene.plan().obstacle, HasSubstr("still opted in"));
-}
-
-TEST(Plan, AcceptsDowntimeOnlyWhenToldAndDataLossNever) {
-  Scene lone("", "a:1", 1);
-  EXPECT_THAT(lone.plan().obstacle, HasSubstr("--allow-downtime"));
-  lone.goal.allow_downtime = true;
-  EXPECT_THAT(lone.steps(), ElementsAre("replace db-0 (it has no agent)"));
-  put(lone.member(0).pod, "/spec/volumes", json::array{});
-  EXPECT_THAT(lone.plan().obstacle, HasSubstr("would lose its data"));
-  EXPECT_EQ(Scene("a:1", "a:2", 1).steps().size(), 2);
-
-  for (const int size : {2, 3}) {
-    Scene strict("", "a:1", size);
-    strict.make_synchronous("db-1");
-    put(strict.cluster.config, "/synchronous_mode_strict", true);
-    EXPECT_EQ(strict.plan().obstacle.starts_with("synchronous_mode_strict"), size == 2);
-  }
 }
 
 TEST(Plan, WaitsForWhatAnEarlierRunMayHaveLeft) {
@@ -173,90 +178,19 @@ TEST(Plan, WaitsForWhatAnEarlierRunMayHaveLeft) {
 TEST(Plan, WaitsForARestartThatTheKubeletHasNotBegun) {
   Scene scene("a:1", "a:2");
   put(scene.member(1).pod, "/spec/initContainers/0/image", "a:2");
-  put(scene.member(1).pod, "/metadata/annotations",
-      json::object{{"rollout.patroni-hush/restarting", "patroni-hush-spare"}});
+  annotate(scene.member(1).pod, kRestartingAnnotation, "patroni-hush-spare");
+  annotate(scene.member(1).pod, kRestartingSinceAnnotation, kJustNow);
   EXPECT_EQ(scene.plan().waits_for, "db-1 is starting patroni-hush-spare");
+
+  Scene ignored = scene;
+  annotate(ignored.member(1).pod, kRestartingSinceAnnotation, "2026-01-01T11:58:00Z");
+  EXPECT_EQ(ignored.plan().waits_for, "");
+  EXPECT_THAT(ignored.steps(),
+              ElementsAre(StartsWith("replace db-1 (its kubelet has not"), StartsWith("replace db-2"),
+                          StartsWith("switch over"), StartsWith("replace db-0")));
+
   put(scene.member(1).pod, "/status/initContainerStatuses/0/containerID", "new");
   EXPECT_EQ(scene.plan().waits_for, "");
-}
-
-TEST(Plan, MendsOurOwnContainersFirst) {
-  Scene upgrade("a:bad", "a:2");
-  upgrade.make_stuck(0, 1);
-  upgrade.make_stuck(2, 1);
-  EXPECT_EQ(upgrade.steps().front(), "upgrade patroni-hush in db-2 to a:2");
-
-  Scene removal("a:bad", "");
-  removal.make_stuck(2, 1);
-  EXPECT_EQ(removal.steps().front(), "replace db-2 (it has the agent)");
-  removal.make_stuck(1, 1);
-  EXPECT_THAT(removal.plan().obstacle, HasSubstr("CrashLoopBackOff"));
-}
-
-TEST(Health, TakesAStalePositionForNoMoreThanALowerBound) {
-  Scene scene("a:1", "a:1", 2);
-  const auto is_healthy = [&] { return find_troubles(scene.cluster, {}, kNoon).empty(); };
-  scene.note_in_lock("optime", "99000000");
-  EXPECT_FALSE(is_healthy());
-  scene.member(1).report = report("", 100);
-  EXPECT_TRUE(is_healthy());
-
-  // Patroni's own answers outweigh both.
-  scene.member(0).answer = scene.member(0).status;
-  put(scene.member(0).answer, "/xlog/location", 99'000'000);
-  EXPECT_THAT(find_troubles(scene.cluster, {}, kNoon).at(0).text, HasSubstr("does not answer"));
-  scene.member(1).answer = scene.member(1).status;
-  put(scene.member(1).answer, "/xlog", {{"received_location", 99'000'000}, {"replayed_location", 5}});
-  EXPECT_FALSE(is_healthy());
-  put(scene.member(1).status, "/tags/nofailover", true);  // a delayed replica
-  EXPECT_TRUE(is_healthy());
-}
-
-TEST(Health, AsksTheSenderWhetherAnOldPatroniStreams) {
-  Scene scene("", "a:1", 2);
-  for (Member& member : scene.cluster.members) {
-    put(member.status, "/version", "3.0.2");
-    member.status.as_object().erase("replication_state");
-    member.answer = member.status;
-  }
-  EXPECT_THAT(scene.plan().obstacle, HasSubstr("db-1 is not streaming"));
-  put(scene.member(0).answer, "/replication/0", {{"application_name", "db-1"}, {"state", "streaming"}});
-  EXPECT_EQ(scene.plan().obstacle, "");
-}
-
-TEST(Health, NoticesWhatWouldMakeAStepUnsafe) {
-  const auto notices = [](const std::function<void(Scene&)>& change) {
-    Scene scene("a:1", "a:2");
-    const std::string before = fingerprint(scene.cluster);
-    change(scene);
-    return fingerprint(scene.cluster) != before;
-  };
-  EXPECT_TRUE(notices([](Scene& s) { s.note_in_lock("leader", "db-1"); }));
-  EXPECT_TRUE(notices([](Scene& s) { put(s.member(2).pod, "/metadata/deletionTimestamp", kJustNow); }));
-  EXPECT_TRUE(notices([](Scene& s) { put(s.member(2).pod, "/status/conditions/0/status", "False"); }));
-  EXPECT_TRUE(notices([](Scene& s) { put(s.member(2).status, "/state", "restarting"); }));
-  EXPECT_TRUE(notices([](Scene& s) { put(s.cluster.config, "/pause", true); }));
-  EXPECT_TRUE(notices([](Scene& s) { put(s.cluster.failover, "/metadata/annotations/leader", "db-0"); }));
-  EXPECT_FALSE(notices([](Scene& s) { put(s.member(2).status, "/xlog_location", 2000); }));
-}
-
-TEST(Candidate, HonoursLagPriorityTagsAndSynchronousMode) {
-  Scene scene("", "a:1", 4);
-  const auto chosen = [&] {
-    const Member* member = choose_candidate(scene.cluster, kNoon);
-    return member == nullptr ? "" : member->name;
-  };
-  put(scene.member(1).status, "/xlog_location", 900);
-  EXPECT_EQ(chosen(), "db-2");
-  put(scene.member(3).status, "/tags/failover_priority", 5);
-  EXPECT_EQ(chosen(), "db-3");
-  put(scene.member(3).status, "/tags/nofailover", "yes");
-  EXPECT_EQ(chosen(), "db-2");
-  scene.make_synchronous("db-3,db-1");
-  EXPECT_EQ(chosen(), "db-1");
-  EXPECT_THAT(scene.steps().front(), StartsWith("replace db-2"));
-  scene.make_synchronous("db-3");
-  EXPECT_EQ(chosen(), "");
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 
 #include <boost/json/serialize.hpp>
 #include <fmt/core.h>
+#include <gmock/gmock.h>
 
 #include "base/json_edit.hpp"
 #include "base/text.hpp"
@@ -12,6 +13,11 @@
 
 // A healthy cluster, led by db-0, that tests then damage.
 namespace hush::rollout {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+using testing::StartsWith;
 
 inline constexpr status::WallTime kNoon{std::chrono::seconds(1'767'268'800)};
 inline constexpr const char* kJustNow = "2026-01-01T11:59:50Z";
@@ -31,11 +37,19 @@ inline void put(json::value& document, std::string_view pointer, const json::val
   *place = value;
 }
 
+inline void annotate(json::value& object, std::string_view key, std::string_view value) {
+  set(ensure_object(object, {"metadata", "annotations"}), key, value);
+}
+
 inline json::value pod_with(std::string_view image, bool spare = true) {
   json::value pod = parse_json(R"({
     "metadata": {"creationTimestamp": "2025-01-01T00:00:00Z", "labels": {"controller-revision-hash": "r1"}},
-    "spec": {"nodeName": "node", "volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]},
-    "status": {"conditions": [{"type": "Ready", "status": "True"}]}})");
+    "spec": {"nodeName": "node",
+      "containers": [{"name": "patroni", "image": "patroni", "volumeMounts": [{"name": "data", "mountPath": "/pg"}]}],
+      "volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]},
+    "status": {"conditions": [{"type": "Ready", "status": "True"}],
+      "containerStatuses": [{"name": "patroni", "ready": true, "state": {"running": {}}}]}})");
+  if (!image.empty()) annotate(pod, kStampAnnotation, "1");
   for (const std::string_view name : {"patroni-hush-spare", "patroni-hush"}) {
     if (image.empty() || (!spare && name.ends_with("spare"))) continue;
     ensure_list(pod.at("spec"), "initContainers").push_back({{"name", name}, {"image", image}});
@@ -48,6 +62,14 @@ inline json::value pod_with(std::string_view image, bool spare = true) {
   return pod;
 }
 
+inline status::Member report(std::string reason, std::uint64_t lag = 0) {
+  return {.readable = true,
+          .lag_bytes = lag,
+          .reason = std::move(reason),
+          .reported_at = kNoon,
+          .heartbeat = 60s};
+}
+
 struct Scene {
   // An empty image means no agent.
   Scene(std::string_view present, std::string_view wanted, int size = 3, bool spare = true) {
@@ -56,6 +78,8 @@ struct Scene {
     for (int i = 0; i < size; ++i) {
       Member member{.name = fmt::format("db-{}", i), .pod = pod_with(present, spare)};
       put(member.pod, "/metadata/uid", json::string(member.name));
+      member.local = {.container = "patroni", .preset = "patroni", .complete = true};
+      put(member.local.settings, "/postgresql/data_dir", "/pg/data");
       member.stateful_set = parse_json(R"({"metadata": {"name": "db"}, "status": {"updateRevision": "r1"}})");
       member.status = {{"state", "running"},    {"role", i == 0 ? "primary" : "replica"},
                        {"timeline", 1},         {"version", "4.1.5"},
@@ -63,7 +87,7 @@ struct Scene {
       admissions[member.name] = {.opted_in = !wanted.empty(), .pod = pod_with(wanted, spare)};
       cluster.members.push_back(std::move(member));
     }
-    goal.remove = wanted.empty();
+    goal.limits.removing = wanted.empty();
   }
 
   Member& member(std::size_t number) { return cluster.members.at(number); }
@@ -78,6 +102,19 @@ struct Scene {
   void make_stuck(std::size_t number, int container) {
     put(member(number).pod, fmt::format("/status/initContainerStatuses/{}/state", container),
         parse_json(R"({"waiting": {"reason": "CrashLoopBackOff"}})"));
+    put(member(number).pod, "/status/conditions/0/status", "False");
+  }
+  void put_data_on(std::size_t number, std::string_view source) {
+    put(member(number).pod, "/spec/volumes/0", parse_json(fmt::format(R"({{"name": "data", {}}})", source)));
+  }
+  // Every member answers on the REST API, with the position 1000.
+  void answer() {
+    for (Member& each : cluster.members) {
+      each.answer = each.status;
+      put(each.answer, "/xlog",
+          &each == cluster.leader() ? json::object{{"location", 1000}}
+                                    : json::object{{"received_location", 1000}, {"replayed_location", 1000}});
+    }
   }
 
   [[nodiscard]] Plan plan() const { return make_plan(cluster, admissions, goal, kNoon); }
