@@ -3,10 +3,12 @@
 import json
 import threading
 import traceback
+from collections.abc import Callable
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from http.client import HTTPException
 
+from lab.container import Container
 from lab.images import Image
 from lab.lab import Lab
 from lab.node_server import NodeServer
@@ -32,19 +34,32 @@ class Node(Kubelet):
         self._routes: dict[tuple[str, int], tuple[str, int]] = {}
         self._unscheduled: dict[str, dict] = {}
         self._faults: dict[str, str] = {}
+        self._crashes: list[Callable[[Container], bool]] = []
+        self._versions: dict[str, str] = {}
         lab.cleanup.callback(self.stopped.set)
         lab.control_plane.start_controller_manager(*CONTROLLERS)
-        server = lab.cleanup.enter_context(NodeServer(self))
-        status = {
-            "addresses": [{"type": "InternalIP", "address": lab.network.hub.address}],
-            "daemonEndpoints": {"kubeletEndpoint": {"Port": server.port}},
-            "conditions": [{"type": "Ready", "status": "True"}],
-        }
-        node = {"apiVersion": "v1", "kind": "Node", "metadata": {"name": NAME}, "status": status}
-        lab.api.create(node)
+        self._server = lab.cleanup.enter_context(NodeServer(self))
+        self.add_name(NAME, lab.api.get("/version")["gitVersion"])
         self.repeat(self._follow_pods)
         self.repeat(self._route_services)
         self.repeat(self._retry_scheduling)
+
+    def add_name(self, name: str, version: str) -> None:
+        """Stands in for a node with this kubelet too, for pods that select its host name."""
+        lab = self.lab
+        self._versions[name] = version
+        status = {
+            "nodeInfo": {"kubeletVersion": version},
+            "addresses": [{"type": "InternalIP", "address": lab.network.hub.address}],
+            "daemonEndpoints": {"kubeletEndpoint": {"Port": self._server.port}},
+            "conditions": [{"type": "Ready", "status": "True"}],
+        }
+        node = {"apiVersion": "v1", "kind": "Node", "metadata": {"name": name}, "status": status}
+        lab.api.create(node)
+
+    def restarts_sidecars(self, name: str) -> bool:
+        """Before 1.32, a kubelet lets a sidecar run on when it is given a new image."""
+        return int(self._versions[name].split(".")[1]) >= 32
 
     def repeat(self, work, every: float = 0.5) -> None:
         """Runs `work` until it returns something true. Its errors go to node.log."""
@@ -71,9 +86,22 @@ class Node(Kubelet):
         finally:
             del self._faults[reference]
 
-    def image(self, reference: str) -> Image:
-        image = super().image(reference)
-        script = self._faults.get(reference)
+    @contextmanager
+    def crashing(self, matches: Callable[[Container], bool]):
+        """Kills the containers that match. During the block they exit as soon as they start."""
+        self._crashes.append(matches)
+        try:
+            for container in [c for pod in list(self.pods) for c in pod.containers.values()]:
+                if matches(container):
+                    container.kill()
+            yield
+        finally:
+            self._crashes.remove(matches)
+
+    def image_of(self, container: Container) -> Image:
+        reference = container.spec["image"]
+        crashes = any(matches(container) for matches in list(self._crashes))
+        image, script = self.image(reference), BROKEN if crashes else self._faults.get(reference)
         return replace(image, entrypoint=["/bin/sh", "-c", script, "sh"]) if script else image
 
     def can_pull(self, reference: str) -> bool:
@@ -116,9 +144,10 @@ class Node(Kubelet):
     def _schedule(self, pod: dict) -> None:
         api, metadata = self.lab.api, pod["metadata"]
         path = f"/api/v1/namespaces/{metadata['namespace']}/pods/{metadata['name']}"
-        if not api.get(f"/api/v1/nodes/{NAME}")["spec"].get("unschedulable"):
+        name = pod["spec"].get("nodeSelector", {}).get("kubernetes.io/hostname", NAME)
+        if not api.get(f"/api/v1/nodes/{name}")["spec"].get("unschedulable"):
             identity = {key: metadata[key] for key in ("name", "uid")}
-            binding = {"kind": "Binding", "metadata": identity, "target": {"name": NAME}}
+            binding = {"kind": "Binding", "metadata": identity, "target": {"name": name}}
             api.request("POST", f"{path}/binding", binding)
         elif not pod["status"].get("conditions"):
             condition = {

@@ -17,7 +17,7 @@ The namespace db has the cluster "main": three members, and a client that commit
   patroni-hush rollout
   patroni-hush churn --for 10s
 
-docs/playground.md has more. Leave the shell to remove everything.
+test/README.md has more. Leave the shell to remove everything.
 """
 
 

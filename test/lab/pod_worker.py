@@ -39,7 +39,9 @@ class Keeper:
 
     def sync(self, image: str, grace: float) -> None:
         container = self.container
-        if image != container.spec["image"]:
+        restarts = self._node.restarts_sidecars(container.pod.spec["nodeName"])
+        runs_on = container.is_sidecar and container.running and not restarts
+        if image != container.spec["image"] and not runs_on:
             container.stop(grace)
             container.spec["image"] = image
             self._failures, self._not_before = 0, 0.0
@@ -61,7 +63,7 @@ class Keeper:
             self._failures, self._not_before = self._failures + 1, time.monotonic() + pause
             self._started_at = datetime.now(UTC).strftime("%FT%TZ")
             self._waiting = ""
-            self.container.use(image, self._node.image(image))
+            self.container.use(image, self._node.image_of(self.container))
             with suppress(RuntimeError):  # It has exited, or its hook has failed.
                 self.container.start()
 

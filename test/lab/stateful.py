@@ -1,6 +1,7 @@
 """Patroni clusters and the chart on a Node, where controllers make the pods."""
 
 import json
+from collections.abc import Callable
 from contextlib import contextmanager
 
 from lab import manifests
@@ -60,6 +61,8 @@ class RunningCluster:
         selector = ",".join(f"{key}={value}" for key, value in labels.items())
         self.pods_path = f"/api/v1/namespaces/{namespace}/pods?labelSelector={selector}"
         self.writer: Writer | None = None
+        # The replicas that are healthy without streaming, by name.
+        self.not_streaming: set[str] = set()
 
     def __repr__(self) -> str:
         return f"{self.namespace}/{next(iter(self.labels.values()))}"
@@ -108,7 +111,7 @@ class RunningCluster:
             pods = self.pods()
             assert len(pods) == len(self.members) == self.size
             assert not any(map(is_down, pods.values()))
-            return all(replica.upstream() for replica in self.replicas)
+            return all(r.name in self.not_streaming or r.upstream() for r in self.replicas)
 
         eventually(healthy, f"{self} to be healthy", timeout, every=0.5)
 
@@ -147,7 +150,8 @@ def is_down(pod: dict) -> bool:
 class StatefulCluster(RunningCluster):
     """Plain Patroni under a StatefulSet.
 
-    `config` is merged into Patroni's file, `tags` go to members by number, and `files` lie beside.
+    `config` is merged into Patroni's file, and `configs` and `tags` into members' files, by number.
+    `files` lie beside those. `adjust` may change the StatefulSet's spec before it is created.
     """
 
     def __init__(
@@ -161,25 +165,35 @@ class StatefulCluster(RunningCluster):
         config: dict | None = None,
         tags: dict[int, dict] | None = None,
         files: dict[str, str] | None = None,
+        configs: dict[int, dict] | None = None,
+        adjust: Callable[[dict], None] = lambda _: None,
     ):
         super().__init__(node, namespace, {"cluster-name": name}, size)
         self.name, self.setup = name, setup or Setup()
+        self._adjust = adjust
+        self.path = f"/apis/apps/v1/namespaces/{namespace}/statefulsets/{name}"
         config = merged(manifests.patroni_config(self.setup, name), config or {}) | {"scope": name}
         self._files = (files or {}) | {"patroni.yml": json.dumps(config)}
         for number in range(size):
             own = {"name": f"{name}-{number}", "tags": (tags or {}).get(number, {})}
-            self._files[f"{name}-{number}.yml"] = json.dumps(config | own)
+            own = merged(config | own, (configs or {}).get(number, {}))
+            self._files[f"{name}-{number}.yml"] = json.dumps(own)
 
     def start(self) -> "StatefulCluster":
+        self.create()
+        self.start_writing()
+        return self
+
+    def create(self) -> None:
+        stateful_set = self._stateful_set()
+        self._adjust(stateful_set["spec"])
         for manifest in [
             {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": self.name}},
             *grant(self.name, (self.namespace, self.name), manifests.patroni_rules(self.setup)),
             manifests.config_map(f"{self.name}-files", self._files),
-            self._stateful_set(),
+            stateful_set,
         ]:
             self.lab.api.apply(manifest, self.namespace)
-        self.start_writing()
-        return self
 
     def _stateful_set(self) -> dict:
         spec = manifests.pod(self.setup, self.namespace, self.name, ipv6=False)["spec"]

@@ -12,12 +12,15 @@ STEP = re.compile(r"^\S+ \S+: (replace|upgrade|switch over) ")
 
 
 class Rollout:
-    def __init__(self, lab: Lab):
-        self.lab = lab
+    def __init__(self, lab: Lab, *flags):
+        """Every run gets `flags`."""
+        self.lab, self._command = lab, (BINARY, "rollout", *flags)
 
     def __call__(self, *arguments, **options) -> subprocess.CompletedProcess:
-        result = self.lab.run(BINARY, "rollout", *arguments, check=False, timeout=300, **options)
+        result = self.lab.run(*self._command, *arguments, check=False, timeout=300, **options)
         print(result.stderr, result.stdout[:2000] if "json" not in arguments else "")
+        with (self.lab.logs / "rollout.log").open("a") as log:
+            log.write(result.stderr)
         return result
 
     def results(self, *arguments, code: int = 0) -> dict[str, str]:
@@ -27,14 +30,13 @@ class Rollout:
         clusters = json.loads(result.stdout)["clusters"]
         return {c["cluster"]: f"{c['result']}: {c['reason']}".removesuffix(": ") for c in clusters}
 
+    def spawn(self, *arguments) -> subprocess.Popen:
+        command = (*self._command, "--yes", *arguments)
+        return self.lab.spawn(*command, name="rollout", stderr=subprocess.PIPE, text=True)
+
     def start(self, *arguments) -> subprocess.Popen:
         """Returns once it has taken its first step, or has ended."""
-        process = self.lab.spawn(
-            *(BINARY, "rollout", "--yes", *arguments),
-            name="rollout",
-            stderr=subprocess.PIPE,
-            text=True,
-        )
+        process = self.spawn(*arguments)
         for line in process.stderr:
             print(line, end="")
             if STEP.match(line):

@@ -17,5 +17,12 @@ def chart(node):
 
 
 @pytest.fixture(scope="module")
+def kubelet(node, chart):
+    """What the tests that take `new_cluster` run on."""
+    chart.install("1", agent={"min-interval": "1s", "heartbeat": "10s"})
+    return node
+
+
+@pytest.fixture(scope="module")
 def rollout(lab):
     return Rollout(lab)
