@@ -74,8 +74,7 @@ Task<> Client::pause_or_throw(const net::Request& request, const net::Response& 
 
 Task<std::string> Client::call(net::Request request) {
   for (int attempts = 1;; ++attempts) {
-    auto prepared = prepare(request);
-    auto response = co_await http_.fetch(std::move(prepared), timeout_, kLargestReply);
+    auto response = co_await http_.fetch(prepare(request), timeout_, kLargestReply);
     if (response.ok()) co_return uncompressed(response.headers, std::move(response.body), kLargestReply);
     co_await pause_or_throw(request, response, attempts);
   }
@@ -83,8 +82,7 @@ Task<std::string> Client::call(net::Request request) {
 
 Task<net::Reply> Client::open(net::Request request) {
   for (int attempts = 1;; ++attempts) {
-    auto prepared = prepare(request);
-    auto reply = co_await http_.open(std::move(prepared), timeout_);
+    auto reply = co_await http_.open(prepare(request), timeout_);
     if (reply.head.status / 100 == 2) co_return reply;
     net::Response response{reply.head.status, std::move(reply.head.headers)};
     response.body = co_await reply.reader.read_body(kLargestRefusal);

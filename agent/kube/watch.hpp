@@ -30,7 +30,7 @@ class Watch {
  public:
   Watch(Client& client, Collection collection, std::string version);
 
-  // Nothing if the version has expired, or after stop(): list again. It throws if the connection
+  // Returns nothing if the version has expired, or after stop(): list again. It throws if the connection
   // breaks; calling it again then resumes where it was.
   Task<std::optional<Event>> next();
 

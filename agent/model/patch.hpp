@@ -11,7 +11,7 @@ namespace hush::model {
 struct Patch {
   std::optional<std::string> status;
   std::map<std::string, std::optional<std::string>> labels;  // nothing removes the label
-  // It does something else too, or has a precondition, or names another pod, or cannot be read.
+  // The patch does something else too, or has a precondition, or names another pod, or cannot be read.
   bool does_more = false;
 };
 

@@ -37,8 +37,7 @@ Task<Reply> HttpClient::open(Request request, Duration timeout) {
   co_await stream->write(wire);
 
   Reply reply{*stream, MessageReader(*stream, MessageReader::Kind::responses)};
-  const bool answered = co_await reply.reader.wait_for_message();
-  if (!answered) throw Failure("closed without an answer");
+  if (!co_await reply.reader.wait_for_message()) throw Failure("closed without an answer");
   do {
     reply.head = co_await reply.reader.read_head(request.method == "HEAD");
   } while (reply.head.status / 100 == 1);

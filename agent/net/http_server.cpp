@@ -35,8 +35,7 @@ class Reservation {
 Task<> discard_input(Stream& stream) {
   stream.expire_after(1s);
   for (std::string unwanted;; unwanted.clear()) {
-    const bool open = co_await stream.read_into(unwanted);
-    if (!open) co_return;
+    if (!co_await stream.read_into(unwanted)) co_return;
   }
 }
 
@@ -83,11 +82,9 @@ Task<> converse(std::shared_ptr<const Server> server, Stream stream) {
   }
   MessageReader reader(stream, MessageReader::Kind::requests, options.head_limit);
   for (;;) {
-    const bool asked = co_await reader.wait_for_message();
-    if (!asked) co_return;
+    if (!co_await reader.wait_for_message()) co_return;
     stream.expire_after(options.request_timeout);
-    const bool again = co_await answer_one(*server, stream, reader);
-    if (!again) co_return;
+    if (!co_await answer_one(*server, stream, reader)) co_return;
     stream.expire_after(options.idle_timeout);
     co_await yield();  // pipelined requests are read without ever waiting
   }

@@ -143,8 +143,7 @@ Task<Head> MessageReader::read_head(bool bodiless) {
 }
 
 Task<> MessageReader::read_more() {
-  const bool open = co_await state_->stream.read_into(state_->input);
-  if (open) {
+  if (co_await state_->stream.read_into(state_->input)) {
     state_->parse();
   } else {
     state_->parser->feed_end();

@@ -285,8 +285,7 @@ void KeepaliveGroup::set(const Keepalive& keepalive) {
 Task<> pump(Stream from, Stream to, std::function<void()> on_data) {
   try {
     for (std::string data;; data.clear()) {
-      const bool open = co_await from.read_into(data);
-      if (!open) break;
+      if (!co_await from.read_into(data)) break;
       if (on_data) on_data();
       co_await to.write(data);
     }

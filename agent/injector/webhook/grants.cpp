@@ -98,8 +98,7 @@ Task<std::string> Grants::reconcile() {
   std::string problem;
   for (const auto& change : changes) {
     try {
-      Task<> task = change.second ? grant(change.first) : revoke(change.first);
-      co_await std::move(task);
+      co_await (change.second ? grant(change.first) : revoke(change.first));
     } catch (const std::runtime_error& error) {
       problem = "cannot update the RoleBinding in " + change.first + ": " + error.what();
     }
@@ -115,17 +114,14 @@ Task<> Grants::grant(const std::string& name_space) {
   const std::string target =
       kube::path(kRbac, name_space, "rolebindings", options_.role) + "?fieldManager=patroni-hush&force=true";
   const std::string body = binding(name_space, options_.role, JsonView(role)["metadata"]["uid"].text());
-  const std::string method = "PATCH";
-  co_await api_.send(method, target, kube::kApplyPatch, body);
+  co_await api_.send("PATCH", target, kube::kApplyPatch, body);
   log::info("the agents in {} may now publish their status", name_space);
 }
 
 Task<> Grants::revoke(const std::string& name_space) {
   const std::string target = kube::path(kRbac, name_space, "rolebindings", options_.role);
-  const std::string method = "DELETE";
-  const std::string body = "{}";
   try {
-    co_await api_.send(method, target, kube::kJson, body);
+    co_await api_.send("DELETE", target, kube::kJson, "{}");
     log::info("the agents in {} may no longer publish their status", name_space);
   } catch (const Failure& error) {
     if (!error.refused(kNotFound)) throw;  // The other replica was first.

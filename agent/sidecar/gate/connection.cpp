@@ -56,8 +56,7 @@ Task<> Connection::shake_hands() {
 Task<> Connection::read_requests() {
   const std::function<bool()> idle = [this] { return !exchange_ && watch_ == 0; };
   for (;;) {
-    const bool asked = co_await requests_.wait_for_message();
-    if (!asked) co_return;
+    if (!co_await requests_.wait_for_message()) co_return;
     co_await idle_.wait_until(idle);
     if (closed_) co_return;
     if (upgraded_) break;
@@ -72,8 +71,7 @@ Task<> Connection::read_requests() {
 
     auto chosen = route(request, caller_, context_.name_space, context_.pod_name);
     if (request.method == "GET" && !requests_.done()) chosen = Pass{};
-    auto handling = std::visit([&](const auto& way) { return handle(request, way); }, chosen);
-    co_await std::move(handling);
+    co_await std::visit([&](const auto& way) { return handle(request, way); }, chosen);
   }
 
   auto upstream = server_->connection.stream;
@@ -93,8 +91,7 @@ Task<> Connection::handle(const net::Head& /*request*/, FindApiServers /*route*/
 
 Task<> Connection::handle(const net::Head& request, const ListPods& route) {
   auto list = co_await context_.desk.list(route.selector);
-  auto reply = list ? answer(200, std::move(*list)) : pass(request);
-  co_await std::move(reply);
+  co_await (list ? answer(200, std::move(*list)) : pass(request));
 }
 
 Task<> Connection::handle(const net::Head& request, const WatchPods& route) {

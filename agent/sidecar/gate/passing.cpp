@@ -96,8 +96,7 @@ Task<> Connection::read_replies(std::shared_ptr<Connection> self, std::shared_pt
         continue;
       }
       if (!self->exchange_) break;
-      const bool reusable = co_await self->forward_reply(*server);
-      if (!reusable) self->close();
+      if (!co_await self->forward_reply(*server)) self->close();
     }
   } catch (const Failure& failure) {
     cause = failure.what();

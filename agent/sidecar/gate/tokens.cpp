@@ -104,8 +104,8 @@ Task<> Tokens::keep_checking(net::HttpClient api) {
     for (const auto& header : in_doubt()) {
       try {
         // Anybody may read this, but not with a bad token.
-        net::Request request{.target = "/version", .headers = {{"Authorization", header}}};
-        const auto response = co_await api.fetch(std::move(request), kCheckEvery, 64 << 10);
+        const auto response = co_await api.fetch(
+            {.target = "/version", .headers = {{"Authorization", header}}}, kCheckEvery, 64 << 10);
         if (response.status == 401) answered(header, response.status);
       } catch (const Failure& failure) {
         log::debug("cannot check a token: {}", failure.what());

@@ -70,8 +70,7 @@ Task<Upstream::Dialled> Upstream::connect() {
     try {
       const auto stream = co_await connect_to(address, timeout);
       in_doubt_ = false;
-      Dialled connection{stream, address};
-      co_return connection;
+      co_return Dialled{stream, address};
     } catch (const Failure& failure) {
       const bool untrusted = failure.kind == Failure::Kind::untrusted;
       cause = (untrusted ? to_string(address) + ": " : "") + failure.what();

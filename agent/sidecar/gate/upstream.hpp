@@ -24,7 +24,7 @@ class Upstream {
            const model::Timing& timing);
 
   Task<Dialled> connect();
-  // The same, for an HttpClient.
+  // Gives an HttpClient its connections through connect().
   net::Dial dial();
 
   // Open connections get the new keepalive too: Patroni's first ones are made before it can tell its ttl.

@@ -17,11 +17,12 @@ class Feed {
  public:
   Feed(Mirror& mirror, const Live& live) : mirror_(mirror), live_(live) {}
 
-  // It is followed by an Answer. The first selector that matches this pod starts the mirror.
+  // An act::Answer follows. The first selector that matches this pod starts the mirror.
   void list_wanted(Turn& turn, Id request, Labels selector);
-  // Whether the watch is served from here. If not it has to be passed. Either kind may get an EndWatch.
+  // Returns whether the watch is served from here. If not, it has to be passed. Either kind may get an
+  // EndWatch.
   bool watch_wanted(Id watch, const Labels& selector, ResourceVersion version);
-  // What that watch has not been sent yet.
+  // Returns the events that this watch has not been sent yet.
   std::vector<std::string> take_events(Id watch);
   void watch_over(Turn& turn, Id watch, bool closed_by_client);
 
@@ -34,7 +35,7 @@ class Feed {
  private:
   struct Watcher {
     bool local = false;
-    std::optional<std::uint64_t> generation;  // that it has been brought to; nothing if its list is unknown
+    std::optional<std::uint64_t> generation;  // of the mirror, as last sent; nothing if its list is unknown
     bool fresh = true;                        // it has been sent nothing yet
   };
   struct Served {

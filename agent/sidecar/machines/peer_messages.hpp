@@ -23,7 +23,7 @@ struct Claim {
   bool operator==(const Claim&) const = default;
 };
 
-// As `from`, it leaves on show whatever an earlier worker has offered.
+// A withdrawal from this version leaves on show whatever an earlier worker has offered.
 inline constexpr ResourceVersion kNever{std::numeric_limits<std::uint64_t>::max()};
 
 std::string hash_of(std::string_view annotation);
@@ -34,7 +34,7 @@ struct Update {
   std::optional<Claim> claim;  // nothing if it is of an unknown protocol version
 };
 
-// They have the numbers of the wire.
+// The values are those of proto/peer.proto.
 enum class Verdict { confirmed = 1, unknown_version = 2, mismatch = 3, not_showing = 4 };
 std::string_view name(Verdict verdict);
 

@@ -11,7 +11,8 @@ constexpr Duration kTimeToListAgain = 2s;
 constexpr Duration kTimeToReconnect = 4s;
 // GET /cluster waits while Patroni lists, and could then take the one wake-up that its HA loop needs.
 constexpr Duration kClearOfLists = 500ms;
-// One sign can be somebody's edit of the pod, or an event that Patroni has not read yet.
+// A strike is a sign that Patroni bypasses the gate. A single one can be somebody's edit of the pod, or an
+// event that Patroni has not read yet.
 constexpr unsigned kStrikesToBeSure = 2;
 // A worker that was paused reads many loops' writes at once, before it hears that the spare relayed them.
 constexpr Duration kBacklogArrivesIn = 500ms;

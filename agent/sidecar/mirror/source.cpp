@@ -54,8 +54,7 @@ Source::Source(Executor executor, Driver& driver, Server server, std::string nam
 
 Task<net::Stream> Source::dial() {
   if (auto stream = std::exchange(kept_, std::nullopt); stream && !stream->hung_up()) co_return *stream;
-  auto dialling = dial_();
-  co_return co_await std::move(dialling);
+  co_return co_await dial_();
 }
 
 void Source::keep(net::Reply& finished) {
@@ -159,12 +158,11 @@ Task<> Source::write(act::WriteStatus order) {
   using boost::json::object;
   machines::WriteOutcome outcome;
   try {
-    const std::string method = "PATCH";
     const auto path = kube::path("v1", name_space_, "pods", driver_.self().name);
     const auto patch = boost::json::serialize(
         object{{"metadata", object{{"resourceVersion", std::to_string(order.precondition.number)},
                                    {"annotations", object{{"status", order.status}}}}}});
-    const auto json = co_await client_.send(method, path, kube::kMergePatch, patch);
+    const auto json = co_await client_.send("PATCH", path, kube::kMergePatch, patch);
     outcome.pod = read_pod(json);
   } catch (const Failure& failure) {
     log::debug("cannot write the pod's status annotation: {}", failure.what());

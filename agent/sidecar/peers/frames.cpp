@@ -33,8 +33,7 @@ Task<std::string> read_frame(net::Stream& stream, std::string& buffer) {
     auto message = take_frame(buffer);
     if (!message) throw Failure(message.error().message);
     if (*message) co_return **std::move(message);
-    const bool open = co_await stream.read_into(buffer);
-    if (!open) throw Failure("closed by the other side");
+    if (!co_await stream.read_into(buffer)) throw Failure("closed by the other side");
   }
 }
 

@@ -23,15 +23,14 @@ void Publisher::update(reporting::MemberReport report) {
 }
 
 Task<> Publisher::send(Write write) {
-  const std::string method = "PATCH";
   try {
-    co_await client_.send(method, write.path, kube::kMergePatch, write.merge);
+    co_await client_.send("PATCH", write.path, kube::kMergePatch, write.merge);
     co_return;
   } catch (const Failure& failure) {
     if (!failure.refused(404)) throw;
   }
   const auto target = write.path + "?fieldManager=patroni-hush&force=true";
-  co_await client_.send(method, target, kube::kApplyPatch, write.apply);
+  co_await client_.send("PATCH", target, kube::kApplyPatch, write.apply);
 }
 
 Task<bool> Publisher::write(const reporting::MemberReport& report, Duration heartbeat) {
@@ -39,8 +38,7 @@ Task<bool> Publisher::write(const reporting::MemberReport& report, Duration hear
       fmt::format("the {} {}", store_ == Store::lease ? "Lease" : "ConfigMap", report_name(owner_.pod_name));
   std::string cause;
   try {
-    auto sending = send(make_write(store_, report, owner_, heartbeat, std::chrono::system_clock::now()));
-    co_await std::move(sending);
+    co_await send(make_write(store_, report, owner_, heartbeat, std::chrono::system_clock::now()));
     trouble_.clear(what + " can be written again");
     state_.mark(state::kPublished);
     withdrawn_ = false;
@@ -76,8 +74,7 @@ Task<> Publisher::run() {
       co_await updated_.wait(due.at);
       continue;
     }
-    const bool written = co_await write(report, settings.heartbeat);
-    if (written) {
+    if (co_await write(report, settings.heartbeat)) {
       ++counters_.publishes.at(static_cast<std::size_t>(due.occasion));
       throttle_.published(report, settings, now, std::uniform_real_distribution(-1.0, 1.0)(random));
       backoff.reset();

@@ -26,7 +26,7 @@ class Child {
 
   void tell(const machines::PortReport& port);
 
-  // Its connections end with it, although others have copies of them.
+  // Kills the worker and cuts its connections, of which other processes have copies.
   void kill();
 
   struct End {

@@ -128,9 +128,9 @@ class Supervisor {
     loop_.stop();
     co_await fork_done_.wait();
     if (!forked_) co_return Child::End{machines::Restarts::Ending::crashed, forked_.error().message};
-    auto listening = child_->listen([this](const auto& heartbeat) { keeper_.on_heartbeat(heartbeat); },
-                                    [this](const auto& connection) { keeper_.on_accept(connection); });
-    const bool hung = co_await std::move(listening);
+    const bool hung =
+        co_await child_->listen([this](const auto& heartbeat) { keeper_.on_heartbeat(heartbeat); },
+                                [this](const auto& connection) { keeper_.on_accept(connection); });
     auto child = *std::exchange(child_, std::nullopt);
     child.kill();
     keeper_.worker_ended();

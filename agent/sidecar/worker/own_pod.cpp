@@ -9,8 +9,8 @@ constexpr Duration kRereadEvery = 30s;
 
 Task<model::Pod> ask(kube::Client& client, const AgentConfig& config, std::optional<std::string> patch) {
   const auto path = kube::path("v1", config.name_space, "pods", config.pod_name);
-  auto request = patch ? client.send("PATCH", path, kube::kMergePatch, *patch) : client.get(path);
-  const auto json = co_await std::move(request);
+  const auto json =
+      co_await (patch ? client.send("PATCH", path, kube::kMergePatch, *patch) : client.get(path));
   co_return or_fail(model::parse_pod(json));
 }
 

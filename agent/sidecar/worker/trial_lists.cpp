@@ -43,8 +43,7 @@ bool holds_a_cluster(std::string_view list) {
 
 Task<> try_lists(kube::Client& client, std::string name_space, std::string selector, Duration limit) {
   const auto query = "?labelSelector=" + net::percent_encode(selector.empty() ? kMatchesNothing : selector);
-  auto pods = list(client, kube::path("v1", name_space, "pods") + query, limit, false);
-  co_await std::move(pods);
+  co_await list(client, kube::path("v1", name_space, "pods") + query, limit, false);
 
   // Most pods may list only one kind of lock object. A refusal of the other does not matter, provided that
   // the one that works is Patroni's.
@@ -52,8 +51,7 @@ Task<> try_lists(kube::Client& client, std::string name_space, std::string selec
   bool found = false;
   for (const std::string_view resource : {"endpoints", "configmaps"}) {
     try {
-      auto listing = list(client, kube::path("v1", name_space, resource) + query, limit, true);
-      const auto objects = co_await std::move(listing);
+      const auto objects = co_await list(client, kube::path("v1", name_space, resource) + query, limit, true);
       found = selector.empty() || holds_a_cluster(objects);
     } catch (const Failure& failure) {
       if (!failure.refused(403)) throw;

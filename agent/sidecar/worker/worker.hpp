@@ -34,7 +34,7 @@ struct Inheritance {
   os::Descriptor metrics;
   net::Identity gate_identity;
   net::Identity peer_identity;
-  model::Timing timing;  // as the last worker knew it
+  model::Timing timing;  // as the previous worker knew it
   Instant agent_started;
   std::uint64_t restarts = 0;
   machines::PortReport port;  // kept up to date

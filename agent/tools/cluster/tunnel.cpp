@@ -87,8 +87,8 @@ class Socks {
 
   Task<> read(std::size_t size) {
     while (reply_.size() < size) {
-      const bool open = co_await stream_.read_into(reply_);
-      if (!open) throw Failure("it closed the connection; is it a SOCKS5 proxy that can reach the server?");
+      if (!co_await stream_.read_into(reply_))
+        throw Failure("it closed the connection; is it a SOCKS5 proxy that can reach the server?");
     }
   }
 

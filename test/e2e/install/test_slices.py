@@ -125,9 +125,7 @@ def test_a_new_leader_reaches_the_slice_even_if_the_webhook_hangs(lab, release, 
 
 
 @pytest.mark.slow
-def test_a_new_leader_reaches_the_slice_after_a_crash_and_if_the_webhook_is_dead(
-    lab, release, clusters
-):
+def test_the_same_after_a_crash_and_if_the_webhook_is_dead(lab, release, clusters):
     in_parallel(lambda cluster: move_the_leader(cluster, "crash", "up"), clusters)
     [pod] = release.pods
     pod.containers["webhook"].kill()
