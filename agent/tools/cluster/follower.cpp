@@ -10,7 +10,7 @@ namespace {
 // An API server that is starting refuses everybody for a moment, so one refusal proves nothing.
 constexpr int kRefusalsInARow = 4;
 constexpr Duration kPause = 1s;
-// For catching up at the end.
+// How long catch_up() waits for the watch to reconnect, and then for its list.
 constexpr Duration kTimeToReconnect = 4s;
 constexpr Duration kTimeToList = 1min;
 constexpr Duration kGlance = 50ms;

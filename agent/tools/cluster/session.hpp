@@ -33,7 +33,7 @@ class Session {
   Session& operator=(const Session&) = delete;
 
   kube::Client& client() { return client_; }
-  // For requests that may well get no answer. It sends none twice.
+  // A client with its own timeout and no retries, for requests that may well get no answer.
   kube::Client impatient_client(Duration timeout);
   bool selects() const { return !scope_.selector.empty() || !scope_.field_selector.empty(); }
   const std::string& selector() const { return scope_.selector; }

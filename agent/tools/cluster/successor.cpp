@@ -12,7 +12,7 @@ json::value successor_of(JsonView stateful_set, std::string_view pod_name) {
                      {"spec", model["spec"].copy()}};
 
   json::value& metadata = ensure_object(pod, {"metadata"});
-  metadata.as_object().erase("name");
+  set(metadata, "name", json::string(stateful_set.name() + "-9999"));
   set(metadata, "namespace", json::string(stateful_set.namespace_name()));
   set(metadata, "generateName", json::string(stateful_set.name() + "-"));
   set(metadata, "ownerReferences",
@@ -21,7 +21,10 @@ json::value successor_of(JsonView stateful_set, std::string_view pod_name) {
            {"name", stateful_set.name()},
            {"uid", stateful_set["metadata"]["uid"].text()},
            {"controller", true}}));
-  set(ensure_object(metadata, {"labels"}), "statefulset.kubernetes.io/pod-name", pod_name);
+  json::value& labels = ensure_object(metadata, {"labels"});
+  set(labels, "statefulset.kubernetes.io/pod-name", pod_name);
+  set(labels, "apps.kubernetes.io/pod-index", pod_name.substr(pod_name.rfind('-') + 1));
+  set(labels, "controller-revision-hash", stateful_set["status"]["updateRevision"].text());
 
   json::value& spec = ensure_object(pod, {"spec"});
   set(spec, "hostname", pod_name);

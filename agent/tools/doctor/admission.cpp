@@ -73,6 +73,19 @@ std::optional<Issue> misses_mirror(const PatroniPod& pod, JsonView submitted, Js
       "`reinvocationPolicy: IfNeeded`."};
 }
 
+// A pod that is submitted with our containers shows them to every webhook, whatever the order would be.
+std::optional<Issue> relies_on_mirror(const PatroniPod& pod, JsonView submitted, JsonView admitted) {
+  const std::string_view given = status::container_of(submitted, kSidecar)["image"].text();
+  const std::string_view changed = status::container_of(admitted, kSidecar)["image"].text();
+  if (changed.empty() || changed == given) return std::nullopt;
+  return Issue{
+      Verdict::warning, pod.name,
+      fmt::format("Admission changes our image to {}. It may not do so once our webhook adds the containers.",
+                  changed),
+      "Set the chart's image.registry to the mirror, or run this check again after installing the chart and "
+      "before labelling the namespace."};
+}
+
 Task<> judge(Session& session, const PatroniPod& pod, const json::value& bare, Trial trial,
              Admission& admission) {
   if (is_refused(trial)) {
@@ -119,7 +132,7 @@ Task<bool> through_webhook(Session& session, const PatroniPod& pod, const json::
   co_return certain;
 }
 
-// As the webhook would, which fits the sidecars to the namespace's LimitRanges.
+// Injects the pod as the webhook would, with the sidecars fitted to the namespace's LimitRanges.
 Task<inject::Outcome> inject_here(Session& session, const Successor& next, inject::Config config) {
   const kube::Collection collection{kube::path("v1", JsonView(next.pod).namespace_name(), "limitranges")};
   const auto ranges = co_await attempt(session, session.list(collection));
@@ -147,11 +160,13 @@ Task<Admission> admit(Session& session, const PatroniPod& pod, const Injector& i
     if (!settled) admission.skipped = {not_injectable(pod, outcome.skipped->text())};
     co_return admission;
   }
-  // It stands in for a pod that is refused, which the API server does not send back.
+  // The API server does not send a refused pod back, so the later checks then go by this one.
   admission.pod = outcome.pod;
   if (settled) co_return admission;
   // Opted out, so that an installed webhook does not put its own settings in place of these.
   Trial trial = co_await dry_run(session, with_opt_out(outcome.pod));
+  if (auto issue = relies_on_mirror(pod, outcome.pod, trial.pod); issue && !tried)
+    admission.refused.push_back(std::move(*issue));
   co_await judge(session, pod, next.pod, std::move(trial), admission);
   co_return admission;
 }

@@ -14,7 +14,7 @@
 namespace hush::doctor {
 namespace {
 
-// For a new pod's containers to start, and then for Patroni to write its first status.
+// How long a new pod's containers may take to start, and then Patroni to write its first status.
 constexpr auto kTimeToStart = 2min;
 constexpr auto kTimeToJoin = 20s;
 // Patroni's states that end by themselves, however long that takes.

@@ -6,8 +6,8 @@
 
 namespace hush::doctor {
 
-// It changes nothing: all that it posts are dry runs and access reviews. If any pod has an agent, it ends by
-// watching the pods for `watch_length`.
+// Reads all that `doctor` judges, and changes nothing: all that it posts are dry runs and access reviews. If
+// any pod has an agent, it ends by watching the pods for `watch_length`.
 Task<Facts> gather(cluster::Session& session, const inject::Config& config, Duration watch_length);
 
 Task<std::string> server_version(cluster::Session& session);

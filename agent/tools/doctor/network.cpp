@@ -88,7 +88,7 @@ std::string names_of(const std::vector<JsonView>& policies) {
   return (names.size() == 1 ? "NetworkPolicy " : "NetworkPolicies ") + terminal::listing(names, 6);
 }
 
-// It selects only pods that `closing` isolates already, so it can take nothing away.
+// A policy that opens the port. It selects only pods that `closing` isolates already, so it cuts nothing off.
 json::value opening(JsonView closing, const Direction& direction, std::int64_t port) {
   json::value selector = closing["spec"]["podSelector"].copy();
   if (!selector.is_object()) selector = json::object();

@@ -8,7 +8,8 @@
 
 namespace hush::doctor {
 
-// Nothing for a pod that has no Patroni on Kubernetes, or that is finished. It knows of no opt-in.
+// Returns nothing for a pod that has no Patroni on Kubernetes, or that is finished. The caller fills in the
+// opt-in.
 std::optional<PatroniPod> recognise(boost::json::value object, const inject::Config& config);
 
 // Those in the session's namespaces that its selectors match, unless these are ignored.

@@ -31,7 +31,8 @@ void remove_agent(json::value& pod) {
   remove_items(ensure_list(pod.at("spec"), "initContainers"), inject::is_ours);
   ensure_object(pod, {"metadata", "labels"}).as_object().erase(kAgentLabel);
   json::object& annotations = ensure_object(pod, {"metadata", "annotations"}).as_object();
-  for (const std::string_view key : {kInjectedAnnotation, kSkippedAnnotation, kStampAnnotation})
+  for (const std::string_view key : {kInjectedAnnotation, kSkippedAnnotation, kStampAnnotation,
+                                     kWrittenAnnotation, kRequestedImageAnnotation})
     annotations.erase(key);
 }
 

@@ -15,8 +15,8 @@ using cluster::Session;
 
 constexpr const char* kOurs = "app.kubernetes.io/name=patroni-hush";
 
-// For where there is no member to copy, or no room for a copy. It is never stored or run, and is written to
-// get past Pod Security and quotas. The webhook takes a container of this name for Patroni.
+// The trial pod where there is no member to copy, or no quota for a copy. It is never stored or run, and is
+// written to get past Pod Security. The webhook takes a container of this name for Patroni.
 constexpr std::string_view kTrialPod = R"({
   "apiVersion": "v1", "kind": "Pod",
   "metadata": {"generateName": "patroni-hush-doctor-"},

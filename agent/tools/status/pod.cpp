@@ -25,7 +25,7 @@ JsonView find_in(JsonView parent, std::string_view init_list, std::string_view r
   return found.exists() ? found : parent[regular_list].find("name", name);
 }
 
-// As Patroni names the leader lock.
+// The name that Patroni gives the pod's leader lock, as far as the labels show it.
 std::string database_of(JsonView pod, const std::string& stateful_set) {
   const std::string scope = scope_of(pod);
   const std::string group = pod.label("citus-group").str();

@@ -41,3 +41,9 @@ def paste(lab, text: str, word: str) -> None:
     """Runs the first command of a fix that has this word."""
     command = next(each for each in re.findall("`(kubectl .*?)`", text) if word in each)
     lab.kubectl(*shlex.split(command)[1:])
+
+
+def use_mirror(pod: dict) -> None:
+    """What a registry mirror's webhook does."""
+    for each in pod["spec"].get("initContainers", []) + pod["spec"]["containers"]:
+        each["image"] = "mirror.test/" + each["image"].removeprefix("mirror.test/")

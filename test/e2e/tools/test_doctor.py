@@ -8,7 +8,9 @@ from datetime import UTC, datetime, timedelta
 import pytest
 import trustme
 
+from e2e.install.other_webhook import other_webhook
 from e2e.install.release import NAME, OPT_IN, Release
+from e2e.tools.examination import use_mirror
 from lab import Cluster, Setup, eventually
 from lab.manifests import grant, merged, pod, rule
 
@@ -154,6 +156,14 @@ class TestPods:
         current = lab.api.get(path)["spec"]["initContainers"][0]["image"]
         [issue] = hush.advice("images", "-n", namespace)
         assert issue["problem"] == f"The agent runs the image old:1, but new pods get {current}."
+
+    @pytest.mark.parametrize("reinvocation", ["Never", "IfNeeded"])
+    def test_a_mirror_called_before_us(self, lab, hush, release, namespace, reinvocation):
+        create_pod(lab, namespace)
+        with other_webhook(lab, namespace, "before", reinvocation, use_mirror):
+            printed = " ".join(hush("doctor", "--preflight", "-n", namespace).stdout.split())
+        assert ("but leaves ours at" in printed) == (reinvocation == "Never")
+        assert printed.endswith("All is well.") == (reinvocation == "IfNeeded")
 
     def test_a_check_that_may_not_be_made_is_not_passed(self, lab, hush, namespace, tmp_path):
         for manifest in grant("reader", (namespace, "default"), [rule("pods", "list")]):

@@ -2,14 +2,11 @@
 
 import json
 import re
-import ssl
-import threading
-from base64 import b64encode
-from http.server import BaseHTTPRequestHandler
-from socketserver import TCPServer
 
 import pytest
 
+from e2e.install.other_webhook import other_webhook
+from e2e.tools.examination import use_mirror
 from lab import Setup, eventually
 from lab.manifests import merged, pod
 
@@ -128,42 +125,22 @@ def test_finds_a_sandbox(lab, hush, namespace):
 
 
 def test_finds_a_webhook_that_strips_the_restart_policy(lab, hush, namespace):
-    class OldWebhook(BaseHTTPRequestHandler):
-        def do_POST(self):
-            review = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            request = review.pop("request")
-            patch = [
-                {"op": "remove", "path": f"/spec/initContainers/{index}/restartPolicy"}
-                for index, _ in enumerate(request["object"]["spec"].get("initContainers", []))
-            ]
-            review["response"] = {"uid": request["uid"], "allowed": True, "patchType": "JSONPatch"}
-            review["response"]["patch"] = b64encode(json.dumps(patch).encode()).decode()
-            self.send_response_only(200)
-            self.send_header("Content-Type", "application/json")
-            self.end_headers()
-            self.wfile.write(json.dumps(review).encode())
+    def strip(pod: dict) -> None:
+        for container in pod["spec"].get("initContainers", []):
+            del container["restartPolicy"]
 
-    tls, ca = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), lab.control_plane.ca
-    ca.issue_cert("127.0.0.1").configure_cert(tls)
-    with lab.network.hub.entered():
-        server = TCPServer(("127.0.0.1", 0), OldWebhook)
-    server.socket = tls.wrap_socket(server.socket, server_side=True)
-    threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
-    lab.cleanup.callback(server.server_close)
-    lab.cleanup.callback(server.shutdown)
-
-    client = {"url": f"https://127.0.0.1:{server.server_address[1]}"}
-    client["caBundle"] = b64encode(ca.cert_pem.bytes()).decode()
-    pods = {"apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods"]}
-    webhook = {"name": "old.example.com", "clientConfig": client, "sideEffects": "None"}
-    webhook["admissionReviewVersions"] = ["v1"]
-    webhook["rules"] = [pods | {"operations": ["CREATE"]}]
-    webhook["namespaceSelector"] = {"matchLabels": {"kubernetes.io/metadata.name": namespace}}
-    kind = {"apiVersion": "admissionregistration.k8s.io/v1", "kind": "MutatingWebhookConfiguration"}
-    lab.api.create(kind | {"metadata": {"name": "old"}, "webhooks": [webhook]})
-
-    refusal = eventually(lambda: hush.doctor("--preflight", "-n", namespace)["admitted"])
+    with other_webhook(lab, namespace, "after", "Never", strip):
+        refusal = hush.doctor("--preflight", "-n", namespace)["admitted"]
     assert "takes `restartPolicy: Always` off our containers" in refusal
+
+
+def test_does_not_trust_a_mirror_that_may_be_called_before_our_webhook(lab, hush, namespace):
+    with other_webhook(lab, namespace, "before", "Never", use_mirror):
+        printed = hush("doctor", "--preflight", "-n", namespace).stdout
+        assert "image.registry" in printed
+        assert "All is well" not in printed
+        result = hush("doctor", "--preflight", "-n", namespace, "--image", "mirror.test/hush:1")
+        assert result.stdout.endswith("All is well.\n")
 
 
 def apply_fixes(lab, hush, *arguments) -> None:

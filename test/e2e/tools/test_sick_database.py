@@ -177,7 +177,8 @@ def test_our_container_is_down_in_the_primary_and_the_fixes_work(
 
 def test_the_trial_pod_passes_a_policy_that_the_members_pass(lab, exam):
     labelled = "has(object.metadata.labels) && 'application' in object.metadata.labels"
-    with policy(lab, f"{labelled} && object.spec.serviceAccountName == 'main'"):
+    named = "object.metadata.name.matches('^main-[0-9]+$')"
+    with policy(lab, f"{labelled} && {named} && object.spec.serviceAccountName == 'main'"):
         exam.is_well()
 
 
