@@ -42,20 +42,25 @@ Task<std::string> Admitter::try_eviction(JsonView pod) {
   co_return "";
 }
 
-Task<> Admitter::choose_trial(const Identity& identity, const Member& member, Admission& admission) {
-  const std::string image = our_container(admission.pod, kSidecar)["image"].str();
-  const std::string key = JsonView(member.stateful_set).qualified_name() + ' ' + image;
-  for (const TrialStyle& style :
-       trials_.contains(key) ? std::vector<TrialStyle>() : trial_styles(admission.pod)) {
-    const Admission trial =
-        co_await dry_run(identity.name_space, trial_pod(identity, member, admission.pod, style, true));
-    std::string refusal = trial.refusal;
-    if (refusal.empty() && tried_image(trial.pod) != image)
-      refusal = fmt::format("a trial pod gets the image {}, and not {}", tried_image(trial.pod), image);
-    trials_[key] = {style, refusal};
-    if (refusal.empty()) break;
+Task<TrialChoice> Admitter::choose_trial(const Identity& identity, const Member& member, JsonView wanted) {
+  const std::string image = our_container(wanted, kSidecar)["image"].str();
+  const auto registry_of = [](std::string_view name) { return name.substr(0, name.find('/') + 1); };
+  TrialChoice choice;
+  for (TrialStyle style : trial_styles(wanted)) {
+    Admission trial = co_await dry_run(identity.name_space, trial_pod(identity, member, wanted, style, true));
+    std::string given(tried_image(trial.pod));
+    // A mirror may put its prefix before a name that has it already.
+    const std::string prefix = given.ends_with(image) ? given.substr(0, given.size() - image.size()) : "";
+    if (!prefix.empty() && image.starts_with(prefix)) {
+      style.image = image.substr(prefix.size());
+      trial = co_await dry_run(identity.name_space, trial_pod(identity, member, wanted, style, true));
+      given = tried_image(trial.pod);
+    }
+    if (trial.refusal.empty() && given == image) co_return TrialChoice{.style = style};
+    choice.refusal = trial.refusal.empty() ? "a trial pod gets the image " + given : trial.refusal;
+    if (trial.refusal.empty() && registry_of(given) != registry_of(image)) choice.mirrored_image = given;
   }
-  std::tie(admission.trial, admission.trial_refusal) = trials_.at(key);
+  co_return choice;
 }
 
 Task<Admissions> Admitter::admit(Cluster cluster) {
@@ -83,8 +88,11 @@ Task<Admissions> Admitter::admit(Cluster cluster) {
         steps_for(cluster, member, admission.pod, goal_, std::chrono::system_clock::now());
     if (steps.empty()) continue;
     const Step& step = steps.front();
-    if (!step.patroni_down && JsonView(member.pod)["spec"]["nodeName"].exists())
-      co_await choose_trial(identity, member, admission);
+    if (!step.patroni_down && JsonView(member.pod)["spec"]["nodeName"].exists()) {
+      const std::string key = set.qualified_name() + ' ' + step.image;
+      if (!trials_.contains(key)) trials_[key] = co_await choose_trial(identity, member, admission.pod);
+      admission.trial = trials_.at(key);
+    }
     // A budget that selects the leader by its role no longer covers it after the switchover.
     if (step.action == Action::replace && (&member != cluster.leader() || cluster.members.size() == 1))
       admission.eviction_refusal = co_await try_eviction(member.pod);

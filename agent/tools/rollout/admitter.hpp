@@ -19,12 +19,12 @@ class Admitter {
  private:
   Task<Admission> dry_run(const std::string& name_space, const boost::json::value& pod);
   Task<std::string> try_eviction(JsonView pod);
-  Task<> choose_trial(const Identity& identity, const Member& member, Admission& admission);
+  Task<TrialChoice> choose_trial(const Identity& identity, const Member& member, JsonView wanted);
 
   cluster::Session& session_;
   Goal goal_;
-  // The style, or else the refusal, by namespace, StatefulSet and image.
-  std::map<std::string, std::pair<TrialStyle, std::string>> trials_;
+  // By namespace, StatefulSet and image.
+  std::map<std::string, TrialChoice> trials_;
 };
 
 }  // namespace hush::rollout

@@ -59,9 +59,9 @@ std::string why_too_costly(const Cluster& cluster, const Member& member, const A
         member.name);
   if (cluster.members.size() == 1) {
     if (!goal.allow_downtime) return "it has one member, so it would be down; --allow-downtime accepts that";
-    if (admission.trial_refusal.empty() || goal.removes()) return "";
+    if (admission.trial.refusal.empty() || goal.removes()) return "";
     return "it has one member, and no trial pod could show that its node runs the image: " +
-           admission.trial_refusal;
+           admission.trial.refusal;
   }
   const auto succeeds = [&](const Member& other) {
     return &other != &member && may_lead(cluster, other, now);

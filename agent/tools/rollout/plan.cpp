@@ -34,6 +34,11 @@ std::string why_not_back(const Member& member, const Admission& admission, const
   if (!goal.removes() && has_agent(admitted) && !admitted.annotation(kStampAnnotation).exists())
     return "its agent would come from an older release than this command; upgrade the chart, or run `inject` "
            "again";
+  if (const std::string& mirrored = admission.trial.mirrored_image; !mirrored.empty()) {
+    return fmt::format(
+        "a new {} would miss the mirror, and get {} where other pods get {}; set the chart's image.registry",
+        member.name, our_container(admitted, kSidecar)["image"].text(), mirrored);
+  }
   if (has_agent(admitted) != goal.removes()) return "";
   if (goal.removes()) {
     return has_agent(template_of(member))
@@ -102,9 +107,9 @@ void add_member(const Cluster& cluster, const Member& member, const Admission& a
       if (&member == cluster.leader() && cluster.members.size() > 1 && !step.patroni_down)
         plan.steps.push_back(switchover_before(step));
     }
-    if (!admission.trial_refusal.empty() && !step.repair)
+    if (!admission.trial.refusal.empty() && !step.repair)
       step.note.append(step.note.empty() ? "" : "; ")
-          .append("its node is not tried first: " + admission.trial_refusal);
+          .append("its node is not tried first: " + admission.trial.refusal);
     plan.steps.push_back(step);
   }
 }

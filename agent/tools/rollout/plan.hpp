@@ -30,9 +30,7 @@ struct Admission {
   std::string refusal;
   // Why its present pod cannot be evicted however long one waits, or "".
   std::string eviction_refusal;
-  // How a trial pod gets through admission as the member's pod does. If none can, `trial_refusal` says why.
-  TrialStyle trial;
-  std::string trial_refusal;
+  TrialChoice trial;
 };
 
 // By the members' names.

@@ -156,14 +156,14 @@ Task<> Runner::try_node(const Step& step, const Cluster& cluster, const Admissio
   const std::string node = JsonView(member.pod)["spec"]["nodeName"].str();
   const bool replaces = step.action != Action::upgrade;
   if (replaces) co_await check_claims(member.pod);
-  if (!admission.trial_refusal.empty()) {
+  if (!admission.trial.refusal.empty()) {
     course_.tried(step, Clock::now());
     co_return;
   }
   context_.tell(entry_.identity,
                 step.image.empty() ? "try node " + node : fmt::format("try {} on node {}", step.image, node));
 
-  json::value manifest = trial_pod(entry_.identity, member, admission.pod, admission.trial, replaces);
+  json::value manifest = trial_pod(entry_.identity, member, admission.pod, admission.trial.style, replaces);
   set(manifest.at("metadata"), "ownerReferences", one(owned_by_lock(lock_.lease())));
   json::value pod = co_await session_.post(kube::path("v1", entry_.identity.name_space, "pods"), manifest);
   const std::string path = pod_path(pod);

@@ -48,7 +48,6 @@ std::vector<TrialStyle> trial_styles(JsonView wanted) {
   for (const Likeness likeness :
        {Likeness::none, Likeness::label_keys, Likeness::labels, Likeness::annotations}) {
     styles.push_back({likeness, admitted});
-    // A mirror may put its prefix before a name that has it already.
     if (requested != admitted) styles.push_back({likeness, requested});
   }
   return styles;

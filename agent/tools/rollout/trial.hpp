@@ -20,6 +20,15 @@ struct TrialStyle {
   std::string image;
 };
 
+// How a trial pod gets through admission with the image that the member's next pod would have.
+struct TrialChoice {
+  TrialStyle style;
+  // Why none does, or "".
+  std::string refusal;
+  // Set if that is because a mirror, which never sees our containers, gives the trial pod this image.
+  std::string mirrored_image;
+};
+
 // Those to offer to admission, in order. `wanted` is the member's next pod, as admitted.
 std::vector<TrialStyle> trial_styles(JsonView wanted);
 

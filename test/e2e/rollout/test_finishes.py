@@ -5,19 +5,20 @@ import pytest
 from e2e.install.other_webhook import other_webhook
 from e2e.rollout.command import costs
 from e2e.rollout.site import DELAYED, Site, ordered
-from lab import BINARY, eventually
+from lab import BINARY, eventually, in_parallel
+from lab.stateful import StatefulCluster
 
 pytestmark = pytest.mark.slow
 
 
-def renaming(site: Site, rename):
+def renaming(site: Site, rename, place: str = "after"):
     """Somebody else's webhook, which changes the images of all new pods."""
 
     def change(pod: dict) -> None:
         for container in pod["spec"].get("initContainers", []) + pod["spec"]["containers"]:
             container["image"] = rename(container["image"])
 
-    return other_webhook(site.lab, site.namespace, "after", "Never", change)
+    return other_webhook(site.lab, site.namespace, place, "Never", change)
 
 
 def older(image: str) -> str:
@@ -86,6 +87,27 @@ def test_a_mirror_and_a_policy(new_cluster, expression):
             assert site.result() == "done"
         assert cluster.agent_images() == {"mirror.test/patroni-hush:1"}
         assert site.result() == "up_to_date"
+
+
+def test_a_mirror_that_never_sees_the_sidecars(new_cluster):
+    site = new_cluster(shape=Site)
+    mirrored = {"annotations": {"patroni-hush/image": "mirror.test/all/patroni-hush:1"}}
+    missed, cluster = in_parallel(
+        StatefulCluster.start,
+        [
+            site.define("missed", size=1),
+            site.define(adjust=lambda spec: spec["template"]["metadata"].update(mirrored)),
+        ],
+    )
+    site.opt_in()
+    with renaming(site, lambda image: f"mirror.test/all/{image}", "before"):
+        preflight = site.lab.run(BINARY, "doctor", "--preflight", "-n", site.namespace, check=False)
+        assert "image.registry" in preflight.stdout
+        assert "not tried" not in site.plan("db")
+        with costs([missed], switchovers=0), costs([cluster], switchovers=1):
+            results = site.rollout.results("--allow-downtime", code=1)
+    assert results["db"] == "done"
+    assert results["missed"].startswith("skipped") and "image.registry" in results["missed"]
 
 
 @pytest.mark.parametrize("rights", ["admin", "job"])

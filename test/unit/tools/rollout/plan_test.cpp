@@ -89,6 +89,14 @@ TEST(Plan, AcceptsOnlyTheExpectedImage) {
   EXPECT_EQ(mirrored.steps().at(0), "upgrade patroni-hush-spare in db-1 to mirror/a:2");
 }
 
+TEST(Plan, GoesOnWithoutATrialButNotPastAMirror) {
+  Scene scene("", "a:1");
+  scene.admissions["db-1"].trial.refusal = "needs probes";
+  EXPECT_EQ(scene.plan().steps.at(0).note, "its node is not tried first: needs probes");
+  scene.admissions["db-1"].trial.mirrored_image = "mirror/a:1";
+  EXPECT_THAT(scene.plan().obstacle, StartsWith("a new db-1 would miss the mirror"));
+}
+
 TEST(Plan, NeverTakesTheAgentOutUnasked) {
   Scene scene("a:1", "");
   scene.goal.limits.removing = false;

@@ -150,7 +150,7 @@ TEST(Storage, ALoneMemberNeedsConsentToo) {
   EXPECT_THAT(lone.plan().obstacle, HasSubstr("--allow-downtime"));
   lone.goal.allow_downtime = true;
   EXPECT_THAT(lone.steps(), ElementsAre("replace db-0 (it has no agent)"));
-  lone.admissions["db-0"].trial_refusal = "no";
+  lone.admissions["db-0"].trial.refusal = "no";
   EXPECT_THAT(lone.plan().obstacle, HasSubstr("no trial pod"));
   EXPECT_EQ(Scene("a:1", "a:2", 1).steps().size(), 2);
 }
