@@ -52,10 +52,13 @@ class Site:
         """As a person reads it, on one line."""
         return " ".join(self.rollout("--dry-run", *arguments).stdout.split())
 
-    def use_the_jobs_rights(self) -> None:
+    def use_the_jobs_rights(self, without: str = "") -> None:
         """From now on the command runs with the Role of docs/rollout-job.yaml."""
-        account, *grants, _ = yaml.safe_load_all((REPOSITORY / "docs/rollout-job.yaml").read_text())
-        for manifest in (account, *grants):
+        account, role, binding, _ = yaml.safe_load_all(
+            (REPOSITORY / "docs/rollout-job.yaml").read_text()
+        )
+        role["rules"] = [rule for rule in role["rules"] if without not in rule["resources"]]
+        for manifest in (account, role, binding):
             self.lab.api.apply(manifest, self.namespace)
         kubeconfig = self.lab.folder / f"{self.namespace}.kubeconfig"
         token = self.lab.token(self.namespace, account["metadata"]["name"])

@@ -136,9 +136,6 @@ def test_opted_out_agents_raise_no_alarm_and_are_not_needed(new_cluster):
     assert [a.metric("publish_errors_total", cause="forbidden") for a in agents] == before
 
     site.lab.kubectl("-n", site.namespace, "delete", "leases", "--all")
-    hub = site.lab.network.hub.address
-    from_api_server = f"ip saddr {hub} tcp dport 8008 reject with icmp type admin-prohibited"
-    with costs([cluster], switchovers=1), ExitStack() as stack:
-        for member in cluster.members:
-            stack.enter_context(member.pod.host.filtered(incoming=from_api_server))
-        assert site.result("--remove") == "done"
+    site.use_the_jobs_rights(without="pods/proxy")
+    with costs([cluster], switchovers=1):
+        assert site.result("--remove", "--timeout=60s") == "done"
