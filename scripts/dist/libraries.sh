@@ -65,7 +65,8 @@ build_with_cmake() {
   enter_source "$1"
   cmake -B static -G Ninja -DBUILD_SHARED_LIBS=OFF -DCMAKE_BUILD_TYPE=None -DCMAKE_CXX_STANDARD=20 \
     -DCMAKE_CXX_COMPILER=clang++-19 -DCMAKE_CXX_COMPILER_LAUNCHER="$ccache" -DCMAKE_CXX_FLAGS="$flags -DNDEBUG" \
-    -DCMAKE_C_COMPILER=clang-19 -DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=lld -DCMAKE_CXX_SCAN_FOR_MODULES=OFF "${@:3}"
+    -DCMAKE_C_COMPILER=clang-19 -DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=lld -DCMAKE_CXX_SCAN_FOR_MODULES=OFF \
+    "${cross[@]}" "${@:3}"
   cmake --build static -j "$JOBS" --target "$2"
   find static -name '*.a' -exec cp -t "$out" {} +
 }
@@ -80,9 +81,11 @@ build_libpq() {
     save end | ar -M
 }
 
+cross=()
 if [[ $arch != "$(dpkg --print-architecture)" ]]; then
   unpack_sysroot
   flags+=" --sysroot=$out/sysroot"
+  cross=(-DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSROOT="$out/sysroot" -DCMAKE_{C,CXX}_COMPILER_TARGET"=$target")
 fi
 : "${JOBS:=$(nproc)}"
 build_with_cmake libfmt-dev fmt -DFMT_TEST=OFF -DFMT_DOC=OFF

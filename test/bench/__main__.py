@@ -4,7 +4,7 @@ import argparse
 import sys
 import time
 
-from bench import alternatives, fleet, footprint, patroni_cpu, proxies, report
+from bench import alternatives, fleet, footprint, patroni_cpu, proxies, report, slices
 from bench.standin import Fleet
 from lab import Lab
 
@@ -31,7 +31,11 @@ def at_fleet_size(lab: Lab) -> dict:
     return {"fleet": fleet.measure(Fleet(lab, alternatives.record(lab)), say)}
 
 
-PARTS = {"saving": saving, "cost": cost, "fleet": at_fleet_size}
+def endpoint_slices(lab: Lab) -> dict:
+    return {"slices": slices.measure(lab, say)}
+
+
+PARTS = {"saving": saving, "cost": cost, "fleet": at_fleet_size, "slices": endpoint_slices}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)

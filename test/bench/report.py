@@ -4,6 +4,7 @@ import os
 import re
 from pathlib import Path
 
+from bench.fleet import CLUSTERS
 from bench.formats import columns, kb, mib, micro, milli, table
 from bench.profiles import MEMORY_PARTS
 from bench.targets import cost_targets, fleet_targets, saving_targets
@@ -105,6 +106,25 @@ def fleet(r: dict) -> str:
     )
 
 
+def slices(r: dict) -> str:
+    scale = PROJECTED / CLUSTERS
+    return columns(
+        {"stock": "Without the webhook", "webhook": "With it"},
+        r["slices"],
+        {
+            "Renewals of a lock": lambda s: s["renewals"],
+            "The controller's writes": lambda s: s["writes"],
+            "Events for each node": lambda s: s["events"],
+            "Written to etcd for slices": lambda s: kb(s["etcd_bytes"]),
+            "API server's CPU": lambda s: f"{s['server_millicores']:.0f} millicores",
+            "The webhook's CPU": lambda s: f"{s['webhook_millicores']:.1f} millicores",
+            "*Projected* events a second for each node": lambda s: (
+                f"{s['events'] * scale / s['seconds']:,.0f}"
+            ),
+        },
+    )
+
+
 def restart(r: dict) -> str:
     return columns(
         {"stock": "No agents: every member reconnects", "agent": "Every agent restarts"},
@@ -198,16 +218,17 @@ def chart(r: dict) -> str:
     return "\n".join([svg, f'<rect {size} fill="white"/>', *shapes, "</svg>\n"])
 
 
-# Each part's table of targets comes first.
+# Each part's main table comes first.
 SECTIONS = {
     "saving": (saving_targets, alternatives, patroni, saving_headline),
     "cost": (cost_targets, proxies, memory, cost_headline),
     "fleet": (fleet_targets, fleet, restart, growth),
+    "slices": (slices,),
 }
 
 
 def write(part: str, results: dict) -> str:
-    """Replaces what stands between that part's markers. Returns its table of targets."""
+    """Replaces what stands between that part's markers. Returns its main table."""
     sections = {each.__name__: each for each in SECTIONS[part]} | {f"{part}_machine": machine}
 
     def renewed(marked: re.Match) -> str:
