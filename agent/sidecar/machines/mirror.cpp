@@ -70,7 +70,8 @@ void Mirror::open_watch(Turn& turn, bool after_list) {
 }
 
 void Mirror::failed(Turn& turn, const std::string& cause, Setback setback) {
-  pause_ = std::clamp(pause_ * 2, setback == Setback::too_large ? kPauseForLastingCause : kFirstPause,
+  too_large_ = setback == Setback::too_large;
+  pause_ = std::clamp(pause_ * 2, too_large_ ? kPauseForLastingCause : kFirstPause,
                       setback == Setback::passing ? kLongestPause : kPauseForLastingCause);
   // Each pod adds up to a quarter of its own, so that a fleet that failed together does not return together.
   const auto share = static_cast<int>(std::hash<std::string>()(outside_.uid) % 25);
@@ -85,6 +86,7 @@ void Mirror::failed(Turn& turn, const std::string& cause, Setback setback) {
 void Mirror::listed(Turn& turn, Id list, std::vector<Pod> pods, ResourceVersion version) {
   if (list != list_) return;
   list_ = 0;
+  too_large_ = false;
   const bool restored = version < highest_before_list_;
   if (restored) {
     turn.ask(

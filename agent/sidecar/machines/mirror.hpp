@@ -60,6 +60,8 @@ class Mirror {
   bool live() const { return up_ && own() != nullptr; }
   // The first list and watch have neither worked nor failed yet.
   bool on_first_try() const { return !ever_up_ && trouble_.empty(); }
+  // The last list was larger than the agent can read.
+  bool too_large() const { return too_large_; }
   // A list is in flight, or the watch that follows it is being opened.
   bool listing() const { return list_ != 0 || (opening_ != 0 && after_list_); }
   // Since when the mirror may be wrong about the own pod.
@@ -105,6 +107,7 @@ class Mirror {
 
   std::optional<Instant> doubted_;
   bool list_again_ = false;
+  bool too_large_ = false;
   Instant next_list_;
   Duration pause_{};
   std::map<std::string, Reading> readings_;

@@ -9,7 +9,8 @@ namespace hush::machines {
 class Restarts {
  public:
   enum class Ending {
-    killed,  // from outside, or because it hung
+    killed,  // from outside
+    hung,
     crashed,
     out_of_memory,
   };
@@ -19,11 +20,15 @@ class Restarts {
   // Returns true if the next worker is to wait for kRest.
   bool must_rest(Ending ending, Duration lifetime) {
     if (lifetime >= kRest) crashes_ = overruns_ = 0;
-    if (ending == Ending::crashed) return ++crashes_ >= kCrashesInARow;
-    return ending == Ending::out_of_memory && ++overruns_ >= kOverrunsInARow;
+    if (ending == Ending::out_of_memory) return ++overruns_ >= kOverrunsInARow;
+    // A worker that hangs later has most likely been paused.
+    const bool own_fault = ending == Ending::crashed || (ending == Ending::hung && lifetime < kStartIsOver);
+    crashes_ = own_fault ? crashes_ + 1 : 0;
+    return crashes_ >= kCrashesInARow;
   }
 
  private:
+  static constexpr Duration kStartIsOver = 10s;
   static constexpr unsigned kCrashesInARow = 5;
   static constexpr unsigned kOverrunsInARow = 2;
 

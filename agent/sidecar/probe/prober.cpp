@@ -35,7 +35,8 @@ Prober::Prober(PatroniOptions patroni, std::optional<Dsn> dsn, mirror::Driver& d
 }
 
 std::optional<Lsn> Prober::leader_position() const {
-  return reporting::leader_position(driver_.machine().mirror.members(), driver_.self());
+  const auto& mirror = driver_.machine().mirror;
+  return mirror.live() ? reporting::leader_position(mirror.members(), mirror.self()) : std::nullopt;
 }
 
 Task<std::optional<reporting::Sample>> Prober::ask_patroni(Duration timeout) {

@@ -40,6 +40,8 @@ std::optional<Lag> LagMeter::measure(const Sample& sample, std::optional<Lsn> le
   }
   const auto head = std::max(leader, sample.received);
   if (!sample.replayed || !head) return std::nullopt;
+  // A replica that has replayed all that it has may be receiving nothing.
+  if (!leader && sample.role == "replica" && *head <= *sample.replayed) return std::nullopt;
 
   // What is replayed is no longer waited for, and nor is what a failover has cut off.
   std::erase_if(ahead_, [&](const Mark& mark) { return mark.head <= *sample.replayed || mark.head > *head; });

@@ -136,7 +136,7 @@ class Supervisor {
     keeper_.worker_ended();
     endpoint_->set_accepting(!replacing_);
     auto end = co_await child.reap();
-    if (hung) end.text = "the worker stopped responding and was killed";
+    if (hung) end = {machines::Restarts::Ending::hung, "the worker stopped responding and was killed"};
     co_return end;
   }
 

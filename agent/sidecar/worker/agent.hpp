@@ -41,7 +41,8 @@ class Agent {
 
   std::uint64_t rejections() const { return rejections_; }
   bool patroni_stopped() const { return driver_.machine().witness.stopped(); }
-  // Patroni's, or empty if it is not known.
+  bool list_too_large() const { return driver_.machine().mirror.too_large(); }
+  // Returns Patroni's selector, which is empty if it is not known.
   std::string selector() const { return kept_selector_ ? model::to_selector(*kept_selector_) : ""; }
 
   void describe(metrics::Page& page) const;

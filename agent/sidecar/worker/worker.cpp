@@ -154,7 +154,8 @@ class Worker {
             fmt::format("leaving Patroni's connections as they are until lists work: {}", failure.what()));
         // The longer a cause has lasted, the longer it is likely to.
         failing_since = failing_since.value_or(Clock::now());
-        const bool too_large = failure.kind == Failure::Kind::bad_message && failure.status == 413;
+        const bool too_large =
+            agent_->list_too_large() || (failure.kind == Failure::Kind::bad_message && failure.status == 413);
         const auto share = std::chrono::floor<Duration>(Clock::now() - *failing_since) / 4;
         pause = too_large ? kLongestTrialPause : std::clamp(share, pause, kLongestTrialPause);
       }

@@ -105,6 +105,8 @@ TEST(Restarts, RestOnlyForACauseThatLasts) {
   EXPECT_TRUE(history.must_rest(Ending::out_of_memory, 1s));
   for (int each = 0; each < 4; ++each) EXPECT_FALSE(history.must_rest(Ending::crashed, 1s));
   EXPECT_TRUE(history.must_rest(Ending::crashed, 1s));
+  EXPECT_TRUE(history.must_rest(Ending::hung, 2s));
+  EXPECT_FALSE(history.must_rest(Ending::hung, 1min));
 }
 
 }  // namespace

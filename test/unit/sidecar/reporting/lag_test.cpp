@@ -25,6 +25,13 @@ TEST(Lag, ShowsWhetherReplayOrTheReceiverHasStopped) {
   EXPECT_EQ(LagMeter().measure(replica(100, 100), Lsn{900}, kStart)->bytes, Bytes{800});
 }
 
+TEST(Lag, IsNotCalledZeroWithoutTheLeadersPosition) {
+  auto sample = replica(900, 900);
+  EXPECT_EQ(LagMeter().measure(sample, std::nullopt, kStart), std::nullopt);
+  sample.role = "standby_leader";
+  EXPECT_EQ(LagMeter().measure(sample, std::nullopt, kStart), Lag{});
+}
+
 TEST(Lag, IsZeroOnAPrimaryAndUnknownWithNothingToCompare) {
   EXPECT_EQ(LagMeter().measure({.current = Lsn{1}}, Lsn{900}, kStart), Lag{});
   EXPECT_EQ(LagMeter().measure({.replayed = Lsn{1}}, std::nullopt, kStart), std::nullopt);
