@@ -22,8 +22,8 @@ query() { dpkg-query --admindir="$root/var/lib/dpkg" "$@"; }
 list_components() {
   local files package
   mapfile -t files < <(
-    grep -o '/[^()[:space:]]*\.a(' "$build/linked.txt" | tr -d '(' | sort -u | xargs realpath --quiet |
-      sed -n "s#^$root/usr/#/usr/#p"
+    cd "$build" # Some of the paths are relative.
+    grep -o '[^()[:space:]]*\.a(' linked.txt | tr -d '(' | sort -u | xargs realpath | sed -n "s#^$root/usr/#/usr/#p"
   )
   for package in $(query --search "${files[@]}" /usr/include/{CLI/CLI,tl/expected}.hpp | cut -d: -f1 | sort -u); do
     # shellcheck disable=SC2016
@@ -57,6 +57,7 @@ make_tarball() {
   install -D "$build/patroni-hush" "$stage/$name/bin/patroni-hush"
   install -D -m 644 LICENSE "$doc/LICENSE"
   list_components | sort >"$stage/components"
+  grep -q '^libssl-dev ' "$stage/components" || { echo "The list of libraries is incomplete" >&2 && exit 1; }
   cp -rL /usr/share/common-licenses "$doc/licenses/"
   bill_of_materials >"$doc/patroni-hush.cdx.json"
   tar -C "$stage" --sort=name --owner=0 --group=0 --numeric-owner --mtime="@$SOURCE_DATE_EPOCH" -c "$name" |
