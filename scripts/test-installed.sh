@@ -11,7 +11,7 @@ run_cluster_with() {
   HUSH_BINARY=$1 .lab/venv/bin/pytest -q -m slow test/e2e/agent/test_installed.py
 }
 
-.lab/venv/bin/pytest -q test/dist
+.lab/venv/bin/pytest -q test/shipped
 
 echo "The .deb"
 version=$(sed -n 's/^project(patroni-hush VERSION \([^ ]*\) .*/\1/p' CMakeLists.txt)

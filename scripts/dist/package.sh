@@ -20,19 +20,20 @@ query() { dpkg-query --admindir="$root/var/lib/dpkg" "$@"; }
 # Prints "package source version" for each library inside the program, and collects the licences. The linker has
 # listed the archives that it took code from. Two libraries are only headers.
 list_components() {
-  local files package
+  local files package source its_version
   mapfile -t files < <(
     cd "$build" # Some of the paths are relative.
     grep -o '[^()[:space:]]*\.a(' linked.txt | tr -d '(' | sort -u | xargs realpath | sed -n "s#^$root/usr/#/usr/#p"
   )
   for package in $(query --search "${files[@]}" /usr/include/{CLI/CLI,tl/expected}.hpp | cut -d: -f1 | sort -u); do
     # shellcheck disable=SC2016
-    query --show --showformat='${Package} ${source:Package} ${source:Version}\n' "$package"
-    install -D -m 644 "$root/usr/share/doc/$package/copyright" "$doc/licenses/$package"
+    read -r source its_version < <(query --show --showformat='${source:Package} ${source:Version}\n' "$package")
+    echo "$package $source $its_version"
+    install -D -m 644 "$root/usr/share/doc/$package/copyright" "$doc/licenses/$source"
   done
   for package in "$build"/libraries/packages/*; do
     cat "$package/version"
-    install -D -m 644 "$package/copyright" "$doc/licenses/${package##*/}"
+    install -D -m 644 "$package/copyright" "$doc/licenses/$(cut -d' ' -f2 "$package/version")"
   done
 }
 

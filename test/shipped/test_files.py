@@ -67,8 +67,9 @@ def test_scanners_can_tell_what_is_inside(program, unpacked, deb):
     for name, version in versions.items():
         record = (IMAGE / "var/lib/dpkg/status.d" / name).read_text()
         assert f"\nVersion: {version}\n" in record
-        assert f"{re.search('Source: (.+)', record)[1]} (= {version})" in built_using
-        assert (doc / "licenses" / name).stat().st_size > 0
+        source = re.search("Source: (.+)", record)[1]
+        assert f"{source} (= {version})" in built_using
+        assert (doc / "licenses" / source).stat().st_size > 0
 
 
 def test_the_krew_manifest_installs_the_plugin(tarball, version, tmp_path):
