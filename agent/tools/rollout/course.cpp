@@ -105,6 +105,7 @@ Move Course::take(const Step& step, const Cluster& cluster, Instant now, status:
 }
 
 Move Course::decide(Cluster cluster, const Admissions* admissions, Instant now, status::WallTime wall) {
+  hold_to(agreed_, cluster);
   const std::vector<Trouble> troubles = find_troubles(cluster, goal_.limits, wall);
   const bool steady = is_steady(cluster, troubles.empty());
   if (pending_ && pending_->step.action == Action::switch_over && cluster.leader() != nullptr &&
@@ -123,7 +124,6 @@ Move Course::decide(Cluster cluster, const Admissions* admissions, Instant now, 
   const auto is_admitted = [&](const Member& member) { return admissions->contains(member.name); };
   if (admissions == nullptr || !std::ranges::all_of(cluster.members, is_admitted))
     return {.kind = Kind::dry_run};
-  hold_to(agreed_, cluster);
   const Plan plan = make_plan(cluster, *admissions, goal_, wall);
   if (!steady && (plan.steps.empty() || !plan.steps.front().repair)) {
     if (!plan.waits_for.empty()) return wait(plan.waits_for, cluster, now);

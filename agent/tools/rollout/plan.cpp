@@ -173,7 +173,8 @@ Plan make_plan(const Cluster& cluster, const Admissions& admissions, const Goal&
     // had the agent, and cannot tell the two apart.
     if (!troubles.empty() && lasting == troubles.end() && !goal.removes())
       plan.waits_for = troubles.front().text;
-    if (lasting != troubles.end() && lasting->ours) plan.obstacle = "it is not healthy: " + lasting->text;
+    if (const auto ours = std::ranges::find(troubles, true, &Trouble::ours); ours != troubles.end())
+      plan.obstacle = "it is not healthy: " + ours->text;
     return plan;
   }
   if (std::string person = why_hands_off(cluster); !person.empty()) return {.obstacle = std::move(person)};

@@ -33,6 +33,8 @@ TEST(Course, ActsOnlyAfterAQuietLoopAndATrial) {
 
 TEST(Course, LeavesALeaderThatHangsAlone) {
   Drive drive("", "a:1");
+  drive.cluster.abandoned = true;
+  EXPECT_EQ(drive.look().kind, Kind::wait);
   drive.now += 11min;
   EXPECT_EQ(drive.look().kind, Kind::leave_alone);
 }

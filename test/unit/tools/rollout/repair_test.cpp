@@ -20,6 +20,13 @@ TEST(Repair, GivesAStuckContainerTheNewImageFirst) {
   EXPECT_EQ(upgrade.steps().front(), "upgrade patroni-hush in db-2 to a:2");
 }
 
+TEST(Repair, CallsNoClusterUpToDateThatWeKeepDown) {
+  Scene scene("a:1", "a:1");
+  scene.make_stuck(0, 1);
+  scene.note_in_lock("leader", "");
+  EXPECT_THAT(scene.plan().obstacle, HasSubstr("db-0 cannot start patroni-hush"));
+}
+
 TEST(Repair, SwitchesOverFirstFromABrokenLeader) {
   Drive drive("a:1", "", 2);
   drive.make_stuck(0, 1);
