@@ -50,7 +50,8 @@ std::optional<Status> parse_status(std::string_view text) {
   for (const auto& [key, field] : kPositions) {
     const auto* value = parsed.get_object().if_contains(key);
     if (value == nullptr) continue;
-    if (!value->is_uint64() && !(value->is_int64() && value->get_int64() >= 0)) return std::nullopt;
+    const bool is_position = value->is_uint64() || (value->is_int64() && value->get_int64() >= 0);
+    if (!is_position) return std::nullopt;
     status.*field = Lsn{value->to_number<std::uint64_t>()};
     parsed.get_object().erase(key);
   }
