@@ -10,9 +10,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from lab.environment import environment_of, expand
 from lab.images import POSTGRES_UID, Image
 from lab.process import Process, run
-from lab.volumes import data_of, field_of
 from lab.waiting import eventually
 
 if TYPE_CHECKING:
@@ -21,6 +21,11 @@ if TYPE_CHECKING:
 # A probe checks no certificate.
 _TRUSTING = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 _TRUSTING.check_hostname, _TRUSTING.verify_mode = False, ssl.CERT_NONE
+# What containerd leaves to root. With more, Spilo would give Patroni real-time priority.
+_CAPABILITIES = (
+    "-all,+audit_write,+chown,+dac_override,+fowner,+fsetid,+kill,+mknod,+net_bind_service,"
+    "+net_raw,+setfcap,+setgid,+setpcap,+setuid,+sys_chroot"
+)
 
 
 class Container:
@@ -30,38 +35,24 @@ class Container:
         self.is_sidecar = spec.get("restartPolicy") == "Always"
         self._security = pod.spec.get("securityContext", {}) | spec.get("securityContext", {})
         self.uid = self._security.get("runAsUser", image.uid)
-        self.env = self._environment()
+        given = image.env | {
+            "HOSTNAME": pod.name,
+            "KUBERNETES_SERVICE_HOST": pod.kubelet.api_ip,
+            "KUBERNETES_SERVICE_PORT": "443",
+        }
+        self.env = environment_of(pod.lab, pod.manifest, spec, given)
         self.process: Process | None = None
         self.pid = 0
         self.starts = 0
-
-    def _environment(self) -> dict[str, str]:
-        lab, pod = self.pod.lab, self.pod.manifest
-        env = self._image.env | {
-            "HOSTNAME": self.pod.name,
-            "KUBERNETES_SERVICE_HOST": self.pod.kubelet.api_ip,
-            "KUBERNETES_SERVICE_PORT": "443",
-        }
-        for variable in self.spec.get("env", []):
-            match variable.get("valueFrom"):
-                case None:
-                    value = _expand(variable.get("value", ""), env)
-                case {"fieldRef": field}:
-                    value = field_of(pod, field["fieldPath"])
-                case {"secretKeyRef": source}:
-                    value = data_of(lab, pod, "secret", source).get(source["key"], b"").decode()
-                case {"configMapKeyRef": source}:
-                    value = data_of(lab, pod, "configmap", source).get(source["key"], b"").decode()
-                case other:
-                    raise NotImplementedError(f"the lab cannot set a variable from {other}")
-            env[variable["name"]] = value
-        return env
+        # How each run before the present one has ended. A signal counts as 128 plus its number.
+        self.exit_codes: list[int] = []
 
     def _file_system(self) -> list:
         words = ["--ro-bind", "/usr", "/usr", "--proc", "/proc", "--dev", "/dev"]
         for name in ("bin", "sbin", "lib", "lib64"):
             words += ["--symlink", f"usr/{name}", f"/{name}"]
-        words += ["--dir", "/run", "--dir", "/var", "--symlink", "../run", "/var/run"]
+        words += ["--perms", "1777", "--dir", "/run"]
+        words += ["--dir", "/var", "--symlink", "../run", "/var/run"]
         read_only = self._security.get("readOnlyRootFilesystem")
         for scratch in ["/dev/shm"] if read_only else ["/dev/shm", "/tmp", "/run/postgresql"]:
             words += ["--perms", "1777", "--tmpfs", scratch]
@@ -79,16 +70,27 @@ class Container:
             file.write_text(text)
             file.chmod(0o644)
         for target, source in (self._image.files | etc).items():
-            words += _bind(source, target, read_only=True)
+            if target in self._image.files and source.is_symlink():
+                words += ["--symlink", source.readlink(), target]
+            else:
+                words += _bind(source, target, read_only=True)
+        return words + self._volumes() + (["--remount-ro", "/"] if read_only else [])
 
+    def _volumes(self) -> list:
+        words, mounted = [], {}
         for mount in sorted(self.spec.get("volumeMounts", []), key=lambda m: m["mountPath"]):
-            volume = self.pod.volumes[mount["name"]]
+            volume, target = self.pod.volumes[mount["name"]], Path(mount["mountPath"])
             source = volume.path / mount.get("subPath", "")
             if not source.exists():
                 source.mkdir(parents=True)
                 source.chmod(volume.path.stat().st_mode)
-            words += _bind(source, mount["mountPath"], volume.read_only or mount.get("readOnly"))
-        return words + (["--remount-ro", "/"] if read_only else [])
+            # bubblewrap cannot make a mount point inside a volume that it has mounted read-only.
+            outer = next((folder for folder in target.parents if folder in mounted), None)
+            if outer and source.is_dir():
+                (mounted[outer] / target.relative_to(outer)).mkdir(parents=True, exist_ok=True)
+            mounted[target] = source
+            words += _bind(source, str(target), volume.read_only or mount.get("readOnly"))
+        return words
 
     def _as_user(self) -> list[str]:
         group = self._security.get("runAsGroup", self.uid)
@@ -98,6 +100,7 @@ class Container:
             f"--regid={group}",
             f"--groups={self._security.get('fsGroup', group)}",
             "--inh-caps=-all",
+            *([f"--bounding-set={_CAPABILITIES}"] if self.uid == 0 else []),
             "--pdeathsig=KILL",
             "/usr/bin/env",
             "--ignore-environment",
@@ -106,25 +109,34 @@ class Container:
 
     def start(self) -> None:
         command = self.spec.get("command", self._image.entrypoint) + self.spec.get("args", [])
+        if self.process:
+            self.kill()
+            self.exit_codes.append(self.process.returncode)
         reader, writer = os.pipe()
+        shared = self.pod.shared_pids
+        pids = [os.open(shared.namespace, os.O_RDONLY)] if shared else []
         self.pid = 0
         self.process = self.pod.lab.spawn(
             "bwrap",
-            *("--unshare-pid", "--as-pid-1", "--unshare-ipc", "--die-with-parent"),
+            *(("--pidns", *pids) if shared else ("--unshare-pid", "--as-pid-1")),
+            *("--unshare-ipc", "--die-with-parent"),
             *("--unshare-uts", "--hostname", self.pod.name, "--chdir", "/", "--info-fd", writer),
             *self._file_system(),
             *self._as_user(),
-            *(_expand(word, self.env) for word in command),
+            *(expand(word, self.env) for word in command),
             name=f"{self.pod.namespace}.{self.pod.name}.{self.name}",
             host=self.pod.host,
-            pass_fds=[writer],
+            pass_fds=[writer, *pids],
         )
-        os.close(writer)
+        for descriptor in (writer, *pids):
+            os.close(descriptor)
         with os.fdopen(reader) as info:
             description = info.read()
         if not description:
             raise RuntimeError(f"cannot start {self.name}: {self.log()}")
         self.pid = json.loads(description)["child-pid"]
+        if shared:
+            shared.track(self.name, self.pid)
         self.starts += 1
         self._run_post_start_hook()
 
@@ -192,6 +204,8 @@ class Container:
         if self.running:
             self.signal(signal.SIGKILL)
             self.process.wait()
+        if self.pod.shared_pids:
+            self.pod.shared_pids.kill_rest_of(self.name)
 
     def exec(self, *command, **options) -> subprocess.CompletedProcess:
         """Like `kubectl exec`."""
@@ -230,8 +244,3 @@ def _bind(source: Path, target: str, read_only: bool) -> list:
     # Left to itself, bubblewrap makes the parents of a mount point private to root.
     parent = Path(re.sub("^/var/run/", "/run/", target)).parent
     return ["--dir", parent, "--ro-bind" if read_only else "--bind", source, target]
-
-
-def _expand(text: str, env: dict[str, str]) -> str:
-    """Replaces $(NAME) as Kubernetes does: unknown names stay, and $$ is a dollar sign."""
-    return re.sub(r"\$\$|\$\((\w+)\)", lambda m: env.get(m[1], m[0]) if m[1] else "$", text)

@@ -1,7 +1,6 @@
 """A stand-in for the kubelet, which runs a pod from its spec.
 
-It runs lifecycle hooks, and no probes. It restarts nothing by
-itself: `lab.node` does.
+It runs lifecycle hooks, and no probes. It restarts nothing by itself: `lab.node` does.
 """
 
 import re
@@ -16,6 +15,7 @@ from lab.images import NEWEST_PATRONI, Image, agent_image, patroni_image
 from lab.lab import Lab
 from lab.network import host_port
 from lab.process import run
+from lab.shared_pids import SharedPids
 from lab.volumes import Volume
 from lab.waiting import eventually
 
@@ -49,6 +49,8 @@ class Kubelet:
     def image(self, reference: str) -> Image:
         """The agent's image, or one like `patroni:3.0.2`. Other names get the newest Patroni."""
         with self._lock:
+            if any_tag := self._images.get(reference.rpartition(":")[0] + ":*"):
+                return any_tag
             if reference not in self._images:
                 folder = Path(tempfile.mkdtemp(prefix="image-", dir=self.lab.folder))
                 named = re.fullmatch(r"patroni:(\d+\.\d+\.\d+)", reference)
@@ -61,6 +63,7 @@ class Kubelet:
             return self._images[reference]
 
     def add_image(self, reference: str, image: Image) -> None:
+        """The tag `*` stands for every tag."""
         self._images[reference] = image
 
     def _kill_all(self) -> None:
@@ -92,6 +95,8 @@ class Pod:
             for key in ("initContainers", "containers")
         )
         self.containers = {container.name: container for container in self._init + self._main}
+        shares = self.spec.get("shareProcessNamespace")
+        self.shared_pids = SharedPids(self.lab, self.host) if shares else None
 
     def __str__(self) -> str:
         return f"{self.namespace}/{self.name}"
@@ -201,4 +206,6 @@ class Pod:
 
     def remove(self) -> None:
         self.kubelet.pods.remove(self)
+        if self.shared_pids:
+            self.shared_pids.close()
         self.host.configure("link delete eth0")

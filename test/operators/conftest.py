@@ -1,4 +1,4 @@
-"""The real controllers of two operators. docs/operators.md says how to run these tests."""
+"""The real code of three operators and of Spilo. README.md says how to run these tests."""
 
 import pytest
 

@@ -1,5 +1,6 @@
 """Runs an operator's controller beside the control plane, with the rights of its own manifests."""
 
+import json
 import os
 from pathlib import Path
 
@@ -8,11 +9,12 @@ from lab.audit import Request
 
 ACCOUNT = "postgres-operator"
 USER = f"system:serviceaccount:default:{ACCOUNT}"
+POSITIONS = ("xlog_location", "receive_lsn", "replay_lsn")
 
 
 def given_path(variable: str) -> Path:
     if not os.environ.get(variable) or not Path(os.environ[variable]).exists():
-        raise FileNotFoundError(f"set {variable} to an existing path: see docs/operators.md")
+        raise FileNotFoundError(f"set {variable} to an existing path: see test/operators/README.md")
     return Path(os.environ[variable]).resolve()
 
 
@@ -32,3 +34,9 @@ def wait_for_crds(lab: Lab) -> None:
 def deletions(lab: Lab, since: int, namespace: str = "db") -> list[Request]:
     """The operator's requests to delete a pod."""
     return lab.audit.requests(since, namespace=namespace, resource="pods", verb="delete", user=USER)
+
+
+def without_positions(pod: dict) -> tuple:
+    annotations = pod["metadata"]["annotations"]
+    status = json.loads(annotations["status"]) | dict.fromkeys(POSITIONS)
+    return pod["metadata"]["labels"], annotations | {"status": status}, pod["status"]

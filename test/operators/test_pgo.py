@@ -1,7 +1,6 @@
 """Crunchy PGO. Each test starts where the one before has ended."""
 
 import itertools
-import json
 import re
 
 import pytest
@@ -9,10 +8,8 @@ import pytest
 from e2e.rollout.command import costs, leases, opt_in
 from lab import eventually, in_parallel
 from lab.audit import Request
-from operators.controller import deletions
+from operators.controller import deletions, without_positions
 from operators.pgo import PgoCluster, slowed_patronictl, start_controller
-
-POSITIONS = ("xlog_location", "receive_lsn", "replay_lsn")
 
 
 @pytest.fixture(scope="module")
@@ -41,12 +38,6 @@ def slow_patronictl(node, clusters):
 
 def answers(cluster: PgoCluster, since: int) -> list[int]:
     return [request.status for request in deletions(cluster.lab, since, cluster.namespace)]
-
-
-def without_positions(pod: dict) -> tuple:
-    annotations = pod["metadata"]["annotations"]
-    status = json.loads(annotations["status"]) | dict.fromkeys(POSITIONS)
-    return pod["metadata"]["labels"], annotations | {"status": status}, pod["status"]
 
 
 def over_positions_alone(conflict: Request, events: list[dict]) -> bool:

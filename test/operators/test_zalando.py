@@ -27,7 +27,7 @@ SETTINGS = {
 
 
 def add_database_image(node) -> None:
-    script = Path(shutil.copy(Path(__file__).with_name("spilo.py"), node.lab.folder))
+    script = Path(shutil.copy(Path(__file__).with_name("zalando_entrypoint.py"), node.lab.folder))
     script.chmod(0o644)
     image = node.image(f"patroni:{NEWEST_PATRONI}")
     files = image.files | {"/launch.py": script}

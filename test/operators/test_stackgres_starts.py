@@ -1,0 +1,64 @@
+"""Patroni's container sometimes restarts as a StackGres pod starts. The agent is not the cause.
+
+In each of its rounds, the cluster controller sends Patroni a SIGHUP if its configuration is new or
+PostgreSQL does not yet answer with SSL. Until Python has loaded Patroni, that signal is fatal.
+"""
+
+import signal
+from collections import Counter
+
+import pytest
+
+from e2e.rollout.command import opt_in
+from lab import eventually, in_parallel
+from lab.stateful import is_down
+from operators.stackgres import StackGresCluster, start_node, start_operator
+
+CLUSTERS, STARTS = 2, 10
+HUNG_UP = 128 + signal.SIGHUP
+
+
+@pytest.fixture(scope="module")
+def node(lab):
+    return start_node(lab)
+
+
+def start_again_and_again(cluster: StackGresCluster) -> list[tuple[int, ...]]:
+    """Returns, for each new pod, the exit codes of Patroni's container before it was ready."""
+    seen, outcomes = set(), []
+
+    def new_and_ready() -> bool:
+        [pod] = cluster.pods().values()
+        return pod["metadata"]["uid"] not in seen and not is_down(pod)
+
+    cluster.create()
+    for number in range(1, STARTS + 1):
+        eventually(new_and_ready, f"start {number} in {cluster}", timeout=120, every=0.5)
+        [member] = cluster.members
+        assert bool(member.agent) == (cluster.namespace == "db")
+        seen.add(member.pod.uid)
+        outcomes.append(tuple(member.patroni.exit_codes))
+        print(f"{cluster}: start {number} had the exit codes {outcomes[-1]}")
+        if number < STARTS:
+            cluster.lab.api.delete(member.pod.path, gracePeriodSeconds=1)
+    return outcomes
+
+
+def test_the_controllers_sighup_ends_patroni_with_or_without_the_agent(lab, node, chart):
+    start_operator(node, controller_period=4)
+    opt_in(lab, "db")
+    sides = {"db": Counter(), lab.create_namespace("control"): Counter()}
+    clusters = [
+        StackGresCluster(node, side, f"{side}{n}", size=1)
+        for side in sides
+        for n in range(CLUSTERS)
+    ]
+
+    for cluster, outcomes in zip(
+        clusters, in_parallel(start_again_and_again, clusters), strict=True
+    ):
+        sides[cluster.namespace].update(outcomes)
+
+    print("Starts by their exit codes:", sides)
+    assert sides["control"][(HUNG_UP,)]
+    assert {code for side in sides.values() for codes in side for code in codes} == {HUNG_UP}
