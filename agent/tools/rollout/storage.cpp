@@ -104,13 +104,14 @@ bool is_spilo(const LocalConfig& local) {
 
 // As Patroni finds it, or "". PGDATA means nothing to Patroni itself.
 std::string configured_data_dir(const LocalConfig& local) {
-  const std::string in_file = JsonView(local.settings)["postgresql"]["data_dir"].str();
+  std::string in_file = JsonView(local.settings)["postgresql"]["data_dir"].str();
   // Spilo keeps Patroni's variables from it, and its image sets PGDATA without regard to the pod's PGROOT.
   const std::string variable = is_spilo(local) ? "PGDATA" : "PATRONI_POSTGRESQL_DATA_DIR";
   if (is_spilo(local) && !in_file.empty()) return in_file;
   if (local.variables.contains(variable)) return local.variable(variable);
   if (is_spilo(local)) return "/home/postgres/pgdata/pgroot/data";
-  return local.complete ? in_file : "";
+  if (!local.complete) return "";
+  return in_file;
 }
 
 // The options of initdb and pg_basebackup that make pg_wal a link. Patroni takes a list or a map of them.

@@ -201,7 +201,8 @@ void World::check_freshness(Member& viewer) {
     const auto position = seen == viewer.patroni.cache.end() ? 0 : position_in(seen->second.status);
     const bool lost = member.status_lost && now_ - member.reported_nothing < 2s &&
                       (viewers_drop_offers || viewer.patroni.direct || viewer.cut_off);
-    const bool stale = position < member.acknowledged.front() && !lost && !(viewer.cut_off && position == 0);
+    const bool unknown_to_absent = viewer.cut_off && position == 0;
+    const bool stale = position < member.acknowledged.front() && !lost && !unknown_to_absent;
     auto& loops = viewer.stale_loops[member.name];
     loops = stale && only_faults_before(Fault::watches_refused) ? loops + 1 : 0;
     promise(loops <= allowed, "Truthful: " + viewer.name + " shows a stale position for " + member.name);

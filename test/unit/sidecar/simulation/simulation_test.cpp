@@ -13,7 +13,7 @@ TEST(Simulation, ThePromisesHoldWhateverBreaks) {
   Tally tally;
   const auto first = static_cast<unsigned>(GTEST_FLAG_GET(random_seed));
   const char* wanted = std::getenv("HUSH_SEEDS");  // NOLINT(concurrency-mt-unsafe): there is one thread
-  const auto seeds = wanted == nullptr ? 120U : static_cast<unsigned>(std::stoul(wanted));
+  const auto seeds = wanted == nullptr ? 240U : static_cast<unsigned>(std::stoul(wanted));
   for (auto seed = first; seed < first + seeds; ++seed) {
     try {
       World world(seed, 1 + seed % 4, tally);
