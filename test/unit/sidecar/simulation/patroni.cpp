@@ -34,7 +34,7 @@ void World::see(Client& client, const std::string& name, std::optional<Client::S
         seen->status.find(machines::kProofTag) != std::string::npos)
       continue;
     promise(member.reported.contains(seen->status),
-            "Truthful: a status is shown that this pod never reported");
+            "Truthful: a status is shown that this pod never reported: " + seen->status);
   }
   // For a moment, an event that was on its way can hide the reply to Patroni's own write.
   const bool own =

@@ -142,7 +142,8 @@ void World::strike(Fault fault, Member& member) {
       }
       break;
     case Fault::status_edited:
-      pod.status = *member.reported.insert(test::status_at(pick(9), "edited")).first;
+      pod.status = test::status_at(pick(9), "edited");
+      member.reported.insert({*pod.status, model::without_positions(*pod.status)});
       store(pod);
       break;
     case Fault::pod_replaced:
