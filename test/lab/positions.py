@@ -82,14 +82,14 @@ def lag_listed_outside(cluster: Cluster) -> dict[str, int | str]:
     lab, folder = cluster.lab, cluster.lab.folder / f"patronictl-{cluster}"
     server = {"server": lab.api.url, "certificate-authority": str(lab.control_plane.ca_file)}
     store = {"use_endpoints": cluster.setup.store == "endpoints", "namespace": cluster.namespace}
+    selection = {"context": "lab", "labels": {"application": "patroni"}}
     files = {
         "kubeconfig": {
-            "current-context": "lab",
             "contexts": [{"name": "lab", "context": {"cluster": "lab", "user": "lab"}}],
             "clusters": [{"name": "lab", "cluster": server}],
             "users": [{"name": "lab", "user": {"token": lab.api.token}}],
         },
-        "config": {"scope": "db", "kubernetes": store | {"labels": {"application": "patroni"}}},
+        "config": {"scope": "db", "kubernetes": store | selection},
     }
     folder.mkdir(exist_ok=True)
     for name, content in files.items():
