@@ -8,9 +8,9 @@ root=$PWD/build-debian-13
 (($# > 0)) || set -- demo test
 
 if [[ ! -d $root ]]; then
-  rm -rf "$root.new"
+  rm -rf --one-file-system "$root.new"
   # With this machine's proxy and checks.
-  mmdebstrap --quiet --variant=minbase --include=ca-certificates,git,make \
+  unshare --mount mmdebstrap --quiet --variant=minbase --include=ca-certificates,git,make \
     --aptopt="$(apt-config dump Acquire | grep -iE 'proxy|::check-' || echo '# none')" \
     --essential-hook='sync-in /usr/local/share/ca-certificates /mnt' \
     --customize-hook="cp -r \"\$1\"/mnt/. \"\$1\"/usr/local/share/ca-certificates && chroot \"\$1\" update-ca-certificates" \
