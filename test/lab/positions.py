@@ -65,11 +65,13 @@ def is_bare(member: Member) -> bool:
 
 
 def _lag_in(listing: str) -> dict[str, int | str]:
-    return {
-        row["Member"]: row.get("Replay Lag", row.get("Lag in MB"))
-        for row in json.loads(listing)
-        if row["Role"] != "Leader"
-    }
+    def lag(row: dict) -> int | str:
+        if "Lag in MB" in row:
+            return row["Lag in MB"]
+        # Since 4.1, patronictl says "unknown" for the position, and gives no lag beside it.
+        return row["Replay LSN"] if row.get("Replay Lag", "") == "" else row["Replay Lag"]
+
+    return {row["Member"]: lag(row) for row in json.loads(listing) if row["Role"] != "Leader"}
 
 
 def listed_lag(observer: Member) -> dict[str, int | str]:
