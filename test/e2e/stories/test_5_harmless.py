@@ -2,8 +2,9 @@
 
 from signal import SIGKILL, SIGSTOP
 
+from lab import eventually
 from lab.fixtures import in_every
-from lab.positions import expect_true_positions
+from lab.positions import expect_true_positions, is_bare
 
 
 def lose_the_primarys_worker(cluster, how) -> None:
@@ -13,9 +14,14 @@ def lose_the_primarys_worker(cluster, how) -> None:
     with cluster.no_demotion():
         agent.replace_worker(how)
         cluster.wait_loops(5)
-        with cluster.unwritten():
-            expect_true_positions(cluster)
+        mark = cluster.lab.audit.mark()
+        expect_true_positions(cluster)
+        eventually(lambda: all(map(is_bare, cluster.members)), "the positions to go", timeout=5)
 
+    # Patroni writes no more. An agent may still have had to take the last positions out.
+    late = cluster.pod_writes(mark)
+    assert all(write.user_agent.startswith("patroni-hush/") for write in late), late
+    assert len({write.name for write in late}) == len(late), late
     assert agent.metric("worker_restarts_total") == restarts + 1
 
 
