@@ -68,6 +68,9 @@ def test_an_upgrade_leaves_postgres_running_and_admits_no_second_run(cluster, ch
 
 @pytest.mark.slow
 def test_removal_leaves_nothing_behind(lab, cluster, rollout):
+    if not cluster.agent_images():  # The tests above were not selected.
+        opt_in(lab, "db")
+        assert rollout.results("-n", "db") == {"main": "done"}
     assert "still opted in" in rollout.results("-n", "db", "--remove", code=1)["main"]
     opt_in(lab, "db", None)
     orphan = {"name": "old-0-hush", "labels": {"app.kubernetes.io/managed-by": "patroni-hush"}}
