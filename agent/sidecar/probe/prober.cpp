@@ -92,7 +92,9 @@ Task<> Prober::round() {
   const auto from_postgres = co_await ask_postgres(limit);
   findings_.patroni_up = from_patroni.has_value();
   findings_.sample = reporting::combine(from_patroni, from_postgres, status);
-  findings_.lag = lag_.measure(findings_.sample, leader_used_, Clock::now());
+  const auto from_status = status_lag_.measure(status, leader_used_, live_.timing.loop_wait, Clock::now());
+  findings_.lag = from_patroni || from_postgres ? lag_.measure(findings_.sample, leader_used_, Clock::now())
+                                                : from_status;
   if (findings_.sample.has_position()) findings_.position_at = Clock::now();
 }
 

@@ -58,6 +58,7 @@ class Prober {
   mirror::Driver& driver_;
   const machines::Live& live_;
   reporting::LagMeter lag_;
+  reporting::StatusLag status_lag_;
   Findings findings_;
   std::optional<Lsn> leader_used_;
   std::string shape_used_;

@@ -1,6 +1,7 @@
 #include "sidecar/reporting/lag.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace hush::reporting {
 namespace {
@@ -56,6 +57,26 @@ std::optional<Lag> LagMeter::measure(const Sample& sample, std::optional<Lsn> le
   const auto time =
       ahead_.empty() ? Duration::zero() : std::chrono::floor<Duration>(now - ahead_.front().seen);
   return Lag{distance(*sample.replayed, *head), time};
+}
+
+std::optional<Lag> StatusLag::measure(const std::optional<model::Status>& status, std::optional<Lsn> leader,
+                                      Duration loop_wait, Instant now) {
+  std::optional<Lsn> position;
+  if (status && status->role == "replica" && status->state == "running")
+    position = status->replay_lsn ? status->replay_lsn : status->xlog_location;
+  const auto earlier_position = std::exchange(position_, position);
+  const auto earlier_leader = std::exchange(leader_, leader);
+
+  const bool moved = earlier_position && earlier_position != position && earlier_leader;
+  if (position && leader && (moved || position >= leader)) {
+    // A new position was read after the round before, so only that round's leader cannot invent lag.
+    const auto head = moved ? std::min(leader, earlier_leader) : leader;
+    lag_ = meter_.measure({.role = "replica", .replayed = position}, head, now);
+    measured_at_ = now;
+  } else if (!position || !leader || now - measured_at_ > 2 * loop_wait) {
+    lag_.reset();
+  }
+  return lag_;
 }
 
 }  // namespace hush::reporting

@@ -34,4 +34,20 @@ class LagMeter {
   std::deque<Mark> ahead_;
 };
 
+// A replica's lag from its own `status`, for when no probe answers. That position is up to a loop old, and
+// stands still if Patroni hangs. So it counts only while it moves, or while it is not behind.
+class StatusLag {
+ public:
+  // Call it in every round.
+  std::optional<Lag> measure(const std::optional<model::Status>& status, std::optional<Lsn> leader,
+                             Duration loop_wait, Instant now);
+
+ private:
+  LagMeter meter_;
+  std::optional<Lsn> position_;  // these two as of the round before
+  std::optional<Lsn> leader_;
+  std::optional<Lag> lag_;
+  Instant measured_at_;
+};
+
 }  // namespace hush::reporting

@@ -69,6 +69,36 @@ TEST(Lag, IsMeasuredAgainstTheNewestLeaderOfTheSameGroup) {
   EXPECT_EQ(leader_position(members, *members.find("leader")), std::nullopt);
 }
 
+std::optional<Lag> from_status(StatusLag& meter, std::uint64_t own, std::uint64_t leader, Duration at) {
+  return meter.measure(model::Status{.xlog_location = Lsn{own}, .role = "replica", .state = "running"},
+                       Lsn{leader}, 10s, kStart + at);
+}
+
+TEST(StatusLag, InventsNoneForAPositionThatIsALoopOld) {
+  StatusLag meter;
+  EXPECT_EQ(from_status(meter, 100, 200, 0s), std::nullopt);
+  EXPECT_EQ(from_status(meter, 200, 300, 10s), Lag{});
+  EXPECT_EQ(from_status(meter, 250, 400, 20s)->bytes, Bytes{50});
+}
+
+TEST(StatusLag, IsZeroWhileIdleAndUnknownOnceThePositionStandsStillBehind) {
+  StatusLag meter;
+  EXPECT_EQ(from_status(meter, 100, 100, 0s), Lag{});
+  EXPECT_EQ(from_status(meter, 100, 100, 1h), Lag{});
+  EXPECT_EQ(from_status(meter, 100, 900, 1h + 10s), Lag{});
+  EXPECT_EQ(from_status(meter, 100, 900, 1h + 21s), std::nullopt);
+}
+
+TEST(StatusLag, NeedsARunningReplicaAndALeader) {
+  model::Status status{
+      .xlog_location = Lsn{900}, .replay_lsn = Lsn{100}, .role = "replica", .state = "running"};
+  EXPECT_EQ(StatusLag().measure(status, Lsn{100}, 10s, kStart), Lag{});
+  EXPECT_EQ(StatusLag().measure(status, Lsn{900}, 10s, kStart), std::nullopt);
+  EXPECT_EQ(StatusLag().measure(status, std::nullopt, 10s, kStart), std::nullopt);
+  status.state = "stopping";
+  EXPECT_EQ(StatusLag().measure(status, Lsn{100}, 10s, kStart), std::nullopt);
+}
+
 TEST(Sample, EitherSourceAloneIsEnough) {
   const auto status = model::parse_status(status_at(1, "standby_leader", 4));
   const Sample from_patroni{
