@@ -53,7 +53,9 @@ def test_the_gate_steps_aside_remembers_and_comes_back(new_cluster, setup):
         assert primary.agent.why_not_hushed() == "untrusted"
         assert primary.patroni.log().count("CERTIFICATE_VERIFY_FAILED") == rejections
         kept = "".join(primary.pod.host.sockets("state", "established", "dport = :443"))
-        assert connections
+        # With bypass_api_service it has read the servers' addresses, and dials them as stock does.
+        direct = primary.pod.host.sockets("state", "established", "dport = :6443")
+        assert direct if setup.bypass else connections
         assert all(line.split()[2] in kept for line in connections)
 
     cluster.own_ca = False
