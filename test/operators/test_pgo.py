@@ -40,10 +40,14 @@ def answers(cluster: PgoCluster, since: int) -> list[int]:
     return [request.status for request in deletions(cluster.lab, since, cluster.namespace)]
 
 
-def over_positions_alone(conflict: Request, events: list[dict]) -> bool:
+def read_and_found(conflict: Request, events: list[dict]) -> list[dict]:
     """A 409 names the version that PGO had read, and the one that it found."""
     versions = {event["object"]["metadata"]["resourceVersion"]: event["object"] for event in events}
-    read, found = (versions[each] for each in re.findall(r"\((\d+)\)", conflict.message))
+    return [versions[each] for each in re.findall(r"\((\d+)\)", conflict.message)]
+
+
+def over_positions_alone(conflict: Request, events: list[dict]) -> bool:
+    read, found = read_and_found(conflict, events)
     return without_positions(read) == without_positions(found)
 
 
@@ -103,16 +107,22 @@ def test_with_the_agent_a_lone_primary_is_deleted_at_the_first_try(lab, lone, wo
 
 @pytest.mark.usefixtures("slow_patronictl")
 @pytest.mark.parametrize("word", ["twice", "thrice"])
-def test_with_the_agent_no_position_stands_in_the_way_of_a_pair(lab, pair, word):
+def test_with_the_agent_no_moving_position_stands_in_the_way_of_a_pair(lab, pair, word):
     """This late, the delete meets the old primary as it restarts, which has to reach the pod."""
     mark, old_primary = lab.audit.mark(), pair.primary.name
     with lab.api.watch("/api/v1/namespaces/db/pods") as events, costs([pair], switchovers=1):
         pair.roll(word)
     print("PGO's deletions:", answers(pair, mark))
 
-    for request in deletions(lab, mark):
-        if request.status == 409:
-            assert request.name == old_primary and not over_positions_alone(request, events)
+    conflicts = [request for request in deletions(lab, mark) if request.status == 409]
+    assert {request.name for request in conflicts} <= {old_primary}
+    # The last real change is followed by one write that takes the positions out.
+    removals = [request for request in conflicts if over_positions_alone(request, events)]
+    assert len(removals) <= 1
+    for request in removals:
+        pods = read_and_found(request, events)
+        has_position = ["xlog_location" in pod["metadata"]["annotations"]["status"] for pod in pods]
+        assert has_position == [True, False]
     assert answers(pair, mark).count(200) == pair.size
     pair.wait_until_hushed()
 
