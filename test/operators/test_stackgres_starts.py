@@ -28,8 +28,8 @@ def start_again_and_again(cluster: StackGresCluster) -> list[tuple[int, ...]]:
     seen, outcomes = set(), []
 
     def new_and_ready() -> bool:
-        [pod] = cluster.pods().values()
-        return pod["metadata"]["uid"] not in seen and not is_down(pod)
+        pods = cluster.pods().values()
+        return any(pod["metadata"]["uid"] not in seen and not is_down(pod) for pod in pods)
 
     cluster.create()
     for number in range(1, STARTS + 1):
