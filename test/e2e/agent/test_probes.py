@@ -115,6 +115,24 @@ def test_postgresql_alone_is_enough_as_an_unprivileged_user(new_cluster, way):
     assert cluster.primary.rows(by_socket) == [(way is BY_SOCKET,)]
 
 
+def test_with_no_probe_a_replicas_lag_is_true_or_absent(new_cluster):
+    cluster = new_cluster(size=2, agent_env=PROMPT | NO_REST)
+    primary, [replica] = cluster.primary, cluster.replicas
+
+    def lag() -> list[float]:
+        return [sample.value for sample in replica.agent.samples("replication_lag_bytes")]
+
+    for stuck in (replica.replay_paused, replica.hung):
+        eventually(lambda: lag()[0] < MIB, "the lag from Patroni's own status")
+        assert not sources(replica)
+        with stuck():
+            primary.write_wal(4 * MIB)
+            eventually(lambda: not lag(), "a position that stands still to count no more")
+            cluster.wait_loops(3)
+            assert not lag()
+    eventually(lambda: lag()[0] < MIB, "the lag to be known again")
+
+
 def test_the_agent_keeps_one_read_only_session_and_reconnects(new_cluster):
     cluster = new_cluster(size=1, agent_env=PROMPT | LIBPQ)
     member = cluster.primary
