@@ -7,7 +7,7 @@ import threading
 from collections import Counter
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-POSITIONS = ("xlog_location", "receive_lsn", "replay_lsn")
+from lab.positions import POSITIONS
 
 
 def revert(old: dict, new: dict) -> list[dict]:

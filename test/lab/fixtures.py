@@ -11,8 +11,8 @@ import pytest
 from lab.cluster import Cluster
 from lab.lab import Lab
 from lab.pod import Kubelet
-from lab.positions import is_bare
-from lab.waiting import eventually, in_parallel
+from lab.positions import wait_until_bare
+from lab.waiting import in_parallel
 
 KEPT_LOGS = pytest.StashKey[list]()
 
@@ -37,7 +37,7 @@ def in_every(*fixtures: str):
             cluster.wait_until_healthy()
             if cluster.has_agent:
                 cluster.wait_until_hushed()
-                eventually(lambda: all(map(is_bare, cluster.members)), "the positions to go")
+                wait_until_bare(cluster)
             story(cluster)
 
         def test(request):

@@ -64,6 +64,10 @@ def is_bare(member: Member) -> bool:
     return not POSITIONS & set(member.annotation())
 
 
+def wait_until_bare(cluster: Cluster, **patience) -> None:
+    eventually(lambda: all(map(is_bare, cluster.members)), "the positions to go", **patience)
+
+
 def _lag_in(listing: str) -> dict[str, int | str]:
     def lag(row: dict) -> int | str:
         if "Lag in MB" in row:

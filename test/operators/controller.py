@@ -6,10 +6,10 @@ from pathlib import Path
 
 from lab import Lab, eventually
 from lab.audit import Request
+from lab.positions import POSITIONS
 
 ACCOUNT = "postgres-operator"
 USER = f"system:serviceaccount:default:{ACCOUNT}"
-POSITIONS = ("xlog_location", "receive_lsn", "replay_lsn")
 
 
 def given_path(variable: str) -> Path:

@@ -1,6 +1,7 @@
 """Crunchy PGO. Each test starts where the one before has ended."""
 
 import itertools
+import json
 import re
 
 import pytest
@@ -8,6 +9,7 @@ import pytest
 from e2e.rollout.command import costs, leases, opt_in
 from lab import eventually, in_parallel
 from lab.audit import Request
+from lab.positions import POSITIONS
 from operators.controller import deletions, without_positions
 from operators.pgo import PgoCluster, slowed_patronictl, start_controller
 
@@ -121,8 +123,8 @@ def test_with_the_agent_no_moving_position_stands_in_the_way_of_a_pair(lab, pair
     assert len(removals) <= 1
     for request in removals:
         pods = read_and_found(request, events)
-        has_position = ["xlog_location" in pod["metadata"]["annotations"]["status"] for pod in pods]
-        assert has_position == [True, False]
+        statuses = [json.loads(pod["metadata"]["annotations"]["status"]) for pod in pods]
+        assert [bool(POSITIONS & set(status)) for status in statuses] == [True, False]
     assert answers(pair, mark).count(200) == pair.size
     pair.wait_until_hushed()
 

@@ -2,9 +2,8 @@
 
 from signal import SIGKILL, SIGSTOP
 
-from lab import eventually
 from lab.fixtures import in_every
-from lab.positions import expect_true_positions, is_bare
+from lab.positions import expect_true_positions, wait_until_bare
 
 
 def lose_the_primarys_worker(cluster, how) -> None:
@@ -16,7 +15,7 @@ def lose_the_primarys_worker(cluster, how) -> None:
         cluster.wait_loops(5)
         mark = cluster.lab.audit.mark()
         expect_true_positions(cluster)
-        eventually(lambda: all(map(is_bare, cluster.members)), "the positions to go", timeout=5)
+        wait_until_bare(cluster, timeout=5)
 
     # Patroni writes no more. An agent may still have had to take the last positions out.
     late = cluster.pod_writes(mark)

@@ -9,7 +9,7 @@ from datetime import UTC, datetime, timedelta
 
 from lab import eventually
 from lab.fixtures import in_every
-from lab.positions import is_bare
+from lab.positions import wait_until_bare
 
 TWO_LOOPS = timedelta(seconds=2)
 
@@ -34,7 +34,7 @@ def expect_quiet_within_two_loops(cluster) -> None:
         patches = times[:-1]  # The last write takes the positions out of the annotation.
         assert len(patches) <= 2 or patches[-1] < TWO_LOOPS
     cluster.wait_until_hushed()
-    eventually(lambda: all(map(is_bare, cluster.members)), "the positions to go")
+    wait_until_bare(cluster)
 
 
 @in_every("hushed", "older")
