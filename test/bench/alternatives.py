@@ -95,7 +95,7 @@ def under_load(cluster: Realistic, admission: Admission) -> dict:
 def throughput(clusters: list[Realistic]) -> dict[str, list[float]]:
     """One cluster at a time, in turns, so that each meets the same noise."""
     rates = {cluster.namespace: [] for cluster in clusters}
-    for _ in range(4):
+    for _ in range(16):
         for cluster in random.sample(clusters, len(clusters)):
             output = cluster.lab.run(*cluster.pgbench("--no-vacuum", "--time=2")).stdout
             rates[cluster.namespace].append(float(re.search(r"tps = ([\d.]+)", output)[1]))
