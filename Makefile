@@ -14,7 +14,7 @@ ARCH := $(NATIVE)
 NEED := @scripts/install-packages.sh
 BUILD := build libraries
 TESTS := $(BUILD) unit lab test
-SMALL_LAB := @scripts/install-lab.sh kubernetes venv patroni-4.1.5
+SMALL_LAB := @scripts/install-lab.sh kubernetes venv patroni-4.1.6
 MAKEFLAGS += --no-print-directory
 
 demo playground:
@@ -63,7 +63,7 @@ test-faults:
 test-newest-postgres:
 	@command -v micromamba >/dev/null || { echo "Missing: micromamba, to install PostgreSQL from conda-forge" >&2; exit 1; }
 	$(NEED) $(BUILD) lab test
-	@scripts/install-lab.sh kubernetes venv patroni-4.1.5 patroni-3.0.2 postgresql
+	@scripts/install-lab.sh kubernetes venv patroni-4.1.6 patroni-3.0.2 postgresql
 	$(MAKE) build TARGET=patroni-hush
 	.lab/postgresql/bin/postgres --version
 	LAB_NEWEST_POSTGRES=1 .lab/venv/bin/pytest test/e2e/stories

@@ -97,7 +97,7 @@ install_part() {
 }
 
 if (($# == 0)); then
-  set -- kubernetes venv patroni-4.1.5 patroni-3.0.2 patroni-2.1.1
+  set -- kubernetes venv patroni-4.1.6 patroni-3.0.2 patroni-2.1.1
   for version in ${LAB_MORE_PATRONI:-}; do set -- "$@" "patroni-$version"; done
 fi
 for name in "$@"; do install_part "$name"; done

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from lab.paths import BINARY, POSTGRES, POSTGRES_BIN, installed
 
-NEWEST_PATRONI, OLDEST_PATRONI = "4.1.5", "3.0.2"
+NEWEST_PATRONI, OLDEST_PATRONI = "4.1.6", "3.0.2"
 POSTGRES_UID = 999
 
 
