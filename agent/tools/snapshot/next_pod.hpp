@@ -1,0 +1,39 @@
+#pragma once
+
+#include "tools/snapshot/reader.hpp"
+
+// Server-side dry runs of a member's next pod. They pass through the whole admission chain.
+namespace hush::snapshot {
+
+// The pod that the member's StatefulSet would submit, under a name that is free. Without one it is a copy of
+// the present pod, less our containers.
+Task<boost::json::value> next_pod(const Reader& reader, std::string name_space, const Member& member);
+
+// With the label that sends a pod to our webhook, unless its namespace has opted out.
+boost::json::value with_opt_in(boost::json::value pod);
+// By annotation, because a policy may restrict labels.
+boost::json::value with_opt_out(boost::json::value pod);
+
+// Why the API server would not create a pod.
+struct Refusal {
+  // Quotas are the last step of admission, so a pod that only a quota refuses has passed all others.
+  enum class By : std::uint8_t { rbac, quota, limit_range, lost_restart_policy, policy };
+  By by = By::policy;
+  std::string cause;  // without the pod's name, so that equal refusals are equal
+};
+
+// Kubernetes has one status code for most refusals, and tells them apart only in its own words.
+Refusal read_refusal(std::string_view words);
+
+struct DryRun {
+  boost::json::value pod;  // as admitted, or else as submitted
+  std::optional<Refusal> refusal;
+
+  // Our webhook leaves an annotation even on a pod that it does not inject.
+  bool met_webhook() const;
+};
+
+// In the pod's own namespace. Throws if the caller may not create pods.
+Task<DryRun> dry_run(cluster::Session& session, boost::json::value pod);
+
+}  // namespace hush::snapshot
