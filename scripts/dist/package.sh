@@ -1,7 +1,7 @@
 #!/bin/bash
 # Usage: package.sh ARCH
-# Puts the static program of build-ARCH into a tarball and a .deb in dist/, and into build-ARCH/image, which is
-# all that the image holds.
+# Puts the static program of build-ARCH into a tarball, a .deb and an OCI archive in dist/. The image's files
+# are also left in build-ARCH/image, for the Dockerfile.
 set -euo pipefail
 umask 022
 cd "$(dirname "$0")/../.."
@@ -16,6 +16,9 @@ doc=$stage/$name/share/doc/patroni-hush
 export SOURCE_DATE_EPOCH=${SOURCE_DATE_EPOCH:-$(date +%s)}
 
 query() { dpkg-query --admindir="$root/var/lib/dpkg" "$@"; }
+
+# archive FOLDER NAME: prints a tar file that depends only on what it holds.
+archive() { tar -C "$1" --sort=name --owner=0 --group=0 --numeric-owner --mtime="@$SOURCE_DATE_EPOCH" -c "$2"; }
 
 # Prints "package source version" for each library inside the program, and collects the licences. The linker has
 # listed the archives that it took code from. Two libraries are only headers.
@@ -61,8 +64,7 @@ make_tarball() {
   grep -q '^libssl-dev ' "$stage/components" || { echo "The list of libraries is incomplete" >&2 && exit 1; }
   cp -rL /usr/share/common-licenses "$doc/licenses/"
   bill_of_materials >"$doc/patroni-hush.cdx.json"
-  tar -C "$stage" --sort=name --owner=0 --group=0 --numeric-owner --mtime="@$SOURCE_DATE_EPOCH" -c "$name" |
-    gzip -9n >"dist/$name.tar.gz"
+  archive "$stage" "$name" | gzip -9n >"dist/$name.tar.gz"
 }
 
 make_deb() {
@@ -103,12 +105,29 @@ make_image_files() {
   awk 1 /usr/share/ca-certificates/mozilla/*.crt >"$image/etc/ssl/certs/ca-certificates.crt"
 }
 
+# The same image as the Dockerfile's last stage.
+make_image() {
+  local layout=$stage/oci image=$stage/oci:$version label=--config.label=org.opencontainers.image
+  archive "$build/image" . >"$stage/layer.tar"
+  umoci init --layout "$layout"
+  umoci new --image "$image"
+  umoci raw add-layer --no-history --image "$image" "$stage/layer.tar"
+  umoci config --no-history --image "$image" --os linux --architecture "$arch" \
+    --created "$(date --utc --iso-8601=seconds --date "@$SOURCE_DATE_EPOCH")" \
+    --config.user 65532:65532 --config.env PATH=/usr/bin --config.entrypoint /usr/bin/patroni-hush \
+    "$label.title=patroni-hush" "$label.licenses=Apache-2.0" \
+    "$label.description=Stops Patroni from rewriting its pods every ten seconds"
+  umoci gc --layout "$layout"
+  archive "$layout" . >"dist/$name.oci.tar"
+}
+
 rm -rf "$stage" "$build/image"
 mkdir -p "$stage" dist
 make_tarball
 make_deb
 make_image_files
-for file in "$name.tar.gz" "patroni-hush_${version}_$arch.deb"; do
+make_image
+for file in "$name.tar.gz" "$name.oci.tar" "patroni-hush_${version}_$arch.deb"; do
   (cd dist && sha256sum "$file" >"$file.sha256")
   echo "dist/$file"
 done

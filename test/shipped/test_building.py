@@ -30,7 +30,7 @@ def test_without_apt_the_first_line_says_what_is_missing(tmp_path):
 @pytest.mark.parametrize(
     ("file", "line", "complaint"),
     [
-        ("tools/status/pod.hpp", '#include "sidecar/gate/gate.hpp"', "may not have"),
+        ("tools/terminal/table.hpp", '#include "sidecar/gate/gate.hpp"', "may not have"),
         ("injector/inject/inject.hpp", "#include <libpq-fe.h>", "may not have"),
         ("tools/CMakeLists.txt", "target_link_libraries(hush_churn PUBLIC hush_gate)", "not link"),
         ("kube/CMakeLists.txt", "target_link_libraries(hush_kube PUBLIC pq)", "not link"),

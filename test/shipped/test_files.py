@@ -23,6 +23,11 @@ def deb(version) -> Path:
     return REPOSITORY / f"dist/patroni-hush_{version}_{ARCH}.deb"
 
 
+@pytest.fixture(scope="module")
+def image(tarball) -> Path:
+    return tarball.with_name(tarball.name.replace(".tar.gz", ".oci.tar"))
+
+
 def test_the_program_is_static_and_position_independent(program, unpacked):
     headers = run("readelf", "--wide", "--file-header", "--segments", "--dynamic", program).stdout
     assert "Position-Independent Executable" in headers
@@ -42,17 +47,28 @@ def test_it_runs_in_an_empty_root(program, version, tmp_path):
     assert "patroni-hush-spare" in injected
 
 
-def test_the_checksums_fit(tarball, deb):
-    for file in (tarball, deb):
+def test_the_checksums_fit(tarball, deb, image):
+    for file in (tarball, deb, image):
         checked = run("sha256sum", "--check", f"{file.name}.sha256", cwd=file.parent)
         assert checked.stdout == f"{file.name}: OK\n"
 
 
-def test_the_deb_and_the_image_hold_the_same_file(program, deb, tmp_path):
-    run("dpkg-deb", "--extract", deb, tmp_path)
-    for root in (tmp_path, IMAGE):
+def test_the_deb_and_the_image_hold_the_same_file(program, deb, image, tmp_path):
+    run("dpkg-deb", "--extract", deb, tmp_path / "deb")
+    run("skopeo", "copy", f"oci-archive:{image}", f"oci:{tmp_path}/layout:copy")
+    run("umoci", "raw", "unpack", "--image", f"{tmp_path}/layout:copy", tmp_path / "image")
+    for root in (tmp_path / "deb", tmp_path / "image", IMAGE):
         assert (root / "usr/bin/patroni-hush").read_bytes() == program.read_bytes()
     assert run("dpkg-deb", "--field", deb, "Depends").stdout.strip() == ""
+
+
+def test_the_image_is_small_and_has_no_other_program(image):
+    config = json.loads(run("skopeo", "inspect", "--config", f"oci-archive:{image}").stdout)
+    assert (config["os"], config["architecture"]) == ("linux", ARCH)
+    assert config["config"]["User"] == "65532:65532"
+    files = [file for file in IMAGE.rglob("*") if file.is_file()]
+    assert sum(file.stat().st_size for file in files) < 20_000_000
+    assert [file.name for file in files if file.stat().st_mode & 0o111] == ["patroni-hush"]
 
 
 def test_scanners_can_tell_what_is_inside(program, unpacked, deb):
