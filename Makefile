@@ -1,7 +1,8 @@
 # Each target first installs what it needs and the system lacks, which takes root. So does the lab, which makes
 # network namespaces. test/README.md describes the targets.
-.PHONY: demo playground unit test test-sanitized test-installed test-faults test-newest-postgres test-arm64 \
-  test-debian-13 test-node bench lint dist build build-sanitized lab
+.PHONY: demo playground unit test test-more test-sanitized test-installed test-all test-faults test-commands \
+  test-citus test-operators test-newest-postgres test-arm64 test-debian-13 test-node bench lint dist build \
+  build-sanitized lab
 
 export JOBS ?= $(shell nproc)
 # So that all build folders share the compiler cache.
@@ -17,6 +18,14 @@ TESTS := $(BUILD) unit lab test
 SMALL_LAB := @scripts/install-lab.sh kubernetes venv patroni-4.1.6
 MAKEFLAGS += --no-print-directory
 
+# test/targets reads these commands, and fails if some test is run by none of them.
+PYTEST := .lab/venv/bin/pytest
+CTEST := ctest --output-on-failure --no-tests=error -j $(JOBS)
+EVEN_SLOW := -m 'slow or not slow'
+CITUS := test/e2e/faults/rows/test_citus.py
+# Each promise and each command, once.
+CORE := test/targets test/e2e/stories test/e2e/rollout/test_one_cluster.py
+
 demo playground:
 	$(NEED) $(BUILD) lab
 	$(SMALL_LAB)
@@ -26,38 +35,74 @@ demo playground:
 unit:
 	$(NEED) $(BUILD) unit
 	$(MAKE) build
-	ctest --test-dir build --output-on-failure --no-tests=error -j $(JOBS) -L unit
+	$(CTEST) --test-dir build -L unit
 
 test:
 	$(NEED) $(TESTS)
 	$(MAKE) lab
 	$(MAKE) unit
-	ctest --test-dir build --verbose --no-tests=error -L '^lab$$'
+	$(PYTEST) $(CORE)
+
+# The other lab tests that are not marked `slow`.
+test-more:
+	$(NEED) $(TESTS)
+	$(MAKE) lab
+	$(MAKE) build
+	$(PYTEST) test/e2e $(addprefix --deselect=,$(CORE))
 
 # The unit tests, a short run of each fuzzer and a lab cluster, under ASan and UBSan.
 test-sanitized:
 	$(NEED) $(TESTS) sanitize
 	$(SMALL_LAB)
 	$(MAKE) build-sanitized
-	ctest --test-dir build-sanitized --output-on-failure --no-tests=error -j $(JOBS) -L '^(unit|fuzz)$$' -E 'Mutant|Simulation'
-	ctest --test-dir build-sanitized --verbose --no-tests=error -L '^lab-sanitized$$'
+	$(CTEST) --test-dir build-sanitized -L '^(unit|fuzz)$$' -E 'Mutant|Simulation'
+	HUSH_BINARY=build-sanitized/patroni-hush $(PYTEST) test/e2e/agent/test_sanitized.py
 
 # The files in dist/, a cluster with the .deb, and one with a build from a fresh clone.
 test-installed:
 	$(NEED) $(BUILD) dist lab installed
 	$(SMALL_LAB)
 	$(MAKE) dist
+	$(PYTEST) -q test/shipped
 	scripts/test-installed.sh
 
+# Every test that needs nothing but this repository and its package sources. It goes on after a failure.
+test-all test-faults: export LAB_MORE_PATRONI := 3.3.11 4.0.11
+test-all:
+	$(NEED) $(TESTS) sanitize faults dist installed
+	$(MAKE) --keep-going unit test-sanitized test-installed test-faults test-commands
+
 # Every fault, every Patroni version, the soak, and a minute of each fuzzer.
-test-faults: export LAB_MORE_PATRONI := 3.3.11 4.0.11
 test-faults:
 	$(NEED) $(TESTS) sanitize faults
 	$(MAKE) lab
+	@scripts/install-lab.sh previous
 	$(MAKE) build
 	$(MAKE) build-sanitized
-	ctest --test-dir build --verbose --no-tests=error -L '^lab-faults$$'
-	ctest --test-dir build-sanitized --output-on-failure --no-tests=error -j $(JOBS) -L '^fuzz-long$$'
+	$(PYTEST) -v $(EVEN_SLOW) test/e2e/faults test/e2e/stories --ignore=$(CITUS)
+	$(CTEST) --test-dir build-sanitized -L '^fuzz-long$$'
+
+# Every lab test of the agent's outputs, the chart, the tools and `rollout`.
+test-commands:
+	$(NEED) $(TESTS)
+	$(MAKE) lab
+	@scripts/install-lab.sh previous
+	$(MAKE) build
+	$(PYTEST) $(EVEN_SLOW) test/targets test/e2e --ignore=test/e2e/faults --ignore=test/e2e/stories
+
+# Debian has no Citus. First install it for PostgreSQL 15, from its makers' packages.
+test-citus:
+	$(NEED) $(BUILD) lab
+	$(SMALL_LAB)
+	$(MAKE) build TARGET=patroni-hush
+	$(PYTEST) -v $(EVEN_SLOW) $(CITUS)
+
+# First build the operators, as test/operators/README.md says.
+test-operators:
+	$(NEED) $(BUILD) lab test operators
+	$(SMALL_LAB)
+	$(MAKE) build TARGET=patroni-hush
+	$(PYTEST) -s test/operators
 
 # The stories, on the newest PostgreSQL that conda-forge has.
 test-newest-postgres:
@@ -66,7 +111,7 @@ test-newest-postgres:
 	@scripts/install-lab.sh kubernetes venv patroni-4.1.6 patroni-3.0.2 postgresql
 	$(MAKE) build TARGET=patroni-hush
 	.lab/postgresql/bin/postgres --version
-	LAB_NEWEST_POSTGRES=1 .lab/venv/bin/pytest test/e2e/stories
+	LAB_NEWEST_POSTGRES=1 $(PYTEST) test/e2e/stories
 
 # The unit tests and a quiet cluster, cross-built and run under qemu-aarch64.
 test-arm64:
@@ -85,7 +130,7 @@ test-node:
 	@scripts/install-lab.sh kubernetes venv
 	$(MAKE) dist
 	test/node/prepare.sh build/node
-	HUSH_BINARY=build-$(NATIVE)/patroni-hush .lab/venv/bin/pytest -v test/node
+	HUSH_BINARY=build-$(NATIVE)/patroni-hush $(PYTEST) -v test/node
 
 # Measures the program that `make dist` ships, and rewrites the figures in the docs.
 bench:
@@ -99,7 +144,7 @@ lint:
 	@scripts/install-lab.sh kubernetes ruff actionlint
 	scripts/lint.sh
 
-# One static program, in a tarball and a .deb. ARCH is amd64 or arm64.
+# One static program, in a tarball, a .deb and an image. ARCH is amd64 or arm64.
 dist:
 	$(NEED) $(BUILD) dist $(if $(filter-out $(NATIVE),$(ARCH)),emulate)
 	scripts/dist/build.sh $(ARCH)

@@ -6,6 +6,8 @@ set -euo pipefail
 umask 022 # The lab's containers read these files as other users.
 
 readonly KUBERNETES=1.34.3 HELM=4.2.0 ACTIONLINT=1.7.12
+# The commit of the last release, whose agents must work beside today's.
+readonly PREVIOUS=f3056a6
 # Debian's own, because the lab's containers see /usr and no other Python.
 readonly PYTHON=/usr/bin/python3
 
@@ -76,6 +78,21 @@ virtualenv() {
   "$dir/bin/pip" install --quiet --disable-pip-version-check --use-pep517 "$@"
 }
 
+previous_release() {
+  local dir=$1 commit=$2
+  mkdir -p "$dir/source"
+  git archive "$commit" | tar -x -C "$dir/source"
+  (
+    cd "$dir/source"
+    export CCACHE_BASEDIR=$PWD
+    cmake -B build -G Ninja -DBUILD_TESTING=OFF >/dev/null
+    cmake --build build >/dev/null
+    cmake --install build --prefix "$dir" >/dev/null
+  )
+  mv "$dir/source/charts/patroni-hush" "$dir/chart"
+  rm -r "$dir/source"
+}
+
 install_part() {
   case $1 in
     kubernetes)
@@ -89,6 +106,7 @@ install_part() {
       part "$1" virtualenv "patroni==${1#*-}" psycopg2-binary==2.9.10 urllib3==1.26.20 ydiff==1.2
       ;;
     patroni-*) part "$1" virtualenv "patroni==${1#*-}" psycopg2-binary==2.9.10 urllib3==2.5.0 ;;
+    previous) part "$1" previous_release "$PREVIOUS" ;;
     postgresql) part "$1" conda_forge postgresql ;; # Not pinned: remove the folder to get the newest again.
     ruff) part "$1" virtualenv ruff==0.14.0 ;;
     actionlint) part "$1" "$(conda_forge_or actionlint_from_releases)" "actionlint=$ACTIONLINT" ;;

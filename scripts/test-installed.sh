@@ -1,6 +1,6 @@
 #!/bin/bash
-# Checks the files in dist/. Then installs the .deb, and a build from a fresh clone, as users would, and runs a
-# cluster with each. Needs root, `make dist` and the lab. It removes the package again.
+# Installs the .deb, and a build from a fresh clone, as users would, and runs a cluster with each.
+# Needs root, `make dist` and the lab. It removes the package again.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -10,8 +10,6 @@ trap 'rm -rf "$scratch"' EXIT
 run_cluster_with() {
   HUSH_BINARY=$1 .lab/venv/bin/pytest -q -m slow test/e2e/agent/test_installed.py
 }
-
-.lab/venv/bin/pytest -q test/shipped
 
 echo "The .deb"
 version=$(sed -n 's/^project(patroni-hush VERSION \([^ ]*\) .*/\1/p' CMakeLists.txt)
