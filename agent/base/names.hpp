@@ -7,8 +7,9 @@
 namespace hush {
 
 inline constexpr std::string_view kSidecar = "patroni-hush";
-
 inline constexpr std::string_view kSpare = "patroni-hush-spare";
+// The ordinary init container that follows the two sidecars.
+inline constexpr std::string_view kWait = "patroni-hush-wait";
 // Ends the name of a pod's Lease or ConfigMap.
 inline constexpr std::string_view kReportSuffix = "-hush";
 inline constexpr std::string_view kKeyPrefix = "patroni-hush/";
@@ -18,8 +19,10 @@ inline constexpr std::string_view kAgentLabel = "patroni-hush/agent";
 inline constexpr std::string_view kManagedByLabel = "app.kubernetes.io/managed-by";
 // The preset that was used.
 inline constexpr std::string_view kInjectedAnnotation = "patroni-hush/injected";
-// A hash of what the injector was asked to add, apart from the image. Pods with equal stamps can be upgraded
-// in place.
+// The chart's and the preset's agent settings: a JSON object of strings, by the names of their flags.
+inline constexpr std::string_view kSettingsAnnotation = "patroni-hush/settings";
+// A hash of what the injector added to the pod's spec, apart from the image. Pods with equal stamps can be
+// upgraded in place.
 inline constexpr std::string_view kStampAnnotation = "patroni-hush/stamp";
 // Hashes of the fields that the injector wrote, by which it recognises those that others have changed.
 inline constexpr std::string_view kWrittenAnnotation = "patroni-hush/written";
