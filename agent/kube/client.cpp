@@ -83,7 +83,7 @@ Task<std::string> Client::call(net::Request request) {
 Task<net::Reply> Client::open(net::Request request) {
   for (int attempts = 1;; ++attempts) {
     auto reply = co_await http_.open(prepare(request), timeout_);
-    if (reply.head.status / 100 == 2) co_return reply;
+    if (reply.head.status / 100 == 2 || reply.head.status == 101) co_return reply;
     net::Response response{reply.head.status, std::move(reply.head.headers)};
     response.body = co_await reply.reader.read_body(kLargestRefusal);
     co_await pause_or_throw(request, response, attempts);

@@ -40,7 +40,7 @@ Task<Reply> HttpClient::open(Request request, Duration timeout) {
   if (!co_await reply.reader.wait_for_message()) throw Failure("closed without an answer");
   do {
     reply.head = co_await reply.reader.read_head(request.method == "HEAD");
-  } while (reply.head.status / 100 == 1);
+  } while (reply.head.status / 100 == 1 && reply.head.status != 101);
   co_return reply;
 }
 
