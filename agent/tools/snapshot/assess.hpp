@@ -8,6 +8,7 @@ namespace hush::snapshot {
 // From best to worst. `unknown` is for what could not be found out.
 enum class Severity : std::uint8_t { remark, warning, unknown, failure };
 
+// Their order counts: see area_of() and is_outage().
 enum class Fault : std::uint8_t {
   // Of a member's pod, Patroni or PostgreSQL, whatever our containers do.
   no_pod,
@@ -39,12 +40,15 @@ enum class Fault : std::uint8_t {
   service_selector,
   service_port,
   service_endpoints,
+  service_unready,
   service_to_standby,
+  service_to_stray,
 
   // Of one of our containers.
   not_a_sidecar,
   sidecar_down,
   sidecar_starting,
+  spare_silent,
   sidecar_restarts,  // it runs just now
 
   // Of an agent that runs, by its report.

@@ -73,14 +73,6 @@ struct Service {
   std::optional<WallTime> mirrored_renewal;  // of a leader lock, if that is copied into a slice
 };
 
-struct Lag {
-  Bytes replay;
-  std::optional<Bytes> receipt;
-  // Zero if it was measured. A report says only that the lag is within this much of `replay`, and on the same
-  // side of it.
-  Bytes tolerance;
-};
-
 struct Cluster {
   Identity identity;
   WallTime read_at;             // no later than the first read

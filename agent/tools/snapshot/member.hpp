@@ -25,9 +25,15 @@ std::string_view value_of(const Labels& labels, std::string_view key);
 template <class T>
 struct Fact : std::optional<T> {
   using std::optional<T>::optional;
-  using std::optional<T>::operator=;
   std::string why_unknown = "it was not read";
 };
+
+template <class T>
+Fact<T> not_known(std::string why) {
+  Fact<T> fact;
+  fact.why_unknown = std::move(why);
+  return fact;
+}
 
 struct Container {
   struct Exit {
@@ -46,6 +52,7 @@ struct Container {
   bool stuck = false;  // the fault has recurred, or cannot pass by itself
   std::int64_t restarts = 0;
   std::optional<Exit> last_exit;
+  bool has_new_image = false;  // since its previous run began
 };
 
 struct Pod {
@@ -159,11 +166,23 @@ struct Report {
   std::string spare;
   std::vector<std::string> ignored_settings;
   std::vector<std::string> absent_peers;
+  std::string postgres_refusal;               // PostgreSQL's words, if it refuses the agent's login
+  std::optional<std::uint32_t> landlock_abi;  // 0 without Landlock; older agents do not say
 
   std::chrono::seconds age(WallTime now) const;
   bool stale(WallTime now) const;
   // The mode is off, but the agent has not confirmed that Patroni's connections have left our containers.
   bool is_switching_off() const { return mode == "off" && reason != "off"; }
+};
+
+struct Lag {
+  Bytes replay;
+  std::optional<Bytes> receipt;
+  // Zero if it was measured. A report says only that the lag is within this much of `replay`, and on the same
+  // side of it.
+  Bytes tolerance;
+  // Patroni before 4.1 shares no position of replay, so `replay` is only the least that the lag can be.
+  bool of_receipt = false;
 };
 
 struct Member {
@@ -177,7 +196,7 @@ struct Member {
   Fact<PatroniStatus> answer;  // to GET /patroni
   // It was asked, and no answer came. A firewall does that as well as a Patroni that is dead or hung.
   bool silent = false;
-  std::optional<Bytes> listed_lag;  // of its replay, in the leader's answer to GET /cluster
+  std::optional<Lag> listed_lag;  // in the leader's answer to GET /cluster
   // Whether recovery_min_apply_delay is set. The dynamic configuration may say so, and the database knows.
   Fact<bool> delayed;
 

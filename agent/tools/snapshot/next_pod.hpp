@@ -9,6 +9,8 @@ namespace hush::snapshot {
 // the present pod, less our containers.
 Task<boost::json::value> next_pod(const Reader& reader, std::string name_space, const Member& member);
 
+// Without our containers, and the marks by which the webhook knows a pod that it has seen.
+boost::json::value without_agent(boost::json::value pod);
 // With the label that sends a pod to our webhook, unless its namespace has opted out.
 boost::json::value with_opt_in(boost::json::value pod);
 // By annotation, because a policy may restrict labels.

@@ -29,7 +29,7 @@ class Reader {
 
   enum class Ask : std::uint8_t {
     members,  // each one
-    leader,   // only for the standbys' lag; but each member where Patroni is too old to list that
+    leader,   // one request for a cluster, which gives the standbys' lag
   };
   // Adds what Patroni says on its REST API. A cluster whose members all time out is not asked for a minute.
   Task<> ask_patroni(std::span<Cluster> clusters, Ask whom = Ask::members);
