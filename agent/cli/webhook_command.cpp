@@ -13,6 +13,7 @@ namespace {
 struct WebhookOptions {
   InjectorOptions injector;
   webhook::Options server{.service_account_dir = std::string(kStandardAccountDir)};
+  bool check = false;
 };
 
 int run(WebhookOptions options) {
@@ -26,6 +27,7 @@ int run(WebhookOptions options) {
   std::vector<std::string> errors;
   auto config = load_injector_config(options.injector);
   if (!config) errors.push_back(config.error().message);
+  if (options.check) return errors.empty() ? 0 : report_usage_errors("webhook", errors);
   const auto& [name_space, secret, service, configuration, repair] = options.server.shared;
   if (options.server.tls_dir.empty() &&
       (name_space.empty() || secret.empty() || service.empty() || configuration.empty())) {
@@ -54,6 +56,7 @@ Command webhook_command() {
   const auto options = std::make_shared<WebhookOptions>();
   webhook::Options& server = options->server;
   std::vector<Flag> flags = {
+      {"--check", "", "Only check --config, and exit with 2 if it is bad", into(options->check)},
       {"--listen", "ADDRESS", "HTTPS, for the API server", into(server.listen, net::parse_listen_address),
        net::to_string(server.listen)},
       {"--metrics-listen", "ADDRESS", "/metrics, /healthz and /readyz",

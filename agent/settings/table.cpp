@@ -6,10 +6,32 @@
 #include <boost/algorithm/string/replace.hpp>
 
 #include "base/text.hpp"
+#include "settings/patroni_url.hpp"
 #include "settings/settings.hpp"
 
 namespace hush::settings {
 namespace {
+
+template <auto Parse>
+Result<> parses(std::string_view value) {
+  const auto parsed = Parse(value);
+  return parsed ? Result<>() : parsed.error();
+}
+
+constexpr Form kSwitch{};
+constexpr Form kName{"NAME"};
+constexpr Form kFile{"FILE"};
+constexpr Form kFolder{"DIR"};
+constexpr Form kAddress{"ADDRESS"};
+constexpr Form kUrl{"URL"};
+constexpr Form kSize{"SIZE"};
+constexpr Form kDsn{"DSN"};
+constexpr Form kMode{"MODE", "hush|observe|off"};
+constexpr Form kStore{"KIND", "lease|configmap"};
+constexpr Form kLogLevel{"LEVEL", "debug|info|warn|error"};
+constexpr Form kLogFormat{"FORMAT", "text|json"};
+constexpr Form kDuration{"DURATION", "", parses<parse_duration>};
+constexpr Form kPatroniUrl{"URL", "", parses<parse_patroni_url>};
 
 constexpr bool kSpareToo = true;
 
@@ -18,10 +40,10 @@ constexpr auto kTable = std::to_array<Setting>({
      "hush absorbs position-only patches; observe passes and counts them; off sends Patroni straight to the "
      "API server",
      "hush", "", Reach::live},
-    {"lag-threshold", &kThreshold, "publish the status when lag crosses this, or moves by it", "16MiB", "",
+    {"lag-threshold", &kSize, "publish the status when lag crosses this, or moves by it", "16MiB", "",
      Reach::live},
-    {"heartbeat", &kHeartbeat, "publish this often when nothing changes; at least 1s", "2m", "", Reach::live},
-    {"pod-refresh", &kRefresh,
+    {"heartbeat", &kDuration, "publish this often when nothing changes; at least 1s", "2m", "", Reach::live},
+    {"pod-refresh", &kDuration,
      "keep positions in the pod's annotation, and write them this often, for readers outside the pod",
      "never", "", Reach::live},
     {"min-interval", &kDuration, "the shortest time between two publications of lag", "10s", "",
@@ -75,6 +97,14 @@ Result<> Setting::check(std::string_view value) const {
   if (form->choices.empty() || std::ranges::find(choices, trim(value)) != choices.end()) return {};
   return Error{in_quotes(value) + " is not known; use " +
                boost::replace_all_copy(std::string(form->choices), "|", " or ")};
+}
+
+std::string Setting::canonical(std::string_view value) const {
+  value = trim(value);
+  if (form == &kSize) return hush::to_string(parse_size(value).value_or(Bytes{}));
+  // The words for "never" mean the same as 0.
+  if (form == &kDuration) return hush::to_string(parse_duration(value).value_or(Duration{}));
+  return std::string(form == &kMode && value == "false" ? "off" : value);
 }
 
 std::span<const Setting> table() {

@@ -2,11 +2,12 @@
 
 #include <cstdint>
 #include <span>
+#include <string>
 #include <string_view>
 
-#include "settings/forms.hpp"
+#include "base/result.hpp"
 
-// The agent's settings. Flags, variables and annotations are read from this table, and the chart's checks and
+// The agent's settings. Flags, variables and annotations are read from this table, and the chart's schema and
 // the reference page are generated from it (see test/unit/injector/generated).
 namespace hush::settings {
 
@@ -15,6 +16,13 @@ enum class Reach : std::uint8_t {
   flag,      // as a flag or a variable
   injected,  // in the chart's `agent`, a preset or a new pod's annotation
   live,      // in a running pod's annotation, or in Patroni's configuration
+};
+
+// The kind of value that a setting takes.
+struct Form {
+  std::string_view placeholder;  // in --help; empty for a switch
+  std::string_view choices;      // "lease|configmap"
+  Result<> (*check)(std::string_view value) = nullptr;
 };
 
 struct Setting {
@@ -28,6 +36,8 @@ struct Setting {
 
   // Whether the agent would accept the value of an `injected` or `live` setting.
   [[nodiscard]] Result<> check(std::string_view value) const;
+  // One spelling for all that mean the same, such as "16MiB" for "16Mi". The value must have passed check().
+  [[nodiscard]] std::string canonical(std::string_view value) const;
 };
 
 std::span<const Setting> table();

@@ -26,9 +26,10 @@ class Chart:
         return self.lab.run("helm", "--namespace", RELEASE, *arguments, **options).stdout
 
     def install(self, tag: str, **values) -> None:
-        """Installs or upgrades. Every tag of the image is this build."""
+        """Installs or upgrades, without the hooks. Every tag of the image is this build."""
         values = merged({"image": {"tag": tag}, "webhook": {"replicas": 1}}, values)
-        self.helm("upgrade", "--install", RELEASE, CHART, "--values=-", input=json.dumps(values))
+        words = ["upgrade", "--install", "--no-hooks", RELEASE, CHART, "--values=-"]
+        self.helm(*words, input=json.dumps(values))
         self._wait_until_injected(f"patroni-hush:{tag}")
 
     def scale(self, replicas: int) -> None:

@@ -3,15 +3,6 @@
 {{- $selfSigned := eq $webhook.certificate.source "self" -}}
 {{- $grants := $webhook.grantByLabel -}}
 {{- $limitRanges := $webhook.readLimitRanges -}}
-{{- include "patroni-hush.checkValues" . -}}
-apiVersion: v1
-kind: ConfigMap
-metadata:
-  {{- include "patroni-hush.metadata" . | nindent 2 }}
-data:
-  config.yaml: |
-    {{- include "patroni-hush.injectorConfig" . | nindent 4 }}
----
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -32,27 +23,16 @@ spec:
         {{- toYaml . | nindent 8 }}
         {{- end }}
       annotations:
-        checksum/config: {{ include "patroni-hush.injectorConfig" . | sha256sum | quote }}
+        patroni-hush/config: {{ include "patroni-hush.injectorConfig" . | toJson }}
         {{- with $webhook.podAnnotations }}
         {{- toYaml . | nindent 8 }}
         {{- end }}
     spec:
       serviceAccountName: {{ $name }}
       automountServiceAccountToken: {{ or $selfSigned $grants $limitRanges | empty | not }}
-      enableServiceLinks: false
-      securityContext:
-        runAsNonRoot: true
-        seccompProfile: {type: RuntimeDefault}
-      {{- with .Values.image.pullSecrets }}
-      imagePullSecrets:
-        {{- range . }}
-        - name: {{ quote . }}
-        {{- end }}
-      {{- end }}
-      {{- range $key := list "nodeSelector" "tolerations" "affinity" "priorityClassName" }}
-      {{- if get $webhook $key }}
-      {{- pick $webhook $key | toYaml | nindent 6 }}
-      {{- end }}
+      {{- include "patroni-hush.podSpec" . | nindent 6 }}
+      {{- with $webhook.affinity }}
+      affinity: {{ toJson . }}
       {{- end }}
       topologySpreadConstraints:
         - maxSkew: 1
@@ -63,8 +43,7 @@ spec:
               {{- include "patroni-hush.selectorLabels" . | nindent 14 }}
       containers:
         - name: webhook
-          image: {{ include "patroni-hush.image" . | quote }}
-          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          {{- include "patroni-hush.container" . | nindent 10 }}
           args:
             - webhook
             - --config=/etc/patroni-hush/config/config.yaml
@@ -103,20 +82,13 @@ spec:
           livenessProbe:
             httpGet: {path: /healthz, port: 9547}
             timeoutSeconds: 5
-          resources:
-            {{- toYaml $webhook.resources | nindent 12 }}
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: config, mountPath: /etc/patroni-hush/config, readOnly: true}
             {{- if not $selfSigned }}
             - {name: tls, mountPath: /etc/patroni-hush/tls, readOnly: true}
             {{- end }}
       volumes:
-        - name: config
-          configMap: {name: {{ $name }}}
+        - {{ include "patroni-hush.configVolume" . | fromYaml | toJson }}
         {{- if not $selfSigned }}
         - name: tls
           secret: {secretName: {{ include "patroni-hush.tlsSecret" . | quote }}}

@@ -46,8 +46,13 @@ class Release:
 
     def install(self, **values) -> None:
         """Installs or upgrades, and returns once the new pods are the ones that inject."""
-        self.helm("upgrade", "--install", NAME, CHART, "--values=-", input=json.dumps(values))
+        self.upgrade(**values)
         self.start()
+
+    def upgrade(self, **values) -> str:
+        """Returns the notes. Hooks are left out, because no node would run their pods."""
+        words = ["upgrade", "--install", "--no-hooks", NAME, CHART, "--values=-"]
+        return self.helm(*words, input=json.dumps(values))
 
     def start(self) -> None:
         eventually(self._rolled_out, "the webhook's Deployment")

@@ -45,14 +45,15 @@ def test_the_webhook_can_do_with_no_right_at_all():
 
 
 def test_values_reach_the_injected_pod(tmp_path):
-    [config] = objects(
-        "ConfigMap",
+    [deployment] = objects(
+        "Deployment",
         image={"registry": "mirror.test/", "tag": 20260101, "pullSecrets": ["pull"]},
         agent={"lag-threshold": 67108864},
         postgres=False,
         presets=[{"name": "mine", "match": [{"container": "timescaledb"}]}],
     )
-    (tmp_path / "config.yaml").write_text(config["data"]["config.yaml"])
+    annotations = deployment["spec"]["template"]["metadata"]["annotations"]
+    (tmp_path / "config.yaml").write_text(annotations["patroni-hush/config"])
     arguments = ["-f", "-", "--api-ip=192.0.2.1", "--config", tmp_path / "config.yaml"]
     result = run(BINARY, "inject", *arguments, input=json.dumps(pod_of("timescaledb-single")))
     pod = yaml.safe_load(result.stdout)

@@ -1,10 +1,8 @@
 """Namespaces come and go, on a real API server. No Patroni runs here."""
 
-import json
-
 import pytest
 
-from e2e.install.release import CHART, NAME, OPT_IN, objects, pod_of
+from e2e.install.release import NAME, OPT_IN, objects, pod_of
 from lab import eventually
 from lab.api import APPLY_PATCH, Api
 from lab.manifests import merged
@@ -153,8 +151,7 @@ def test_the_pod_monitor_leads_to_the_webhooks_metrics(lab, release):
 
 def upgrade(release, **values) -> str:
     """Returns the notes. The webhook's pod stays, because `namespaces` does."""
-    text = json.dumps({"namespaces": ["listed", "doomed"], "webhook": ONE} | values)
-    return release.helm("upgrade", NAME, CHART, "--values=-", input=text)
+    return release.upgrade(**{"namespaces": ["listed", "doomed"], "webhook": ONE} | values)
 
 
 def test_network_policies_have_the_chosen_directions_and_namespaces(lab, release):

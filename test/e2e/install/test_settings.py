@@ -3,6 +3,7 @@
 import json
 
 import pytest
+import yaml
 
 from e2e.install.release import pod_of, template
 from lab import BINARY
@@ -43,6 +44,17 @@ def inject(pod: dict, *flags):
     return run(BINARY, *words, input=json.dumps(pod), check=False)
 
 
+def chart_verdict(folder, **values):
+    """The schema's refusal, or else the result of the command that the chart's hook runs."""
+    rendered = template("--show-only=templates/check.yaml", check=False, **values)
+    if rendered.returncode != 0:
+        return rendered
+    pod = yaml.safe_load(rendered.stdout)["spec"]["template"]
+    (folder / "values").write_text(pod["metadata"]["annotations"]["patroni-hush/config"])
+    words = [*pod["spec"]["containers"][0]["args"], f"--config={folder / 'values'}"]
+    return run(BINARY, *words, "--api-ip=192.0.2.1", check=False)
+
+
 @pytest.mark.parametrize(("name", "value", "good"), CASES)
 def test_a_value_gets_one_verdict_everywhere(tmp_path, name, value, good):
     text = value if isinstance(value, str) else json.dumps(value)
@@ -58,7 +70,7 @@ def test_a_value_gets_one_verdict_everywhere(tmp_path, name, value, good):
     for result in (
         inject(pod_of("patroni"), "--config", tmp_path / "config"),
         inject(merged(pod_of("patroni"), annotations)),
-        template(agent={name: value}, check=False),
+        chart_verdict(tmp_path, agent={name: value}),
     ):
         assert (result.returncode == 0) == good, result.stderr
         assert good or name in result.stderr
@@ -80,7 +92,7 @@ def test_what_would_stop_the_webhook_stops_the_installation(tmp_path, named, val
     (tmp_path / "config").write_text(json.dumps(values))
     for result in (
         inject(pod_of("patroni"), "--config", tmp_path / "config"),
-        template(**values, check=False),
+        chart_verdict(tmp_path, **values),
     ):
         assert result.returncode != 0
         assert named in result.stderr

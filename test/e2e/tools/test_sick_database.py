@@ -199,7 +199,8 @@ def test_a_deleted_member_does_not_come_back(lab, cluster, exam):
 
 def test_an_upgrade_of_the_webhook_fails(node, chart, exam):
     with node.bad_image("patroni-hush:2", BROKEN):
-        chart.helm("upgrade", RELEASE, CHART, "--reuse-values", "--set-string=image.tag=2")
+        words = ["--no-hooks", "--reuse-values", "--set-string=image.tag=2"]
+        chart.helm("upgrade", RELEASE, CHART, *words)
         text = exam.finds("This pod of the webhook is not Ready (", code=0)
         assert f"`helm -n {RELEASE} rollback {RELEASE}`" in text
         chart.helm("rollback", RELEASE)

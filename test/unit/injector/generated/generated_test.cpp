@@ -2,7 +2,6 @@
 //   HUSH_REGENERATE=1 build/test/unit/injector/generated_test
 
 #include <cstdlib>
-#include <regex>
 
 #include <boost/algorithm/string/join.hpp>
 #include <boost/json/serialize.hpp>
@@ -10,8 +9,8 @@
 #include <gtest/gtest.h>
 
 #include "base/files.hpp"
+#include "base/json_edit.hpp"
 #include "base/text.hpp"
-#include "injector/inject/config.hpp"
 #include "settings/table.hpp"
 
 namespace hush::settings {
@@ -70,66 +69,17 @@ TEST(Generated, TheChartsSchemaIsCurrent) {
                    boost::join(lines, ",\n"));
 }
 
-TEST(Generated, TheChartsRulesAreCurrent) {
-  json::object rules;
-  for (const Setting& setting : table()) {
-    if (setting.form->chart_rule == nullptr) continue;
-    const auto [expected, required, refused] = setting.form->chart_rule();
-    rules[setting.name] = {{"expected", expected},
-                           {"required", json::array(required.begin(), required.end())},
-                           {"refused", json::array(refused.begin(), refused.end())}};
-  }
-  json::value resources = inject::parse_config("", {}).resources;
-  resources.as_object().erase("reserved");
-  expect_generated(
-      "charts/patroni-hush/settings.json", "", "",
-      pretty_json({{"comment", "Generated from agent/settings. templates/_checks.tpl applies it."},
-                   {"resources", resources},
-                   {"rules", rules}}));
-}
-
-// Numbers at the edges of each range, with each unit, alone and followed by a second term.
-std::vector<std::string> edge_values() {
-  std::vector<std::string> values;
-  for (const std::string number : {"",          ".",           "0",
-                                   "0.0",       ".001",        "0.01",
-                                   "0.02",      "0.5",         "1",
-                                   "1.",        "1..",         "-1",
-                                   "99.9",      "366",         "366.5",
-                                   "367",       "999",         "1000",
-                                   "8784",      "8785",        "99999",
-                                   "999999",    "9999999",     "99999999",
-                                   "999999999", "99999999999", "9999999999999999999"}) {
-    for (const char* unit :
-         {"", "ms", "s", " m", "min", "h", "d", "x", "B", "k", "K", "Mi", "GB", "gb", "TiB"}) {
-      for (const char* more : {"", "1ms", " 999h", "300d"}) values.push_back(number + unit + more);
-    }
-  }
-  return values;
-}
-
-TEST(ChartRules, AcceptNothingThatTheAgentRefuses) {
-  const std::vector<std::string> values = edge_values();
-  for (const char* name : {"min-interval", "heartbeat", "pod-refresh", "lag-threshold"}) {
-    const Setting& setting = *find(name);
-    const ChartRule rule = setting.form->chart_rule();
-    const std::vector<std::regex> required(rule.required.begin(), rule.required.end());
-    int accepted = 0;
-    for (const std::string& value : values) {
-      if (!std::ranges::all_of(required,
-                               [&](const std::regex& each) { return std::regex_search(value, each); }))
-        continue;
-      ++accepted;
-      EXPECT_TRUE(setting.check(value)) << name << ": " << value;
-    }
-    EXPECT_GT(accepted, 50) << name;
-  }
-}
-
 TEST(Table, EveryDefaultIsAValueThatItsSettingTakes) {
   for (const Setting& setting : table()) {
     EXPECT_TRUE(setting.default_value.empty() || setting.check(setting.default_value)) << setting.name;
   }
+}
+
+TEST(Table, ValuesThatMeanTheSameHaveOneSpelling) {
+  EXPECT_EQ(find("lag-threshold")->canonical(" 16384 kB"), "16MiB");
+  EXPECT_EQ(find("heartbeat")->canonical("120s"), "2m");
+  EXPECT_EQ(find("pod-refresh")->canonical("never"), find("pod-refresh")->canonical("0"));
+  EXPECT_EQ(find("mode")->canonical("false"), "off");
 }
 
 }  // namespace
