@@ -1,5 +1,7 @@
 #include "cli/wait_command.hpp"
 
+#include <csignal>
+#include <cstdlib>
 #include <memory>
 
 #include "net/http_client.hpp"
@@ -9,7 +11,7 @@ namespace {
 
 struct WaitOptions {
   net::Address agent{"", 9547};
-  Duration timeout = 30s;
+  Duration timeout = 10s;
 };
 
 Task<> wait_for_agent(WaitOptions options) {
@@ -31,8 +33,11 @@ Task<> wait_for_agent(WaitOptions options) {
   log::warn("the agent is not ready after {}: {}", hush::to_string(options.timeout), cause);
 }
 
-// The kubelet kills a container whose hook fails.
+// The kubelet starts no Patroni after an init container that has failed.
 int run(const WaitOptions& options, const std::vector<std::string>& errors) {
+  // A container's first process gets only the signals that it handles.
+  for (const int number : {SIGTERM, SIGINT, SIGHUP}) std::signal(number, [](int) { std::_Exit(0); });
+  std::signal(SIGPIPE, SIG_IGN);
   for (const auto& error : errors) log::warn("ignoring {}", error);
   try {
     net::run(wait_for_agent(options));
@@ -48,7 +53,7 @@ Command wait_command() {
   const auto options = std::make_shared<WaitOptions>();
   return {
       .name = "wait",
-      .summary = "Wait until Patroni may start (the agent's postStart hook)",
+      .summary = "Wait until Patroni may start (the init container after the sidecars)",
       .footer = "Exit status: always 0, even if the agent never becomes ready.",
       .flags = {{"--metrics-listen", "ADDRESS", "where the agent serves /readyz",
                  into(options->agent, net::parse_listen_address), to_string(options->agent)},
