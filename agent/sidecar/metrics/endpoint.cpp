@@ -2,6 +2,7 @@
 
 #include "base/version.hpp"
 #include "net/http_server.hpp"
+#include "sidecar/sandbox/landlock.hpp"
 
 namespace hush::metrics {
 namespace {
@@ -24,6 +25,8 @@ std::string scrape(const Vitals& vitals, const std::function<void(Page&)>& more)
       .add(vitals.worker_restarts);
   page.gauge("relaying", "Whether the supervisor or the spare relays Patroni's connections unopened.")
       .add(vitals.relaying);
+  page.gauge("landlock_abi", "The version of Landlock that confines the agent, or 0 if none does.")
+      .add(sandbox::landlock_abi());
   page.gauge("build_info", "The agent's version.").add(1, {{"version", hush::version()}});
   page.add_process();
   return page.text();

@@ -28,6 +28,15 @@ constexpr const char* kSample = R"(
     FROM pg_is_in_recovery() AS r)";
 
 using Rows = std::unique_ptr<PGresult, decltype(&PQclear)>;
+using Options = std::unique_ptr<PQconninfoOption, decltype(&PQconninfoFree)>;
+
+Dsn to_dsn(const Options& options) {
+  Dsn dsn;
+  for (const auto* option = options.get(); option != nullptr && option->keyword != nullptr; ++option) {
+    if (option->val != nullptr) dsn[option->keyword] = option->val;
+  }
+  return dsn;
+}
 
 reporting::Sample to_sample(const PGresult* row) {
   const auto lsn = [&](int column) {
@@ -63,17 +72,13 @@ bool asks_for_kerberos(const std::string& keyword, const std::string& value) {
 
 Result<Dsn> parse_dsn(std::string_view text) {
   if (trim(text).starts_with("ldap://") || trim(text).starts_with("ldaps://")) return unsupported("LDAP");
-  const std::unique_ptr<PQconninfoOption, decltype(&PQconninfoFree)> options(
-      PQconninfoParse(std::string(trim(text)).c_str(), nullptr), PQconninfoFree);
+  const Options options(PQconninfoParse(std::string(trim(text)).c_str(), nullptr), PQconninfoFree);
   if (!options) {
     return Error{
         "the value is not a libpq connection string; use \"host=/run/postgresql user=NAME\" or "
         "postgresql://NAME@HOST/DATABASE"};
   }
-  Dsn dsn;
-  for (const auto* option = options.get(); option->keyword != nullptr; ++option) {
-    if (option->val != nullptr) dsn[option->keyword] = option->val;
-  }
+  Dsn dsn = to_dsn(options);
   for (const auto& [keyword, value] : dsn) {
     if (asks_for_kerberos(keyword, value)) return unsupported("Kerberos (" + keyword + ")");
   }
@@ -81,6 +86,15 @@ Result<Dsn> parse_dsn(std::string_view text) {
     return Error{"the value names several hosts; name only this pod's own PostgreSQL"};
   }
   return dsn;
+}
+
+std::vector<std::filesystem::path> files_of(const Dsn& dsn) {
+  if (dsn.contains("service")) ::setenv("PGSERVICE", dsn.at("service").c_str(), 1);
+  Dsn all = dsn;
+  all.merge(to_dsn(Options(PQconndefaults(), PQconninfoFree)));
+  if (all["sslrootcert"] == "system") all.erase("sslrootcert");
+  return {all["passfile"],    all["sslcert"], all["sslkey"],
+          all["sslrootcert"], all["sslcrl"],  all["sslcrldir"]};
 }
 
 void Postgres::Finish::operator()(pg_conn* connection) const {

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <filesystem>
 #include <map>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "net/task.hpp"
 #include "sidecar/reporting/sample.hpp"
@@ -15,6 +17,9 @@ using Dsn = std::map<std::string, std::string>;
 
 // A libpq connection string for one server. The error never quotes it, since it may hold a password.
 Result<Dsn> parse_dsn(std::string_view text);
+
+// The certificates, keys and password files that the string, its service or libpq's variables name.
+std::vector<std::filesystem::path> files_of(const Dsn& dsn);
 
 // One read-only session with this member's PostgreSQL, opened again whenever it is lost. It needs no
 // privilege beyond logging in.

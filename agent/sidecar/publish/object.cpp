@@ -10,6 +10,7 @@
 #include "base/version.hpp"
 #include "kube/client.hpp"
 #include "member_status.pb.h"
+#include "sidecar/sandbox/landlock.hpp"
 
 namespace hush::publish {
 
@@ -34,6 +35,7 @@ std::string status_json(const reporting::MemberReport& report, const Owner& owne
     status.set_lag_seconds(static_cast<std::uint32_t>(report.lag->time / 1s));
   }
   status.set_agent_version(std::string(hush::version()));
+  status.set_landlock_abi(sandbox::landlock_abi());
   status.set_hushed(!report.not_hushed);
   if (report.not_hushed) {
     status.set_reason(std::string(name(report.not_hushed->reason)));

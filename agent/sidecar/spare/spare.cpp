@@ -3,6 +3,7 @@
 #include <boost/asio/io_context.hpp>
 
 #include "base/version.hpp"
+#include "sidecar/sandbox/access.hpp"
 #include "sidecar/spare/thaw.hpp"
 
 namespace hush::spare {
@@ -64,7 +65,9 @@ Result<> run(const relay::RelayConfig& config) {
   const Executor executor = loop.get_executor();
   std::optional<Spare> spare;
   // A spare that the agent cannot reach must not take the port from it.
-  if (auto meeting = listen_for_agent(executor, config)) {
+  auto meeting = listen_for_agent(executor, config);
+  sandbox::confine(sandbox::for_spare(config.state_dir));
+  if (meeting) {
     spare.emplace(executor, config, *std::move(meeting));
     net::spawn(executor, thaw_when_stopped([&] { return spare->longest_silence(); }));
   } else if (config.fail_open) {
@@ -79,7 +82,8 @@ Result<> run(const relay::RelayConfig& config) {
                net::spawn(executor, leave_and_stop(*spare, loop));
              }));
   loop.poll();  // from here on a SIGTERM is handled
-  log::info("patroni-hush {}: the spare for {}", hush::version(), to_string(config.listen));
+  log::info("patroni-hush {}: the spare for {}, with Landlock ABI {}", hush::version(),
+            to_string(config.listen), sandbox::landlock_abi());
   loop.run();
   return {};
 }

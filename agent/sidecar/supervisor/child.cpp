@@ -43,10 +43,19 @@ void close_all_but(const std::set<int>& kept) {
   if (::getppid() != supervisor) ::_exit(1);
   close_all_but({inheritance.supervisor.get(), inheritance.gate.get(), inheritance.peers.get(),
                  inheritance.metrics.get()});
+  sandbox::confine(worker_access(config));
   worker::run(config, std::move(inheritance));
 }
 
 }  // namespace
+
+sandbox::Access worker_access(const worker::AgentConfig& config) {
+  auto files = config.postgres ? probe::files_of(*config.postgres) : std::vector<std::filesystem::path>();
+  files.insert(files.end(), {config.service_account_dir, config.service_account_dir / "token",
+                             config.service_account_dir / "ca.crt", config.patroni.ca_file,
+                             config.patroni.certificate_file, config.patroni.key_file});
+  return sandbox::for_worker(config.state_dir, std::move(files));
+}
 
 Result<Child> Child::fork(const Executor& executor, const worker::AgentConfig& config,
                           worker::Inheritance inheritance) {

@@ -9,9 +9,12 @@
 #include "net/listener.hpp"
 #include "net/shared_sockets.hpp"
 #include "sidecar/machines/restarts.hpp"
+#include "sidecar/sandbox/access.hpp"
 #include "sidecar/worker/worker.hpp"
 
 namespace hush::supervisor {
+
+sandbox::Access worker_access(const worker::AgentConfig& config);
 
 // One worker process. It is forked and not executed anew, so that the two processes share their memory.
 class Child {

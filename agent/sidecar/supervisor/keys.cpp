@@ -2,6 +2,8 @@
 
 #include <cstdlib>
 
+#include <unistd.h>
+
 #include "sidecar/state/dir.hpp"
 
 namespace hush::supervisor {
@@ -40,8 +42,10 @@ StateDir::StateDir(std::filesystem::path& path) {
 }
 
 StateDir::~StateDir() {
+  if (temporary_.empty()) return;
   std::error_code ignored;
-  if (!temporary_.empty()) std::filesystem::remove_all(temporary_, ignored);
+  std::filesystem::remove_all(temporary_, ignored);
+  ::rmdir(temporary_.c_str());  // remove_all() tries unlink() first, and gives up when Landlock refuses it
 }
 
 Result<Keys> load_or_make_keys(const std::filesystem::path& state_dir, const std::string& gate_ip) {

@@ -15,6 +15,8 @@ class StateDir {
   StateDir& operator=(const StateDir&) = delete;
   ~StateDir();
 
+  const std::filesystem::path& temporary() const { return temporary_; }
+
  private:
   std::filesystem::path temporary_;
 };

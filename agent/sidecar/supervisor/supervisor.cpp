@@ -225,6 +225,11 @@ Result<> run(worker::AgentConfig config, bool relay_only) {
   const StateDir state_dir(config.state_dir);
   auto keys = load_or_make_keys(config.state_dir, config.listen.host);
   if (!keys) return keys.error();
+  std::error_code shows_later;
+  std::filesystem::create_directories(config.trust_dir, shows_later);
+  auto access = sandbox::for_supervisor(worker_access(config), config.trust_dir);
+  access.prunable = {state_dir.temporary().parent_path()};
+  sandbox::confine(access);
   return Supervisor(config, *std::move(keys), relay_only).run();
 }
 

@@ -8,3 +8,9 @@ target_compile_options(simulation_test_objects PRIVATE -O1)
 hush_test(sidecar/gate USES hush_gate)
 hush_test(sidecar/parts USES hush_supervisor)
 hush_test(sidecar/relay USES hush_supervisor)
+hush_test(sidecar/sandbox USES hush_sandbox)
+
+# The lab runs it inside a pod.
+add_executable(try-access ${PROJECT_SOURCE_DIR}/test/lab/try_access.cpp)
+target_link_libraries(try-access PRIVATE hush_sandbox)
+set_target_properties(try-access PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
