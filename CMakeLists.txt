@@ -1,6 +1,6 @@
 cmake_minimum_required(VERSION 3.25)
 include(cmake/DefaultCompiler.cmake)
-project(patroni-hush VERSION 0.3.0 LANGUAGES CXX)
+project(patroni-hush VERSION 0.4.0 LANGUAGES CXX)
 
 option(HUSH_WERROR "Treat compiler warnings as errors" ON)
 # Most of a file's compile time goes to Boost's and GoogleTest's headers, which a folder then reads once.

@@ -55,7 +55,7 @@ spec:
       containers:
         - name: rollout
           # The chart's image. The command waits until the webhook injects this one.
-          image: patroni-hush:0.3.0
+          image: patroni-hush:0.4.0
           args: [rollout, --yes, --expect-image=own]
           resources:
             requests: {cpu: 10m, memory: 64Mi}
