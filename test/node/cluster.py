@@ -1,32 +1,41 @@
 """The chart and a Patroni cluster on the guest's kubelet."""
 
 import json
-import time
 from contextlib import contextmanager
-from itertools import pairwise
 
 from prometheus_client.parser import text_string_to_metric_families
 
 from e2e.install.release import CHART, NAME, OPT_IN
 from lab import Lab, Setup, eventually, manifests
-from lab.faults import measurements
 from lab.manifests import grant, merged
-from lab.waiting import sampling
 from node.guest import Guest
+from node.registry import Registry
 
 PODS = "/api/v1/namespaces/db/pods"
 PRIMARY, REPLICA = "db-0", "db-1"
+GATE = "example.com/open"
+SLICE_OF = "kubernetes.io/service-name"
 CTR = "ctr --namespace k8s.io"
+CONTROLLERS = (
+    *("statefulset", "deployment", "replicaset", "job", "garbagecollector"),
+    *("endpointslice", "nodelifecycle"),
+)
 # Under emulation everything takes many times as long.
 SLOW = {"timeout": 120, "every": 1}
 VALUES = {
-    "image": {"repository": "localhost/patroni-hush", "tag": "test", "pullPolicy": "Never"},
     "namespaces": ["db"],
     "webhook": {"replicas": 1, "timeoutSeconds": 30},
+    "postgres": "socket",
     # As with PGO, the socket is in a folder of a volume that does not exist at first.
     "presets": [
         {"name": "node", "match": [{"container": "patroni"}], "socketDirectory": "/tmp/postgres"}
     ],
+}
+SERVICE = {
+    "apiVersion": "v1",
+    "kind": "Service",
+    "metadata": {"name": "members"},
+    "spec": {"selector": {"application": "patroni"}, "ports": [{"port": 5432}]},
 }
 
 
@@ -38,19 +47,22 @@ def container_statuses(pod: dict) -> dict[str, dict]:
 class Node:
     def __init__(self, lab: Lab):
         self.lab = lab
-        lab.control_plane.start_controller_manager()
+        lab.control_plane.start_controller_manager(*CONTROLLERS)
         kubeconfig = f"--kubeconfig={lab.control_plane.kubeconfig}"
         lab.spawn("kube-scheduler", kubeconfig, "--leader-elect=false", "--secure-port=0")
+        self.registry = Registry(lab)
         self.guest = Guest(lab)
 
     def install(self) -> None:
         lab = self.lab
         lab.create_namespace(NAME, {"pod-security.kubernetes.io/enforce": "restricted"})
         lab.create_namespace("db", OPT_IN | {"pod-security.kubernetes.io/enforce": "baseline"})
+        self.registry.push_as_the_readme_says()
         self.install_chart(VALUES)
         account = {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "patroni"}}
         for each in [
             account,
+            SERVICE,
             *grant("patroni", ("db", "patroni"), manifests.patroni_rules(Setup())),
         ]:
             lab.api.apply(each, "db")
@@ -59,8 +71,10 @@ class Node:
         """Or upgrades it."""
         lab = self.lab
         words = ["upgrade", "--install", NAME, CHART, "-n", NAME, "--values=-", "--wait"]
+        words.append(f"--set=image.repository={self.registry.image}")
         lab.run("helm", *words, input=json.dumps(values), timeout=SLOW["timeout"])
         pods = lab.api.get(f"/api/v1/namespaces/{NAME}/pods")["items"]
+        pods = [pod for pod in pods if pod["status"]["phase"] == "Running"]
         webhook = max(pods, key=lambda pod: pod["metadata"]["creationTimestamp"])
         service = lab.api.get(f"/api/v1/namespaces/{NAME}/services/{NAME}")["spec"]["clusterIP"]
         lab.network.route_service(service, 443, webhook["status"]["podIP"], 8443)
@@ -91,8 +105,16 @@ class Node:
         return pod
 
     def start(self, name: str) -> None:
-        self.lab.api.create(self.pod_manifest(name))
+        pod = self.pod_manifest(name)
+        pod["spec"]["readinessGates"] = [{"conditionType": GATE}]
+        self.lab.api.create(pod)
+        self.set_gate(name, True)
         self.wait_until_running(name)
+
+    def set_gate(self, name: str, is_open: bool) -> None:
+        change = {"status": {"conditions": [{"type": GATE, "status": str(is_open)}]}}
+        merge = "application/strategic-merge-patch+json"
+        self.lab.api.call("PATCH", f"{PODS}/{name}/status", change, merge)
 
     def wait_until_running(self, name: str) -> None:
         eventually(lambda: self.status(name)["state"] == "running", f"{name} to run", **SLOW)
@@ -122,18 +144,23 @@ class Node:
     def container_id(self, name: str, container: str) -> str:
         return self.container(name, container)["containerID"].removeprefix("containerd://")
 
-    def ready(self, name: str) -> bool:
-        conditions = self.pod(name)["status"]["conditions"]
-        return any((each["type"], each["status"]) == ("Ready", "True") for each in conditions)
+    def in_service(self, name: str) -> bool:
+        """Whether a Service with a selector leads to the pod."""
+        slices = "/apis/discovery.k8s.io/v1/namespaces/db/endpointslices"
+        [found] = self.lab.api.get(f"{slices}?labelSelector={SLICE_OF}%3Dmembers")["items"]
+        ready = [each for each in found["endpoints"] if each["conditions"]["ready"]]
+        return name in [each["targetRef"]["name"] for each in ready]
 
     @contextmanager
-    def timing_unreadiness(self, name: str, fault: str):
-        """Measures for how long the pod's Ready condition is false during the block."""
-        with sampling(lambda: (self.ready(name), time.monotonic()), every=0.1) as samples:
+    def staying_ready(self, name: str):
+        """Fails if any version of the pod that is made during the block is not Ready."""
+        with self.lab.api.watch(PODS) as events:
             yield
-        assert len(samples) > 1, "the pod could not be read"
-        spans = [end - start for (ready, start), (_, end) in pairwise(samples) if not ready]
-        measurements.append(f"{fault}: the pod was unready for {sum(spans):.1f} s")
+        pods = [each["object"] for each in events if each["object"]["metadata"]["name"] == name]
+        for status in (pod["status"] for pod in [*pods, self.pod(name)]):
+            conditions = {each["type"]: each["status"] for each in status["conditions"]}
+            assert conditions["Ready"] == "True", status
+        assert self.in_service(name)
 
     def exec(self, name: str, *command: str) -> str:
         return self.lab.kubectl("exec", "-n", "db", name, "--", *command)

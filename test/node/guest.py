@@ -28,7 +28,7 @@ KUBELET = {
 
 class Guest:
     def __init__(self, lab: Lab):
-        if not (PREPARED / "images/patroni-hush.tar").exists():
+        if not (PREPARED / "guest.ext4").exists():
             raise FileNotFoundError(f"run test/node/prepare.sh {PREPARED}")
         self._lab = lab
         self.name = str(lab.network.hosts[256])
@@ -52,10 +52,11 @@ class Guest:
     def _second_disk(self) -> Path:
         lab, here = self._lab, Path(__file__).parent
         network, folder = lab.network, lab.folder / "guest"
-        shutil.copytree(PREPARED / "images", folder / "images")
+        folder.mkdir()
         for file in (
             here / "init.sh",
             here / "containerd.toml",
+            lab.control_plane.ca_file,
             installed("kubernetes") / "bin/kubelet",
         ):
             shutil.copy(file, folder)

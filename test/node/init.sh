@@ -11,12 +11,12 @@ mkdir -p /etc/cni/net.d
 hostname node
 tr -d - < /proc/sys/kernel/random/uuid > /etc/machine-id
 ip link set lo up
-containerd --config /mnt/containerd.toml > /var/log/containerd.log 2>&1 &
+SSL_CERT_FILE=/mnt/ca.crt containerd --config /mnt/containerd.toml > /var/log/containerd.log 2>&1 &
 until ctr version; do sleep 1; done
-for image in /mnt/images/*.tar; do ctr --namespace k8s.io images import "$image"; done
 
 if [ ! -f /mnt/network.env ]; then
   # This is the first boot, by prepare.sh.
+  for image in /mnt/images/*.tar; do ctr --namespace k8s.io images import "$image"; done
   sync
   echo "The images are loaded"
   exit

@@ -1,7 +1,7 @@
 #!/bin/bash
 # Usage: prepare.sh FOLDER
 # Builds a guest with containerd, and the images that it runs, from Debian's packages. Only the
-# agent's image is built again on a second run. Needs root and `make dist`, but no container engine.
+# Dockerfile's image is built again on a second run. Needs root and `make dist`, but no container engine.
 set -euo pipefail
 here=$(dirname "$(realpath "$0")")
 mkdir -p "$1"
@@ -70,6 +70,7 @@ if [ ! -f guest.ext4 ]; then
   rm -rf guest preload preload.ext4.new
 fi
 
+# The guest pulls the archive of `make dist` from a registry. This is to compare the Dockerfile's image with it.
 images build --pull-never --build-context "files=$here/../../build-amd64/image" \
   --tag localhost/patroni-hush:test "$here/../.."
 export_image patroni-hush images

@@ -4,7 +4,6 @@ These settle what the lab's own kubelet only imitates. The tests follow one anot
 """
 
 import json
-import tarfile
 from contextlib import contextmanager
 from datetime import datetime
 
@@ -26,21 +25,32 @@ def node(empty_node):
     return empty_node
 
 
-def test_the_image_is_small_and_has_no_other_program():
-    with tarfile.open(PREPARED / "images/patroni-hush.tar") as image:
-        [manifest] = json.load(image.extractfile("manifest.json"))
-        config = json.load(image.extractfile(manifest["Config"]))["config"]
-        layers = [tarfile.open(fileobj=image.extractfile(name)) for name in manifest["Layers"]]  # noqa: SIM115
-        files = [file for layer in layers for file in layer if not file.isdir()]
-    assert config["User"] == "65532:65532"
-    assert sum(file.size for file in files) < 20_000_000
-    assert [file.name for file in files if "bin/" in file.name] == ["usr/bin/patroni-hush"]
+def test_the_dockerfile_makes_the_image_that_the_kubelet_has_pulled(node):
+    def config(image: str) -> dict:
+        shown = node.registry.skopeo("inspect", "--config", image)
+        found = json.loads(shown)["config"]
+        found["Labels"].pop("io.buildah.version", None)
+        return found
+
+    pulled = node.container(PRIMARY, CONTAINER)["imageID"]
+    assert pulled.startswith(f"{node.registry.image}@sha256:")
+    built = PREPARED / "images/patroni-hush.tar"
+    assert config(f"docker://{pulled}") == config(f"docker-archive:{built}")
 
 
 def test_the_cluster_goes_quiet(node):
     eventually(node.quiet, **SLOW)
     eventually(lambda: node.metric(PRIMARY, "probe_up", source="postgres") == 1, **SLOW)
     assert node.lab.api.get("/apis/coordination.k8s.io/v1/namespaces/db/leases/db-0-hush")
+
+
+def test_the_sidecars_are_confined_under_the_default_seccomp_profile(node):
+    for container in node.pod(PRIMARY)["spec"]["initContainers"]:
+        assert container["securityContext"]["seccompProfile"] == {"type": "RuntimeDefault"}
+    abi = node.metric(PRIMARY, "landlock_abi")
+    assert abi >= 1
+    assert f"Landlock ABI {abi:.0f}" in node.lab.kubectl("logs", "-n", "db", PRIMARY, "-c", SPARE)
+    measurements.append(f"the guest's kernel has Landlock ABI {abi:.0f}")
 
 
 def test_the_gate_comes_before_the_api_server(node):
@@ -68,7 +78,7 @@ def test_the_spare_starts_first_and_patroni_last(node):
     assert starts == sorted(starts)
     measurements.append(f"start: Patroni was held back for {(starts[2] - starts[0]).seconds} s")
 
-    # Had the hook not held it back, Patroni would have found no CA and no token.
+    # Had `wait` not held it back, Patroni would have found no CA and no token.
     log = node.lab.kubectl("logs", "-n", "db", PRIMARY, "-c", "patroni")
     assert "Traceback" not in log
     assert "CERTIFICATE_VERIFY_FAILED" not in log
@@ -90,13 +100,13 @@ def test_a_rotated_token_reaches_patroni(node):
 
 
 @contextmanager
-def harmless(node: Node, fault: str):
-    """PostgreSQL keeps running on the primary, and the cluster falls quiet again by itself."""
+def harmless(node: Node):
+    """The primary keeps running and stays in its Service, and the cluster falls quiet again."""
     uptime = "select pg_postmaster_start_time()"
     started = node.sql(PRIMARY, uptime)
-    with node.timing_unreadiness(PRIMARY, fault):
+    with node.staying_ready(PRIMARY):
         yield
-        eventually(lambda: node.ready(PRIMARY) and node.metric(PRIMARY, "spare_up"), **SLOW)
+        eventually(lambda: node.metric(PRIMARY, "spare_up"), **SLOW)
         eventually(node.quiet, **SLOW)
     assert node.container(PRIMARY, "patroni")["restartCount"] == 0
     assert node.sql(PRIMARY, uptime) == started
@@ -118,7 +128,7 @@ def restarted(node: Node, container: str):
 def test_the_agents_container_is_paused(node):
     agent = node.container_id(PRIMARY, CONTAINER)
 
-    with harmless(node, "the agent is paused"):
+    with harmless(node):
         node.guest.type(f"{CTR} tasks pause {agent}")
         spare_log = ["logs", "-n", "db", PRIMARY, "-c", SPARE]
         eventually(lambda: "the agent is silent" in node.lab.kubectl(*spare_log), **SLOW)
@@ -129,13 +139,13 @@ def test_the_agents_container_is_paused(node):
 
 @pytest.mark.parametrize("container", [CONTAINER, SPARE])
 def test_a_container_is_killed(node, container):
-    with harmless(node, f"{container} is killed"), restarted(node, container) as identity:
+    with harmless(node), restarted(node, container) as identity:
         node.guest.type(f"{CTR} tasks kill --all --signal KILL {identity}")
 
 
 def test_the_agents_container_runs_out_of_memory(node):
-    """This is its second death, so the kubelet's back-off is part of the figure."""
-    with harmless(node, "the agent is out of memory"), restarted(node, CONTAINER) as identity:
+    """This is its second death, so the kubelet waits before it starts another."""
+    with harmless(node), restarted(node, CONTAINER) as identity:
         cgroup = f"$(find /sys/fs/cgroup -type d -name '*{identity}*')"
         node.guest.type(f"echo 0 > {cgroup}/memory.max")
     assert node.container(PRIMARY, CONTAINER)["lastState"]["terminated"]["reason"] == "OOMKilled"
@@ -143,12 +153,50 @@ def test_the_agents_container_runs_out_of_memory(node):
 
 @pytest.mark.parametrize("container", [CONTAINER, SPARE])
 def test_a_container_gets_a_new_image(node, container):
-    image = f"localhost/{container}:next"
-    node.guest.type(f"{CTR} images tag localhost/patroni-hush:test {image}")
+    image = node.registry.tag("next")
 
-    with harmless(node, f"{container} gets a new image"), restarted(node, container):
+    with harmless(node), restarted(node, container):
         node.lab.kubectl("set", "image", "-n", "db", f"pod/{PRIMARY}", f"{container}={image}")
     assert node.container(PRIMARY, container)["lastState"]["terminated"]["exitCode"] == 0
+
+
+def test_while_the_agent_cannot_be_pulled_only_the_database_counts(node):
+    def set_image(image: str) -> None:
+        node.lab.kubectl("set", "image", "-n", "db", f"pod/{REPLICA}", f"{CONTAINER}={image}")
+
+    def wait_until(in_service: bool, what: str) -> None:
+        eventually(lambda: node.in_service(REPLICA) == in_service, what, **SLOW)
+
+    def waiting() -> str:
+        return node.container(REPLICA, CONTAINER)["state"]["waiting"]["reason"]
+
+    working = node.container(REPLICA, CONTAINER)["image"]
+    with node.staying_ready(REPLICA):
+        set_image(f"{node.registry.image}:missing")
+        eventually(lambda: waiting() == "ImagePullBackOff", **SLOW)
+
+    node.set_gate(REPLICA, False)
+    wait_until(False, "a closed readiness gate to count")
+    node.set_gate(REPLICA, True)
+    wait_until(True, "an open readiness gate to count")
+
+    with node.lab.api.watch(PODS) as events:
+        node.guest.type(f"{CTR} tasks kill --all -s KILL {node.container_id(REPLICA, 'patroni')}")
+        eventually(lambda: node.container(REPLICA, "patroni")["restartCount"] == 1, **SLOW)
+        eventually(lambda: node.sql(REPLICA, "select pg_is_in_recovery()") == "t", **SLOW)
+    wait_until(True, "the restarted Patroni to count")
+    for pod in (each["object"] for each in events):
+        ready = {each["type"]: each["status"] for each in pod["status"]["conditions"]}["Ready"]
+        assert ready == str(container_statuses(pod)["patroni"]["ready"])
+
+    node.guest.type("kill -STOP $(cat /run/kubelet.pid)")
+    wait_until(False, "the loss of the node to count")
+    node.guest.type("kill -CONT $(cat /run/kubelet.pid)")
+    wait_until(True, "the node to be back")
+
+    assert not node.container(REPLICA, CONTAINER)["ready"]
+    set_image(working)
+    eventually(node.quiet, **SLOW)
 
 
 def test_the_sidecars_stop_last_so_the_lock_is_released(node):
