@@ -4,7 +4,7 @@ import argparse
 import sys
 import time
 
-from bench import alternatives, fleet, footprint, patroni_cpu, proxies, report, slices
+from bench import alternatives, fleet, footprint, patroni_cpu, pod_size, proxies, report, slices
 from bench.standin import Fleet
 from lab import Lab
 
@@ -35,7 +35,17 @@ def endpoint_slices(lab: Lab) -> dict:
     return {"slices": slices.measure(lab, say)}
 
 
-PARTS = {"saving": saving, "cost": cost, "fleet": at_fleet_size, "slices": endpoint_slices}
+def pod(lab: Lab) -> dict:
+    return {"pods": pod_size.measure(lab, say)}
+
+
+PARTS = {
+    "saving": saving,
+    "cost": cost,
+    "fleet": at_fleet_size,
+    "slices": endpoint_slices,
+    "pod": pod,
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)

@@ -18,13 +18,17 @@ DSN = {"HUSH_POSTGRES_DSN": "host=127.0.0.1 user=postgres"}
 TENFOLD = DSN | {"HUSH_HEARTBEAT": "12s", "HUSH_MIN_INTERVAL": "1s"}
 
 
+def add_operator_settings(pod_spec: dict) -> None:
+    filler = [{"name": f"OPERATOR_SETTING_{n}", "value": "v" * 45} for n in range(28)]
+    pod_spec["containers"][0]["env"] += filler
+
+
 class Realistic(Cluster):
     """Pods of about 10 KB, as operators make them, with pgbench for a client."""
 
     def pod_manifest(self, name: str) -> dict:
         manifest = super().pod_manifest(name)
-        filler = [{"name": f"OPERATOR_SETTING_{n}", "value": "v" * 45} for n in range(28)]
-        manifest["spec"]["containers"][0]["env"] += filler
+        add_operator_settings(manifest["spec"])
         return manifest
 
     def pgbench(self, *arguments) -> list:
@@ -77,7 +81,6 @@ def under_load(cluster: Realistic, admission: Admission) -> dict:
         )
     requests = lab.audit.requests(mark, user=f"system:serviceaccount:{cluster.namespace}:patroni")
     return {
-        "pod_bytes": len(json.dumps(primary.pod.read(), separators=(",", ":"))),
         "versions": len(events),
         "watch_bytes": sum(len(json.dumps(event, separators=(",", ":"))) for event in events),
         "writes": sum(r.verb == "patch" and r.resource in ("pods", "leases") for r in requests),
@@ -123,6 +126,7 @@ def record(lab) -> dict:
     recording = {
         "pod": cluster.pod_manifest("db-0"),
         "admitted": {key: primary.pod.read()[key] for key in ("apiVersion", "kind", "spec")},
+        "containers": primary.pod.read()["status"]["containerStatuses"],
         "lock": cluster.leader_object()["metadata"]["annotations"],
         "config": primary.rest("/config").json(),
         "status": {"primary": primary.annotation(), "replica": replica.annotation()},

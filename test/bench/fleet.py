@@ -3,6 +3,7 @@
 import http.client
 import itertools
 import json
+import re
 import time
 from collections import Counter
 
@@ -132,6 +133,7 @@ def growth(fleet: Fleet, programs=(BINARY,), loops: int = 3) -> list[dict]:
     for member in everyone:
         member.stop()
         member.agent.stop()
+    fleet.lab.kubectl("delete", "--namespace=fleet", "pods,endpoints,leases", "--all", "--force")
     return results
 
 
@@ -174,6 +176,25 @@ def webhook_burst(fleet: Fleet, program=BINARY) -> dict:
     return {"pods": len(times), "connections": BURST_CONNECTIONS, "p99": percentile(times, 0.99)}
 
 
+def status_of_all(lab) -> dict:
+    """`status -A`, by a user whose requests can be told from the rest."""
+    account = {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "viewer"}}
+    lab.api.apply(account, "fleet")
+    role = ["--clusterrole=cluster-admin", "--serviceaccount=fleet:viewer"]
+    lab.kubectl("create", "clusterrolebinding", "viewer", *role)
+    kubeconfig = lab.folder / "viewer"
+    lab.control_plane.write_kubeconfig(kubeconfig, lab.token("fleet", "viewer"))
+
+    mark, start = lab.audit.mark(), time.perf_counter()
+    shown = lab.run(BINARY, "status", "-A", env={"KUBECONFIG": str(kubeconfig)}, check=False).stdout
+    seconds = time.perf_counter() - start
+    assert len(re.findall(r"(?m)^fleet +db\d+ .* replica .* 0 B ", shown)) == 2 * CLUSTERS, shown
+    time.sleep(1)  # for the audit log
+    requests = lab.audit.requests(mark, user="system:serviceaccount:fleet:viewer")
+    to_patroni = sum(request.resource == "pods/proxy" for request in requests)
+    return {"seconds": seconds, "requests": len(requests), "to_patroni": to_patroni}
+
+
 def add_fleet(fleet: Fleet) -> list[StandIn]:
     phases = {f"db{n}": LOOP_WAIT * n / CLUSTERS for n in range(CLUSTERS)}
     return [m for scope, phase in phases.items() for m in fleet.add_cluster(scope, phase=phase)]
@@ -207,6 +228,7 @@ def measure(fleet: Fleet, say) -> dict:
         member.stop()
     go_quiet(members)
     results["agent"] = steady_state(lab, members, HEARTBEAT)
+    results["status"] = status_of_all(lab)
     say("restarting every agent at once")
     results["agent"]["restart"] = restart_all(lab, members)
     return results

@@ -51,7 +51,7 @@ def start_rivals(member: StandIn) -> dict:
     lab = member.lab
     values = {
         "folder": member.folder,
-        "ip": member.ip,
+        "ip": member.loopback,
         "server": lab.control_plane.url.removeprefix("https://"),
         "ca": lab.control_plane.ca_file,
         "pem": next(member.folder.glob("state/gate-*.pem")),

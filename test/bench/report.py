@@ -31,7 +31,6 @@ def alternatives(r: dict) -> str:
         NAMES,
         r["clusters"],
         {
-            "Size of a pod": lambda c: kb(c["pod_bytes"]),
             "Pod versions": lambda c: c["versions"],
             "API writes for member status": lambda c: c["writes"],
             "All API requests": lambda c: c["requests"],
@@ -109,7 +108,7 @@ def fleet(r: dict) -> str:
 def slices(r: dict) -> str:
     scale = PROJECTED / CLUSTERS
     return columns(
-        {"stock": "Without the webhook", "webhook": "With it"},
+        {"stock": "Without the policy", "policy": "With it"},
         r["slices"],
         {
             "Renewals of a lock": lambda s: s["renewals"],
@@ -117,10 +116,21 @@ def slices(r: dict) -> str:
             "Events for each node": lambda s: s["events"],
             "Written to etcd for slices": lambda s: kb(s["etcd_bytes"]),
             "API server's CPU": lambda s: f"{s['server_millicores']:.0f} millicores",
-            "The webhook's CPU": lambda s: f"{s['webhook_millicores']:.1f} millicores",
             "*Projected* events a second for each node": lambda s: (
                 f"{s['events'] * scale / s['seconds']:,.0f}"
             ),
+        },
+    )
+
+
+def pod_size(r: dict) -> str:
+    return columns(
+        {"stock": "Stock", "agent": "With the agent"},
+        r["pods"],
+        {
+            "The whole pod, as JSON": lambda p: kb(p["all"]),
+            "Its spec": lambda p: kb(p["spec"]),
+            "Its status": lambda p: kb(p["status"]),
         },
     )
 
@@ -139,6 +149,14 @@ def restart(r: dict) -> str:
             "A leader lock's renewal in the API server, p99": lambda s: milli(s["lock_p99"]),
             "Renewals that failed": lambda s: s["lock_failures"],
         },
+    )
+
+
+def status(r: dict) -> str:
+    s = r["fleet"]["status"]
+    return (
+        f"`status -A` on this fleet takes {s['seconds']:.1f} s and {s['requests']} requests, "
+        f"of which {s['to_patroni']} go to Patroni's REST API."
     )
 
 
@@ -222,8 +240,9 @@ def chart(r: dict) -> str:
 SECTIONS = {
     "saving": (saving_targets, alternatives, patroni, saving_headline),
     "cost": (cost_targets, proxies, memory, cost_headline),
-    "fleet": (fleet_targets, fleet, restart, growth),
+    "fleet": (fleet_targets, fleet, status, restart, growth),
     "slices": (slices,),
+    "pod": (pod_size,),
 }
 
 

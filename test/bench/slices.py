@@ -47,7 +47,6 @@ def renewals(release: Release, namespace: str) -> dict:
     eventually(lambda: written(mark) >= CLUSTERS, "the controller to catch up")
 
     mark, server = lab.audit.mark(), CpuMeter(lab.control_plane.server.pid)
-    webhook = CpuMeter(release.pods[0].containers["webhook"].pid)
     with lab.api.watch(slices) as events, etcd_writes(lab) as stored:
         for _ in range(LOOPS):
             renew_each(LOOP_WAIT)
@@ -58,7 +57,6 @@ def renewals(release: Release, namespace: str) -> dict:
         "events": len(events),
         "etcd_bytes": stored["endpointslices", namespace],
         "server_millicores": server.millicores(),
-        "webhook_millicores": webhook.millicores(),
     }
 
 
@@ -69,5 +67,5 @@ def measure(lab, say) -> dict:
     release.install(webhook={"replicas": 1})
     return {
         name: renewals(release, lab.create_namespace(name, labels))
-        for name, labels in {"stock": {}, "webhook": OPT_IN}.items()
+        for name, labels in {"stock": {}, "policy": OPT_IN}.items()
     }

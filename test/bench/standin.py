@@ -1,6 +1,6 @@
 """A light stand-in for Patroni and PostgreSQL, which replays a real member's recorded traffic.
 
-All stand-ins and their real agents share one host, each on a loopback address of its own.
+All stand-ins and their real agents share one host, each with addresses of its own.
 """
 
 import copy
@@ -13,6 +13,7 @@ import ssl
 import threading
 import time
 from contextlib import suppress
+from datetime import UTC, datetime
 from functools import cached_property
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -23,7 +24,9 @@ from lab.manifests import Setup, grant, patroni_rules, rule
 
 LOOP_WAIT = 10
 WAL_PER_SECOND = 100_000
-_addresses = (f"127.1.{n // 250}.{n % 250 + 1}" for n in itertools.count())
+# The API server's proxy refuses loopback, so the pods' addresses are from the range for benchmarks.
+POD_NETWORK = "198.18"
+_hosts = (f"{n // 250}.{n % 250 + 1}" for n in itertools.count())
 
 
 class Fleet:
@@ -33,6 +36,7 @@ class Fleet:
         self.lab, self.recording = lab, recording
         self.namespace = lab.create_namespace("fleet")
         self.members: dict[str, StandIn] = {}
+        lab.network.hub.configure(f"route add local {POD_NETWORK}.0.0/16 dev lo")
         account = {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "patroni"}}
         rules = [*patroni_rules(Setup()), rule("leases", "create patch", "coordination.k8s.io")]
         for manifest in [account, *grant("patroni", (self.namespace, "patroni"), rules)]:
@@ -71,11 +75,15 @@ class Fleet:
         self.lab.cleanup.callback(server.shutdown)
 
     def add_cluster(self, scope: str, size: int = 3, padding: int = 0, phase: float = 0) -> list:
-        metadata = {"name": scope, "labels": {"application": "patroni", "cluster-name": scope}}
-        self.lab.api.create(
-            {"apiVersion": "v1", "kind": "Endpoints", "metadata": metadata}, self.namespace
-        )
+        labels = {"application": "patroni", "cluster-name": scope}
+        config = {"initialize": "1", "config": json.dumps(self.recording["config"])}
+        for name, annotations in {scope: {}, f"{scope}-config": config}.items():
+            metadata = {"name": name, "labels": labels, "annotations": annotations}
+            endpoints = {"apiVersion": "v1", "kind": "Endpoints", "metadata": metadata}
+            self.lab.api.create(endpoints, self.namespace)
         members = [StandIn(self, scope, number, padding, phase) for number in range(size)]
+        for member in members:
+            member.others = [each.name for each in members if each is not member]
         self.members |= {member.ip: member for member in members}
         return members
 
@@ -83,7 +91,8 @@ class Fleet:
 class StandIn:
     def __init__(self, fleet: Fleet, scope: str, number: int, padding: int, phase: float):
         self.fleet, self.lab, self.scope, self.phase = fleet, fleet.lab, scope, phase
-        self.name, self.ip = f"{scope}-{number}", next(_addresses)
+        self.name, self.others, host = f"{scope}-{number}", [], next(_hosts)
+        self.ip, self.loopback = f"{POD_NETWORK}.{host}", f"127.1.{host}"
         self.role = "replica" if number else "primary"
         self.root = f"/api/v1/namespaces/{fleet.namespace}"
         self.path = f"{self.root}/pods/{self.name}"
@@ -100,6 +109,7 @@ class StandIn:
         self.lab.api.create(pod)
         ready = {"type": "Ready", "status": "True"}
         status = {"phase": "Running", "podIP": self.ip, "conditions": [ready]}
+        status["containerStatuses"] = fleet.recording["containers"]
         self.lab.api.patch(f"{self.path}/status", {"status": status})
 
     def start_agent(self) -> None:
@@ -111,7 +121,7 @@ class StandIn:
                 f"--upstream={self.lab.control_plane.url}",
             ),
             *(
-                f"--listen={self.ip}:443",
+                f"--listen={self.loopback}:443",
                 f"--peer-listen={self.ip}:9548",
                 f"--metrics-listen={self.ip}:9547",
             ),
@@ -124,7 +134,7 @@ class StandIn:
         (self.folder / "state").mkdir(parents=True, exist_ok=True)
         self.spare = self.lab.spawn(
             *(BINARY, "spare", f"--upstream={self.lab.control_plane.url}"),
-            *(f"--listen={self.ip}:443", f"--state-dir={self.folder / 'state'}"),
+            *(f"--listen={self.loopback}:443", f"--state-dir={self.folder / 'state'}"),
             name=f"{self.name}-spare",
         )
 
@@ -151,8 +161,9 @@ class StandIn:
         return recorded | {"xlog": recorded["xlog"] | moving}
 
     def cluster(self) -> dict:
-        """Of GET /cluster, the part by which the agent checks that its events are read."""
-        return {"members": [{"name": self.name, "tags": {"patroni_hush_check": self._proof}}]}
+        """Of GET /cluster, the lag, and the tag by which the agent checks its events."""
+        own = {"name": self.name, "tags": {"patroni_hush_check": self._proof}}
+        return {"members": [own, *({"name": n, "lag": 0, "replay_lag": 0} for n in self.others)]}
 
     def status_patch(self) -> dict:
         recorded = self.fleet.recording["status"][self.role]
@@ -169,6 +180,7 @@ class StandIn:
 
     def lock_patch(self) -> dict:
         lock = self.fleet.recording["lock"] | {"optime": str(self._position())}
+        lock |= {"leader": f"{self.scope}-0", "renewTime": datetime.now(UTC).isoformat()}
         return {"metadata": {"annotations": lock}}
 
     @cached_property
@@ -177,7 +189,7 @@ class StandIn:
 
     def connect(self, through_gate: bool, port: int = 443) -> http.client.HTTPSConnection:
         if through_gate:
-            connection = http.client.HTTPSConnection(self.ip, port, context=self._gate_tls)
+            connection = http.client.HTTPSConnection(self.loopback, port, context=self._gate_tls)
         else:
             server = self.lab.control_plane.url.removeprefix("https://")
             connection = http.client.HTTPSConnection(server, context=self.lab.api.tls)
