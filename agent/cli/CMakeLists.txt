@@ -1,4 +1,4 @@
-hush_library(cli USES CLI11::CLI11 hush_doctor hush_rollout hush_supervisor hush_webhook)
+hush_library(cli USES CLI11::CLI11 hush_doctor hush_rollout hush_status hush_supervisor hush_webhook)
 
 add_executable(patroni-hush main.cpp)
 target_link_libraries(patroni-hush PRIVATE hush_cli)

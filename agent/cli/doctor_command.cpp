@@ -6,9 +6,8 @@
 
 #include "cli/inject_command.hpp"
 #include "cli/tool_flags.hpp"
-#include "tools/doctor/agent_checks.hpp"
 #include "tools/doctor/api_address.hpp"
-#include "tools/doctor/database_checks.hpp"
+#include "tools/doctor/cluster_checks.hpp"
 #include "tools/doctor/gather.hpp"
 #include "tools/doctor/installation_checks.hpp"
 #include "tools/doctor/preflight.hpp"
@@ -19,6 +18,7 @@ namespace {
 struct DoctorOptions {
   ToolOptions tool;
   InjectorOptions injector;
+  std::string cluster;
   bool preflight = false;
   // Long enough for two writes at Patroni's default loop_wait.
   Duration watch_length = 21s;
@@ -41,13 +41,15 @@ Task<int> run(cluster::Session& session, const DoctorOptions& options) {
   const auto config = load_injector_config(injector);
   if (!config) throw advice(config.error().message);
 
+  snapshot::Reader reader(session, &*config);
   std::vector<doctor::Check> checks;
   if (options.preflight) {
-    checks = co_await doctor::preflight(session, *config, is_given);
+    const doctor::Facts facts = co_await doctor::read_clusters(reader, *config, options.cluster);
+    checks = co_await doctor::preflight(reader, facts, is_given);
   } else {
-    doctor::Facts facts = co_await doctor::gather(session, *config, options.watch_length);
+    doctor::Facts facts = co_await doctor::gather(reader, *config, options.cluster, options.watch_length);
     if (!options.injector.image.empty()) facts.image = options.injector.image;
-    checks = doctor::check_databases(facts.databases);
+    checks = doctor::check_databases(facts);
     std::ranges::move(doctor::check_installation(facts), std::back_inserter(checks));
     std::ranges::move(doctor::check_agents(facts), std::back_inserter(checks));
   }
@@ -61,6 +63,7 @@ Task<int> run(cluster::Session& session, const DoctorOptions& options) {
 Command doctor_command() {
   const auto options = std::make_shared<DoctorOptions>();
   std::vector<Flag> flags{
+      {"CLUSTER", "CLUSTER", "Only this Patroni cluster (its scope)", into(options->cluster)},
       {"--preflight", "", "Before installing: check that each Patroni pod would be admitted with an agent",
        into(options->preflight)},
       {"--for", "DURATION", "How long to watch the pods for writes", at_least(1s, options->watch_length),

@@ -5,7 +5,8 @@
 #include <tuple>
 #include <vector>
 
-#include "tools/status/member.hpp"
+#include "tools/snapshot/objects.hpp"
+#include "tools/snapshot/report.hpp"
 #include "tools/terminal/human.hpp"
 #include "tools/terminal/table.hpp"
 
@@ -47,7 +48,7 @@ boost::json::object total_json(const Total& total, Seconds watched) {
 
 // For where Patroni's scope is in a label that we do not know.
 std::string likely_scope(JsonView object) {
-  if (status::is_mirrored_slice(object)) return object.label("kubernetes.io/service-name").str();
+  if (snapshot::is_mirrored_slice(object)) return object.label("kubernetes.io/service-name").str();
   const JsonView owner = object["metadata"]["ownerReferences"].find("kind", "StatefulSet");
   if (owner.exists()) return owner["name"].str();
   constexpr std::string_view kLockSuffix = "-leader";
@@ -73,9 +74,9 @@ Total& Total::operator+=(const Total& other) {
 std::string patroni_cluster_of(JsonView object) {
   std::string scope;
   if (is_patroni_member(object) || holds_lock(object)) {
-    scope = status::scope_of(object);
+    scope = snapshot::scope_of(object);
     if (scope.empty()) scope = likely_scope(object);
-  } else if (const auto report = status::read_member(object)) {
+  } else if (const auto report = snapshot::parse_report(object)) {
     scope = report->cluster;
   }
   return scope.empty() ? "" : object.namespace_name() + "/" + scope;

@@ -6,7 +6,7 @@
 
 #include "base/names.hpp"
 #include "model/absorb.hpp"
-#include "tools/status/pod.hpp"
+#include "tools/snapshot/objects.hpp"
 
 namespace hush::churn {
 namespace {
@@ -43,7 +43,7 @@ Nature nature_of(JsonView before, JsonView after, const Write& write) {
   if (changes.empty()) return Nature::other;
   if (is_agents_report(after, write.writer)) return Nature::report;
   const auto in_annotation = [](const Change& change) { return !annotation_of(change.path).empty(); };
-  if (status::is_mirrored_slice(after) && (holds_lock(before) || holds_lock(after)) &&
+  if (snapshot::is_mirrored_slice(after) && (holds_lock(before) || holds_lock(after)) &&
       std::ranges::any_of(changes, renews) && std::ranges::all_of(changes, in_annotation))
     return Nature::mirrored_lock;
   if (std::ranges::any_of(changes, renews) && std::ranges::all_of(changes, is_renewal))

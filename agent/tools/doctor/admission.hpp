@@ -8,10 +8,11 @@
 namespace hush::doctor {
 
 struct Injector {
-  const inject::Config& config;
   bool config_is_given = false;
-  // Whether our webhook is registered, if that may be read.
-  std::optional<bool> is_installed;
+  // Our webhook's configuration, which is null if there is none. Nothing if it may not be read.
+  std::optional<boost::json::value> webhook;
+
+  bool is_installed() const { return webhook && !webhook->is_null(); }
 };
 
 // What admission would make of a member's next pod, once that has opted in.
@@ -19,9 +20,9 @@ struct Admission {
   boost::json::value pod;  // with the agent; null if it would be skipped
   Issues skipped;
   Issues refused;
-  Issues quota;
 };
 
-Task<Admission> admit(cluster::Session& session, const PatroniPod& pod, const Injector& injector);
+Task<Admission> admit(const snapshot::Reader& reader, const Facts& facts, const PatroniPod& pod,
+                      const Injector& injector);
 
 }  // namespace hush::doctor

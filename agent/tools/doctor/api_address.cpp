@@ -5,7 +5,7 @@
 #include <fmt/core.h>
 
 #include "base/names.hpp"
-#include "tools/doctor/attempt.hpp"
+#include "tools/cluster/requests.hpp"
 
 namespace hush::doctor {
 namespace {
@@ -34,10 +34,11 @@ std::string_view fallback_port(JsonView pod) {
 }  // namespace
 
 Task<Result<boost::json::value>> read_api_service(cluster::Session& session) {
-  return attempt(session, session.get(kube::path("v1", "default", "services", "kubernetes")));
+  return cluster::attempt(session, session.get(kube::path("v1", "default", "services", "kubernetes")));
 }
 
-Issues check_api_address(JsonView service, JsonView pod, const std::string& subject) {
+Issues check_api_address(JsonView service, JsonView pod, const std::string& subject,
+                         const std::string& rollout) {
   const std::string_view ip = fallback_ip(pod);
   const std::string_view port = fallback_port(pod);
   const std::string_view real_ip = service["spec"]["clusterIP"].text();
@@ -53,8 +54,7 @@ Issues check_api_address(JsonView service, JsonView pod, const std::string& subj
                ? fmt::format("Set the chart's apiServer.clusterIP to {0} and apiServer.port to {1}, or give "
                              "`--api-ip {0} --api-port {1}` to inject.",
                              real_ip, real_port)
-               : fmt::format("Once new pods get the right address, run `patroni-hush rollout -n {}`.",
-                             pod.namespace_name())}};
+               : "Once new pods get the right address, run " + rollout + "."}};
 }
 
 }  // namespace hush::doctor

@@ -12,8 +12,10 @@ namespace hush::doctor {
 // The Service default/kubernetes.
 Task<Result<boost::json::value>> read_api_service(cluster::Session& session);
 
-// Compares the address in a pod with the Service's. `subject` is empty for a pod that is yet to be created.
-Issues check_api_address(JsonView service, JsonView pod, const std::string& subject);
+// Compares the address in a pod with the Service's. For a pod that exists, `subject` is its name, and
+// `rollout` the command that replaces it.
+Issues check_api_address(JsonView service, JsonView pod, const std::string& subject = "",
+                         const std::string& rollout = "");
 
 inline constexpr const char* kApiAddressClaim = "The pods know the API server's real address";
 

@@ -16,18 +16,18 @@ namespace {
 namespace json = boost::json;
 using terminal::Tone;
 
-struct Look {
+struct Marking {
   std::string_view name;
   std::string_view mark;
   Tone tone;
 };
 
-const Look& look_of(Verdict verdict) {
-  static constexpr std::array<Look, 4> kLooks{{{"ok", "ok  ", Tone::good},
-                                               {"warning", "warn", Tone::warning},
-                                               {"unknown", "?   ", Tone::warning},
-                                               {"failure", "FAIL", Tone::bad}}};
-  return kLooks.at(static_cast<std::size_t>(verdict));
+const Marking& marking_of(Verdict verdict) {
+  static constexpr std::array<Marking, 4> kMarkings{{{"ok", "note", Tone::good},
+                                                     {"warning", "warn", Tone::warning},
+                                                     {"unknown", "?   ", Tone::warning},
+                                                     {"failure", "FAIL", Tone::bad}}};
+  return kMarkings.at(static_cast<std::size_t>(verdict));
 }
 
 // The fix without the name of its subject.
@@ -38,20 +38,24 @@ std::string pattern_of(const Issue& issue) {
 
 // A fleet with one fault has it many times over, so equal problems share a line, and equal fixes too. A fix
 // that differs only in the pod's name is given for the first pod.
-std::string issues_text(Issues issues, const terminal::Style& style) {
+std::string issues_text(const Check& check, const terminal::Style& style) {
+  Issues issues = check.issues;
   std::string out;
   while (!issues.empty()) {
     const Issue first = issues.front();
     std::vector<std::string> subjects;
     std::erase_if(issues, [&](const Issue& issue) {
-      const bool same = issue.problem == first.problem && pattern_of(issue) == pattern_of(first) &&
-                        issue.manifests == first.manifests;
+      const bool same = issue.verdict == first.verdict && issue.problem == first.problem &&
+                        pattern_of(issue) == pattern_of(first) && issue.manifests == first.manifests;
       if (same && !issue.subject.empty() && std::ranges::find(subjects, issue.subject) == subjects.end())
         subjects.push_back(issue.subject);
       return same;
     });
-    out += style.paragraph("      ",
-                           (subjects.empty() ? "" : terminal::listing(subjects, 6) + ": ") + first.problem);
+    if (subjects.empty() && first.verdict == Verdict::unknown) subjects = {check.id};
+    const Marking& marking = marking_of(first.verdict);
+    const std::string text = (subjects.empty() ? "" : terminal::listing(subjects, 6) + ": ") + first.problem;
+    out +=
+        style.paint(marking.mark, marking.tone) + style.paragraph("      ", text).substr(marking.mark.size());
     if (!first.fix.empty() &&
         (issues.empty() || issues.front().fix != first.fix || !first.manifests.empty())) {
       out += style.paragraph("      Fix: ", first.fix);
@@ -87,14 +91,6 @@ Issue unknown(const std::string& why) {
   return {.verdict = Verdict::unknown, .problem = "Not checked: " + why + "."};
 }
 
-std::string logs_command(const status::PodSummary& pod, std::string_view container) {
-  return fmt::format("`kubectl -n {} logs {} -c {}`", pod.name_space, pod.name, container);
-}
-
-std::string describe_command(const status::PodSummary& pod) {
-  return fmt::format("`kubectl -n {} describe pod {}`", pod.name_space, pod.name);
-}
-
 int exit_code(const std::vector<Check>& checks) {
   Verdict worst = Verdict::ok;
   for (const Check& check : checks) worst = std::max(worst, check.verdict());
@@ -105,9 +101,9 @@ int exit_code(const std::vector<Check>& checks) {
 std::string to_text(const std::vector<Check>& checks, const terminal::Style& style) {
   std::string out;
   for (const Check& check : checks) {
-    const Look& look = look_of(check.verdict());
-    out += fmt::format("{}  {}\n", style.paint(look.mark, look.tone), style.paint(check.claim, Tone::plain));
-    out += issues_text(check.issues, style);
+    if (check.verdict() == Verdict::ok)
+      out += fmt::format("{}    {}\n", style.paint("ok", Tone::good), style.paint(check.claim, Tone::plain));
+    out += issues_text(check, style);
   }
   return out + "\n" + style.paint(summary(checks), Tone::bold) + "\n";
 }
@@ -117,14 +113,14 @@ json::value to_json(const std::vector<Check>& checks) {
   for (const Check& check : checks) {
     json::array issues;
     for (const Issue& issue : check.issues) {
-      issues.push_back(json::object{{"result", look_of(issue.verdict).name},
+      issues.push_back(json::object{{"result", marking_of(issue.verdict).name},
                                     {"subject", issue.subject},
                                     {"problem", issue.problem},
                                     {"fix", issue.fix}});
       if (!issue.manifests.empty())
         issues.back().as_object()["manifests"] = json::array(issue.manifests.begin(), issue.manifests.end());
     }
-    json::object item{{"id", check.id}, {"claim", check.claim}, {"result", look_of(check.verdict()).name}};
+    json::object item{{"id", check.id}, {"claim", check.claim}, {"result", marking_of(check.verdict()).name}};
     item["issues"] = std::move(issues);
     items.push_back(std::move(item));
   }

@@ -6,15 +6,14 @@
 
 #include <boost/json/value.hpp>
 
-#include "tools/status/pod.hpp"
 #include "tools/terminal/style.hpp"
 
 namespace hush::doctor {
 
-// From best to worst.
+// From best to worst, as snapshot::Severity is.
 enum class Verdict : std::uint8_t { ok, warning, unknown, failure };
 
-// With the verdict `ok`, it only informs.
+// With the verdict `ok`, it is a remark.
 struct Issue {
   Verdict verdict = Verdict::failure;
   std::string subject;  // "db/main-0", or empty
@@ -38,13 +37,10 @@ struct Check {
 // An issue for a check that could not be made.
 Issue unknown(const std::string& why);
 
-// Commands for a fix, in backquotes.
-std::string logs_command(const status::PodSummary& pod, std::string_view container);
-std::string describe_command(const status::PodSummary& pod);
-
 // 0 if there are at most warnings, 1 if a check failed, 3 if none did but some could not be made.
 int exit_code(const std::vector<Check>& checks);
 
+// A check that holds is shown by its claim, and any other by its issues alone.
 std::string to_text(const std::vector<Check>& checks, const terminal::Style& style);
 boost::json::value to_json(const std::vector<Check>& checks);
 

@@ -1,59 +1,54 @@
 #pragma once
 
-#include <cstddef>
-#include <cstdint>
-#include <map>
-#include <optional>
-#include <string>
-#include <vector>
-
 #include <boost/json/value.hpp>
 
-#include "base/result.hpp"
-#include "base/units.hpp"
-#include "injector/inject/skip.hpp"
+#include "injector/inject/config.hpp"
 #include "tools/churn/report.hpp"
-#include "tools/doctor/database.hpp"
 #include "tools/doctor/network.hpp"
-#include "tools/status/member.hpp"
+#include "tools/snapshot/next_pod.hpp"
 
 // What `doctor` finds out before it judges. An Error says why something could not be found out.
 namespace hush::doctor {
 
-// A pod that runs Patroni, or has the agent.
+using snapshot::Cluster;
+using snapshot::Member;
+using snapshot::Pod;
+
+// A member's pod in its surroundings. It must not outlive the Facts.
 struct PatroniPod {
-  boost::json::value object;
-  std::string name;  // qualified
+  const Cluster& cluster;
+  const Member& member;
+  const Pod& pod;
+  JsonView manifest;
   bool opted_in = false;
   bool opted_out = false;
-  bool has_agent = false;
-  // Why the injector would leave it alone today.
-  std::optional<inject::Skip> obstacle;
-  status::PodSummary summary;
 
-  JsonView view() const { return object; }
-  // The status of the agent's container.
-  JsonView agent() const;
-  bool is_leaving() const { return view()["metadata"]["deletionTimestamp"].exists(); }
+  std::string name() const { return pod.qualified_name(); }
 };
 
 struct Webhook {
-  std::string configuration;  // its name
-  std::string name_space;     // of its Service
+  boost::json::value configuration;  // null if none is registered
+  // Those of the chart. Without a configuration, they are looked for in all namespaces.
+  Result<boost::json::array> deployments = boost::json::array();
+
+  std::string name_space;  // of its Service
   std::string service;
-  bool quiets_slices = false;
-  std::string ca;  // PEM
+  Result<boost::json::array> pods = boost::json::array();
   Result<std::size_t> ready_replicas = std::size_t{0};
-  // Whether a pod that was created as a dry run had been through it.
+
+  // Where a pod was created as a dry run. Empty if there is no namespace in which the webhook should see one.
+  std::string tried_in;
   Result<bool> called = false;
   // If not: whether the API server reaches it when no certificate is checked.
   std::optional<bool> reachable;
-  boost::json::value injected;  // a trial pod that it gave an agent, or null
-  // Why a copy of a member's pod was not admitted, or "".
-  std::string refusal;
-  Result<boost::json::array> pods = boost::json::array();
-  Result<boost::json::array> deployments = boost::json::array();
+  boost::json::value injected;  // that pod, if it was given an agent
+  std::string refusal;          // why a copy of a member's pod was not admitted, or ""
+
+  bool is_registered() const { return !configuration.is_null(); }
 };
+
+// The chart's MutatingAdmissionPolicy for EndpointSlices.
+enum class SlicePolicy : std::uint8_t { installed, not_installed, not_supported };
 
 struct Right {
   std::string verb;
@@ -66,23 +61,34 @@ struct Right {
 using MissingRights = std::map<std::pair<std::string, std::string>, std::vector<Right>>;
 
 struct Facts {
-  status::WallTime now;
+  const inject::Config* config = nullptr;
   std::string where;    // "in namespace db"
   std::string version;  // "v1.34.3"
-  Result<std::optional<Webhook>> webhook = std::optional<Webhook>();
-  // The agent's image in a pod that is created now, or "".
-  std::string image;
-  std::vector<PatroniPod> pods;
-  // Pods that are being deleted. On a node that is down, that never ends.
-  std::vector<PatroniPod> leaving;
-  // Why a namespace's opt-in label could not be read.
-  std::optional<Error> namespaces_unread;
-  Result<MissingRights> missing_rights = MissingRights();
-  Result<std::vector<status::Member>> members = std::vector<status::Member>();
-  std::map<std::string, Result<Network>> networks;  // by namespace
-  Databases databases;
+  snapshot::WallTime now;
+  snapshot::Snapshot snapshot;
+  std::vector<Cluster> earlier;                         // before the watch
+  std::map<std::string, boost::json::value> manifests;  // of the members' pods and their sets, by UID
+  std::map<std::string, Result<boost::json::value>> namespaces;  // those of the clusters
   Result<boost::json::value> api_service = boost::json::value();
+
+  // Preflight leaves the rest out.
+  Result<Webhook> webhook = Webhook();
+  std::string image;                                  // the agent's, in a pod that is created now, or ""
+  std::map<std::string, snapshot::DryRun> next_pods;  // by the UIDs of the pods that they would replace
+  Result<SlicePolicy> slice_policy = SlicePolicy::installed;
+  Result<MissingRights> missing_rights = MissingRights();
+  std::map<std::string, Result<Network>> networks;  // by namespace
   Result<churn::Report> churn = churn::Report();
+
+  JsonView manifest(const std::string& uid) const;
+  // The namespace's label patroni-hush/inject, or "".
+  std::string_view opt_in_label(const std::string& name_space) const;
+  PatroniPod locate(const Cluster& cluster, const Member& member) const;
+  // Those that the command selects, and that are not being deleted.
+  std::vector<PatroniPod> pods() const;
+  std::vector<PatroniPod> pods_with_agent() const;
+  // Whether the pod has an agent from the webhook, and its successor would get none.
+  bool is_due_for_removal(const PatroniPod& pod) const;
 };
 
 }  // namespace hush::doctor

@@ -4,33 +4,31 @@
 #include <set>
 
 #include "base/names.hpp"
-#include "injector/inject/inject.hpp"
 #include "tools/churn/watch.hpp"
+#include "tools/cluster/requests.hpp"
 #include "tools/doctor/api_address.hpp"
-#include "tools/doctor/attempt.hpp"
-#include "tools/doctor/member_checks.hpp"
-#include "tools/doctor/pods.hpp"
-#include "tools/doctor/survey.hpp"
 #include "tools/doctor/webhook.hpp"
-#include "tools/status/fleet.hpp"
+#include "tools/snapshot/objects.hpp"
 
 namespace hush::doctor {
 namespace {
 
 namespace json = boost::json;
+using cluster::attempt;
 using cluster::Session;
+using snapshot::Reader;
 
-std::vector<Right> rights_needed(const PatroniPod& pod) {
-  const bool lease = agent_variable(pod, "HUSH_STORE") != "configmap";
-  const std::string group = lease ? "coordination.k8s.io" : "";
-  const std::string store = lease ? "leases" : "configmaps";
-  const std::string own = pod.view().name();
-  return {{"get", "", "pods", own},
+constexpr std::size_t kDryRunsAtOnce = 4;
+
+std::vector<Right> rights_needed(const Pod& pod) {
+  const std::string group = pod.reports_to_config_map ? "" : "coordination.k8s.io";
+  const std::string store = pod.reports_to_config_map ? "configmaps" : "leases";
+  return {{"get", "", "pods", pod.name},
           {"list", "", "pods", ""},
           {"watch", "", "pods", ""},
-          {"patch", "", "pods", own},
-          {"create", group, store, report_name(own)},
-          {"patch", group, store, report_name(own)}};
+          {"patch", "", "pods", pod.name},
+          {"create", group, store, report_name(pod.name)},
+          {"patch", group, store, report_name(pod.name)}};
 }
 
 json::value access_review(const std::string& name_space, const std::string& account, const Right& right) {
@@ -52,13 +50,12 @@ json::value access_review(const std::string& name_space, const std::string& acco
 Task<MissingRights> find_missing_rights(Session& session, const std::vector<PatroniPod>& pods) {
   MissingRights missing;
   std::set<std::string> asked;
-  for (const PatroniPod& pod : pods) {
-    if (!pod.has_agent) continue;
-    const std::string name_space = pod.view().namespace_name();
-    const std::string account = pod.view()["spec"]["serviceAccountName"].str();
+  for (const PatroniPod& each : pods) {
+    const std::string& name_space = each.pod.name_space;
+    const std::string& account = each.pod.service_account;
     const std::string key = std::string(name_space).append("/").append(account);
     const std::string path = kube::path("authorization.k8s.io/v1", name_space, "localsubjectaccessreviews");
-    for (const Right& right : rights_needed(pod)) {
+    for (const Right& right : rights_needed(each.pod)) {
       const std::string what = right.verb + " " + right.resource;
       if (!asked.insert(key + what).second) continue;
       const json::value review = access_review(name_space, account, right);
@@ -69,47 +66,6 @@ Task<MissingRights> find_missing_rights(Session& session, const std::vector<Patr
   co_return missing;
 }
 
-Task<> find_opt_ins(Session& session, Facts& facts) {
-  std::map<std::string, std::string> labels;
-  for (PatroniPod& pod : facts.pods) {
-    const std::string name_space = pod.view().namespace_name();
-    if (!labels.contains(name_space)) {
-      const std::string path = kube::path("v1", "", "namespaces", name_space);
-      const auto object = co_await attempt(session, session.get(path));
-      if (!object) facts.namespaces_unread = object.error();
-      labels[name_space] = object ? JsonView(*object).label(kInjectKey).str() : "";
-    }
-    pod.opted_in = inject::opted_in(pod.object, labels[name_space]);
-    pod.opted_out = inject::opted_out(pod.object) || labels[name_space] == "false";
-  }
-}
-
-Task<std::vector<status::Member>> read_reports(Session& session) {
-  status::Fleet fleet(session);
-  co_await fleet.load_reports();
-  co_return fleet.reports();
-}
-
-Task<> find_networks(Session& session, Facts& facts) {
-  for (const PatroniPod& pod : facts.pods) {
-    const std::string& name_space = pod.summary.name_space;
-    if (!facts.networks.contains(name_space)) {
-      auto network = co_await read_network(session, name_space);
-      facts.networks.emplace(name_space, std::move(network));
-    }
-  }
-}
-
-void attach_reports(Facts& facts) {
-  const Reports reports = believable_reports(facts);
-  for (Database& database : facts.databases.all) {
-    for (Instance& member : database.members) {
-      const auto report = reports.find(member.qualified_name());
-      if (report != reports.end()) member.report = report->second;
-    }
-  }
-}
-
 Task<churn::Report> watch_pods(Session& session, Duration length) {
   const churn::Options options{.length = length};
   churn::Outcome outcome = co_await churn::watch(session, options);
@@ -117,46 +73,97 @@ Task<churn::Report> watch_pods(Session& session, Duration length) {
   co_return std::move(outcome.report);
 }
 
-// A pod in whose place the webhook should inject a new one. May be null.
-const PatroniPod* pod_to_try(const Facts& facts) {
-  auto found = std::ranges::find_if(facts.pods, &PatroniPod::opted_in);
-  if (found == facts.pods.end()) found = std::ranges::find(facts.pods, false, &PatroniPod::opted_out);
-  return found == facts.pods.end() ? nullptr : &*found;
+// The members of one StatefulSet have one successor, as far as the webhook is concerned.
+Task<> try_successors(const Reader& reader, const std::vector<const PatroniPod*>& pods, Facts& facts) {
+  const auto pod = co_await attempt(reader.session(),
+                                    next_pod(reader, pods.front()->pod.name_space, pods.front()->member));
+  if (!pod) co_return;
+  const auto next = co_await attempt(reader.session(), snapshot::dry_run(reader.session(), *pod));
+  for (const PatroniPod* each : pods) {
+    if (next) facts.next_pods[each->pod.uid] = *next;
+  }
+}
+
+Task<> find_next_pods(const Reader& reader, const std::vector<PatroniPod>& pods, Facts& facts) {
+  std::map<std::string, std::vector<const PatroniPod*>> by_template;
+  for (const PatroniPod& each : pods) {
+    const auto& set = each.member.set;
+    if (each.opted_in) by_template[set ? set->uid + set->next_revision : each.pod.uid].push_back(&each);
+  }
+  const std::function<Task<>(std::size_t)> try_one = [&](std::size_t i) {
+    return try_successors(reader, std::next(by_template.begin(), static_cast<std::ptrdiff_t>(i))->second,
+                          facts);
+  };
+  co_await cluster::in_parallel(by_template.size(), kDryRunsAtOnce, try_one);
+}
+
+Task<> take_snapshot(Reader& reader, const std::string& only, Facts& facts) {
+  Session& session = reader.session();
+  facts.snapshot = co_await reader.read();
+  facts.now = std::chrono::system_clock::now();
+  if (facts.snapshot.unread.contains("pods")) throw advice(facts.snapshot.unread["pods"]);
+  facts.snapshot.keep_only(only);
+  if (facts.snapshot.clusters.empty() && !only.empty()) throw snapshot::no_such_cluster(only, session);
+  co_await reader.read_services(facts.snapshot.clusters);
+  co_await reader.ask_patroni(facts.snapshot.clusters);
+  for (const Cluster& cluster : facts.snapshot.clusters) {
+    for (const Member& member : cluster.members) {
+      if (member.pod) facts.manifests[member.pod->uid] = reader.manifest(member.pod->uid);
+      if (member.set) facts.manifests[member.set->uid] = reader.manifest(member.set->uid);
+    }
+    const std::string& in = cluster.identity.name_space;
+    if (facts.namespaces.contains(in)) continue;
+    auto holder = co_await attempt(session, session.get(kube::path("v1", "", "namespaces", in)));
+    facts.namespaces.emplace(in, std::move(holder));
+  }
 }
 
 }  // namespace
 
-Task<std::string> server_version(Session& session) {
-  const std::string path = "/version";
-  const json::value version = co_await session.get(path);
-  co_return JsonView(version)["gitVersion"].str();
+Task<Result<Network>> read_network(Session& session, const Facts& facts, std::string name_space) {
+  const kube::Collection collection{kube::path("networking.k8s.io/v1", name_space, "networkpolicies")};
+  auto policies = co_await attempt(session, session.list(collection));
+  if (!policies) co_return policies.error();
+  Network network;
+  network.policies = std::move(*policies);
+  // Every namespace has this label, which most selectors go by.
+  network.namespace_labels = json::object{{"kubernetes.io/metadata.name", name_space}};
+  if (const auto& holder = facts.namespaces.at(name_space))
+    network.namespace_labels = JsonView(*holder)["metadata"]["labels"].copy();
+  co_return network;
 }
 
-Task<Facts> gather(Session& session, const inject::Config& config, Duration watch_length) {
-  Facts facts;
-  facts.where = session.where();
-  facts.version = co_await server_version(session);
-  std::vector<PatroniPod> pods = co_await list_patroni_pods(session, config);
-  facts.databases = co_await survey(session, config, pods);
-  for (PatroniPod& pod : pods) {
-    auto& kept = pod.is_leaving() ? facts.leaving : facts.pods;
-    kept.push_back(std::move(pod));
-  }
-  co_await find_opt_ins(session, facts);
-  facts.webhook = co_await attempt(session, examine_webhook(session, pod_to_try(facts)));
-  if (facts.webhook && facts.webhook->has_value())
-    facts.image = status::container_of((*facts.webhook)->injected, kSidecar)["image"].str();
+Task<Facts> read_clusters(Reader& reader, const inject::Config& config, std::string only) {
+  Session& session = reader.session();
+  const std::string path = "/version";
+  const json::value version = co_await session.get(path);
+  Facts facts{.config = &config, .where = session.where(), .version = JsonView(version)["gitVersion"].str()};
+  co_await take_snapshot(reader, only, facts);
   facts.api_service = co_await read_api_service(session);
-  facts.now = std::chrono::system_clock::now();
-  if (std::ranges::none_of(facts.pods, &PatroniPod::has_agent)) co_return facts;
+  co_return facts;
+}
 
-  facts.missing_rights = co_await attempt(session, find_missing_rights(session, facts.pods));
-  facts.members = co_await attempt(session, read_reports(session));
-  facts.now = std::chrono::system_clock::now();
-  co_await find_networks(session, facts);
-  attach_reports(facts);
-  facts.churn = co_await attempt(session, watch_pods(session, watch_length));
-  co_await survey_again(session, facts.databases);
+Task<Facts> gather(Reader& reader, const inject::Config& config, std::string only, Duration watch_length) {
+  Session& session = reader.session();
+  Facts facts = co_await read_clusters(reader, config, only);
+  if (!facts.pods_with_agent().empty()) {
+    facts.churn = co_await attempt(session, watch_pods(session, watch_length));
+    facts.earlier = std::move(facts.snapshot.clusters);
+    co_await take_snapshot(reader, only, facts);
+  }
+
+  facts.webhook = co_await attempt(session, examine_webhook(reader, facts));
+  if (facts.webhook) facts.image = snapshot::container_of(facts.webhook->injected, kSidecar)["image"].str();
+  const std::vector<PatroniPod> pods = facts.pods_with_agent();
+  if (pods.empty()) co_return facts;
+  if (facts.webhook && facts.webhook->called == true) co_await find_next_pods(reader, pods, facts);
+  facts.slice_policy = co_await attempt(session, find_slice_policy(session));
+  facts.missing_rights = co_await attempt(session, find_missing_rights(session, pods));
+  for (const PatroniPod& each : pods) {
+    if (facts.networks.contains(each.pod.name_space)) continue;
+    auto network = co_await read_network(session, facts, each.pod.name_space);
+    facts.networks.emplace(each.pod.name_space, std::move(network));
+  }
   co_return facts;
 }
 

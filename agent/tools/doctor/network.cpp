@@ -7,7 +7,7 @@
 
 #include "base/names.hpp"
 #include "net/network.hpp"
-#include "tools/status/pod.hpp"
+#include "tools/snapshot/objects.hpp"
 #include "tools/terminal/human.hpp"
 
 namespace hush::doctor {
@@ -115,7 +115,7 @@ json::value opening(JsonView closing, const Direction& direction, std::int64_t p
 std::int64_t peer_port(JsonView pod) {
   const json::value announced = parse_json(pod.annotation("patroni-hush/peer").text());
   const auto declared =
-      status::container_of(pod, kSidecar)["ports"].find("name", kPortName)["containerPort"].integer();
+      snapshot::container_of(pod, kSidecar)["ports"].find("name", kPortName)["containerPort"].integer();
   return declared.value_or(JsonView(announced)["port"].integer().value_or(9548));
 }
 

@@ -5,17 +5,17 @@
 
 #include <fmt/core.h>
 
+#include "base/json_edit.hpp"
 #include "base/names.hpp"
 #include "injector/inject/inject.hpp"
+#include "tools/cluster/requests.hpp"
 #include "tools/doctor/admission.hpp"
 #include "tools/doctor/api_address.hpp"
-#include "tools/doctor/attempt.hpp"
-#include "tools/doctor/database_checks.hpp"
+#include "tools/doctor/cluster_checks.hpp"
 #include "tools/doctor/gather.hpp"
 #include "tools/doctor/installation_checks.hpp"
-#include "tools/doctor/pods.hpp"
+#include "tools/doctor/proxy.hpp"
 #include "tools/doctor/quota.hpp"
-#include "tools/doctor/survey.hpp"
 #include "tools/doctor/webhook.hpp"
 #include "tools/terminal/human.hpp"
 
@@ -23,6 +23,7 @@ namespace hush::doctor {
 namespace {
 
 namespace json = boost::json;
+using cluster::attempt;
 using cluster::Session;
 
 Task<Issues> check_quotas(Session& session, const std::map<std::string, Usage>& usage) {
@@ -40,7 +41,7 @@ struct Findings {
   Check injectable{"injectable"};
   Check admitted{"admitted", "The API server would admit them"};
   Issues runtime;
-  Issues quota;
+  Issues proxy;
   Issues address;
   Issues drain;
   Usage reserved;
@@ -57,8 +58,8 @@ Task<Issues> check_runtime(Session& session, const PatroniPod& pod, JsonView adm
     return each["spec"]["securityContext"]["sysctls"].items().size();
   };
   Issues issues;
-  if (name.empty() || sysctls(admitted) == sysctls(pod.view()) ||
-      pod.view().annotation("patroni-hush/runtime-class").text() == name)
+  if (name.empty() || sysctls(admitted) == sysctls(pod.manifest) ||
+      pod.manifest.annotation("patroni-hush/runtime-class").text() == name)
     co_return issues;
   const std::string path = kube::path("node.k8s.io/v1", "", "runtimeclasses", name);
   const auto object = co_await attempt(session, session.get(path));
@@ -67,7 +68,7 @@ Task<Issues> check_runtime(Session& session, const PatroniPod& pod, JsonView adm
   const bool sandbox = std::ranges::any_of(std::array{"runsc", "gvisor", "kata"}, [&](const char* word) {
     return handler.find(word) != std::string::npos;
   });
-  issues.push_back({sandbox ? Verdict::failure : Verdict::warning, pod.name,
+  issues.push_back({sandbox ? Verdict::failure : Verdict::warning, pod.name(),
                     fmt::format("The runtime class {} (handler {}) may refuse our sysctl "
                                 "net.ipv4.ip_unprivileged_port_start, and the pod would then not start.",
                                 name, handler),
@@ -79,8 +80,8 @@ Task<Issues> check_runtime(Session& session, const PatroniPod& pod, JsonView adm
 
 // With the name and address that it has now, by which policies are judged and reported.
 json::value in_place_of(const PatroniPod& pod, json::value admitted) {
-  set(ensure_object(admitted, {"metadata"}), "name", json::string(pod.summary.name));
-  set(admitted, "status", pod.view()["status"].copy());
+  set(ensure_object(admitted, {"metadata"}), "name", json::string(pod.pod.name));
+  set(admitted, "status", pod.manifest["status"].copy());
   return admitted;
 }
 
@@ -95,21 +96,22 @@ bool has_empty_dir(JsonView pod) {
                              [](JsonView volume) { return volume["emptyDir"].exists(); });
 }
 
-Task<> try_pod(Session& session, const PatroniPod& pod, const Injector& injector, JsonView api_service,
-               Findings& findings) {
-  const Admission admission = co_await admit(session, pod, injector);
+Task<> try_pod(const snapshot::Reader& reader, const Facts& facts, const PatroniPod& pod,
+               const Injector& injector, Findings& findings) {
+  Session& session = reader.session();
+  const Admission admission = co_await admit(reader, facts, pod, injector);
   add_new(findings.injectable.issues, admission.skipped);
   add_new(findings.admitted.issues, admission.refused);
-  add_new(findings.quota, admission.quota);
   if (admission.pod.is_null()) co_return;
 
-  add_agent_usage(findings.usage[pod.summary.name_space], admission.pod, pod.view());
+  add_agent_usage(findings.usage[pod.pod.name_space], admission.pod, pod.manifest);
   add_agent_usage(findings.reserved, admission.pod);
-  findings.members[pod.summary.name_space][pod.summary.cluster].push_back(in_place_of(pod, admission.pod));
+  findings.members[pod.pod.name_space][pod.cluster.identity.name].push_back(in_place_of(pod, admission.pod));
   add_new(findings.runtime, co_await check_runtime(session, pod, admission.pod));
-  if (api_service.exists()) add_new(findings.address, check_api_address(api_service, admission.pod, ""));
-  if (!has_empty_dir(pod.view()) && has_empty_dir(admission.pod)) {
-    findings.drain.push_back({Verdict::ok, pod.name,
+  add_new(findings.proxy, co_await check_proxy(session, pod, admission.pod));
+  if (facts.api_service) add_new(findings.address, check_api_address(*facts.api_service, admission.pod));
+  if (!has_empty_dir(pod.manifest) && has_empty_dir(admission.pod)) {
+    findings.drain.push_back({Verdict::ok, pod.name(),
                               "Our volumes would be the pod's first emptyDirs, so `kubectl drain` would need "
                               "--delete-emptydir-data."});
   }
@@ -117,13 +119,13 @@ Task<> try_pod(Session& session, const PatroniPod& pod, const Injector& injector
 
 // Replacing the pods of a database that is not well can take it down. That is `doctor`'s failure, and here a
 // warning.
-Check check_health(const Databases& databases) {
+Check check_health(const Facts& facts) {
   Check health{"databases", "The databases show no fault"};
-  for (Check& check : check_databases(databases)) {
+  for (Check& check : check_databases(facts)) {
     for (Issue& issue : check.issues) {
       // A member that is only starting is no obstacle: `rollout` waits for it.
-      if (check.id == "patroni" && issue.verdict == Verdict::warning) continue;
-      issue.verdict = Verdict::warning;
+      if ((check.id == "patroni" || check.id == "pods-ready") && issue.verdict == Verdict::warning) continue;
+      issue.verdict = std::min(issue.verdict, Verdict::warning);
       health.issues.push_back(std::move(issue));
     }
   }
@@ -142,10 +144,10 @@ Issues check_cluster(const Network& network, const std::vector<json::value>& mem
   return issues;
 }
 
-Task<Issues> check_networks(Session& session, const Findings& findings) {
+Task<Issues> check_networks(Session& session, const Facts& facts, const Findings& findings) {
   Issues issues;
   for (const auto& in_namespace : findings.members) {
-    const auto network = co_await read_network(session, in_namespace.first);
+    const auto network = co_await read_network(session, facts, in_namespace.first);
     if (!network) {
       issues.push_back(unknown(network.error().message));
       continue;
@@ -158,40 +160,39 @@ Task<Issues> check_networks(Session& session, const Findings& findings) {
 
 }  // namespace
 
-Task<std::vector<Check>> preflight(Session& session, const inject::Config& config, bool config_is_given) {
-  const std::string version = co_await server_version(session);
-  std::vector<PatroniPod> pods = co_await list_patroni_pods(session, config);
-  const Databases databases = co_await survey(session, config, pods);
-  std::erase_if(pods,
-                [](const PatroniPod& pod) { return pod.is_leaving() || inject::opted_out(pod.object); });
-  if (pods.empty()) {
-    throw advice("there is no Patroni pod " + session.where() + "; look elsewhere with -n NAMESPACE or -A");
+Task<std::vector<Check>> preflight(snapshot::Reader& reader, const Facts& facts, bool config_is_given) {
+  Session& session = reader.session();
+  std::vector<PatroniPod> pods;
+  for (const PatroniPod& each : facts.pods()) {
+    // A namespace that has opted out can be tried all the same, though not through the webhook.
+    if (!inject::opted_out(each.manifest.value())) pods.push_back(each);
   }
+  if (pods.empty())
+    throw advice("there is no Patroni pod " + session.where() + "; look elsewhere with -n NAMESPACE or -A");
 
   Findings findings;
   findings.injectable.claim = "The agent can be added to " + terminal::count(pods.size(), "Patroni pod");
-  Injector injector{config, config_is_given};
+  Injector injector{config_is_given};
   if (const auto webhook = co_await attempt(session, find_webhook(session)))
-    injector.is_installed = !webhook->is_null();
-  const auto api_service = co_await read_api_service(session);
-  if (!api_service) findings.address = {unknown(api_service.error().message)};
-  for (const PatroniPod& pod : pods)
-    co_await try_pod(session, pod, injector, api_service ? JsonView(*api_service) : JsonView(), findings);
+    injector.webhook.emplace(*webhook);
+  if (!facts.api_service) findings.address = {unknown(facts.api_service.error().message)};
+  for (const PatroniPod& pod : pods) co_await try_pod(reader, facts, pod, injector, findings);
 
-  std::vector<Check> checks{check_version(version), check_health(databases), findings.injectable};
+  std::vector<Check> checks{check_version(facts.version), check_health(facts), findings.injectable};
   if (findings.injectable.issues.size() == pods.size()) co_return checks;
   const auto quotas = co_await attempt(session, check_quotas(session, findings.usage));
-  Issues quota = quotas ? *quotas : Issues{unknown(quotas.error().message)};
-  add_new(quota, findings.quota);
   checks.push_back(findings.admitted);
   checks.push_back({"api-address", kApiAddressClaim, findings.address});
   checks.push_back({"reservation",
                     "The sidecars would reserve " + describe_requests(findings.reserved) + " in all",
                     findings.drain});
-  checks.push_back({"quota", "Quotas have room for the agents", quota});
+  checks.push_back({"quota", "Quotas have room for the agents",
+                    quotas ? *quotas : Issues{unknown(quotas.error().message)}});
   checks.push_back({"runtime", "Their container runtimes allow the agent's sysctl", findings.runtime});
+  checks.push_back(
+      {"proxy", "No HTTP proxy would come between callbacks and the API server", findings.proxy});
   checks.push_back({"peer-port", "NetworkPolicies let the agents reach each other",
-                    co_await check_networks(session, findings)});
+                    co_await check_networks(session, facts, findings)});
   co_return checks;
 }
 

@@ -1,9 +1,5 @@
 #pragma once
 
-#include <optional>
-#include <string>
-
-#include "tools/cluster/session.hpp"
 #include "tools/doctor/facts.hpp"
 
 namespace hush::doctor {
@@ -11,8 +7,12 @@ namespace hush::doctor {
 // The MutatingWebhookConfiguration, or null if none is registered.
 Task<boost::json::value> find_webhook(cluster::Session& session);
 
-// Reads the state of our webhook, and tries it with a dry run of a pod like `member`, which may be null.
-// Returns nothing if no webhook is registered.
-Task<std::optional<Webhook>> examine_webhook(cluster::Session& session, const PatroniPod* member);
+// The chart's value onlyNamespaces, as that configuration has it.
+std::vector<std::string> only_namespaces(JsonView configuration);
+
+// Reads the state of our webhook, and tries it with a dry run of a pod like one of the members.
+Task<Webhook> examine_webhook(const snapshot::Reader& reader, const Facts& facts);
+
+Task<SlicePolicy> find_slice_policy(cluster::Session& session);
 
 }  // namespace hush::doctor

@@ -4,7 +4,10 @@
 
 #include <fmt/core.h>
 
+#include "base/base64.hpp"
 #include "net/expiry.hpp"
+#include "tools/doctor/webhook.hpp"
+#include "tools/snapshot/objects.hpp"
 #include "tools/terminal/human.hpp"
 
 namespace hush::doctor {
@@ -17,14 +20,42 @@ std::string webhook_pods(const Webhook& webhook, std::string_view verb) {
   return fmt::format("`kubectl -n {} {} -l app.kubernetes.io/name=patroni-hush`", webhook.name_space, verb);
 }
 
+// For an object of the chart's that somebody has deleted. `other` is one that is still there.
+std::string restore_release(JsonView other, const std::string& name_space) {
+  return fmt::format(
+      "Put it back with `helm -n {0} get manifest {1} | kubectl -n {0} apply -f -`, or sync the application "
+      "in your GitOps tool.",
+      name_space, other.label("app.kubernetes.io/instance").text());
+}
+
+Issues unregistered(const Webhook& webhook, const Facts& facts) {
+  const std::string problem = "The webhook is not registered, so no new pod is given an agent.";
+  if (webhook.deployments && !webhook.deployments->empty()) {
+    const JsonView deployment = webhook.deployments->front();
+    return {{Verdict::failure, deployment.qualified_name(),
+             "The chart is installed, but its MutatingWebhookConfiguration is gone, so no new pod is given "
+             "an agent.",
+             restore_release(deployment, deployment.namespace_name())}};
+  }
+  const std::vector<PatroniPod> pods = facts.pods();
+  if (!pods.empty() && std::ranges::all_of(pods, &PatroniPod::opted_out)) return {};
+  const bool by_hand = !facts.pods_with_agent().empty() && std::ranges::none_of(pods, &PatroniPod::opted_in);
+  return {
+      {by_hand ? Verdict::warning : Verdict::failure, "", problem,
+       webhook.deployments
+           ? "Install the Helm chart, unless you add the agent to your manifests with `patroni-hush inject`."
+           : "See with `helm list -A` whether the chart is installed. If so, `helm upgrade` puts its objects "
+             "back."}};
+}
+
 Issues registered(const Facts& facts) {
   if (!facts.webhook) return {unknown(facts.webhook.error().message)};
-  if (facts.webhook->has_value()) return {};
-  const bool by_hand = std::ranges::any_of(facts.pods, &PatroniPod::has_agent) &&
-                       std::ranges::none_of(facts.pods, &PatroniPod::opted_in);
-  return {{by_hand ? Verdict::warning : Verdict::failure, "",
-           "There is none, so no new pod is given an agent.",
-           "Install the Helm chart, unless you add the agent to your manifests with `patroni-hush inject`."}};
+  if (!facts.webhook->is_registered()) return unregistered(*facts.webhook, facts);
+  if (JsonView(facts.webhook->configuration)["webhooks"].find("name", "ready.patroni-hush.invalid").exists())
+    return {};
+  return {{Verdict::ok, "",
+           "The chart's webhook.keepPodsReady is off, so a pod is not Ready while one of our containers is "
+           "down."}};
 }
 
 // After an upgrade that failed, the old pods go on serving, so nothing else shows it.
@@ -39,11 +70,13 @@ Issues rolled_out(const Webhook& webhook) {
                      webhook.name_space, object.label("app.kubernetes.io/instance").text())});
   };
   for (const JsonView pod : *webhook.pods) {
-    const bool ready = pod["status"]["conditions"].find("type", "Ready")["status"].text() == "True";
-    if (ready || status::is_finished(pod) || pod["metadata"]["deletionTimestamp"].exists()) continue;
-    const std::string reason = status::why_down(status::container_status_of(pod, "webhook"));
+    const bool is_webhook = snapshot::container_of(pod, "webhook").exists();
+    if (!is_webhook || snapshot::is_ready(pod) || snapshot::is_finished(pod) ||
+        pod["metadata"]["deletionTimestamp"].exists())
+      continue;
+    const std::string reason = snapshot::parse_container(pod, "webhook").fault;
     warn(pod, "This pod of the webhook is not Ready" + (reason.empty() ? "." : " (" + reason + ")."),
-         describe_command({.name_space = webhook.name_space, .name = pod.name()}));
+         fmt::format("`kubectl -n {} describe pod {}`", webhook.name_space, pod.name()));
   }
   for (const JsonView deployment : *webhook.deployments) {
     const auto wanted = deployment["spec"]["replicas"].integer();
@@ -57,35 +90,47 @@ Issues rolled_out(const Webhook& webhook) {
 Issues running(const Webhook& webhook) {
   if (!webhook.ready_replicas) return {unknown(webhook.ready_replicas.error().message)};
   if (*webhook.ready_replicas > 0) return rolled_out(webhook);
+  std::string fix = "See why with " + webhook_pods(webhook, "describe pods") + ".";
+  if (webhook.deployments && webhook.deployments->empty()) {
+    fix = "Its Deployment is gone. " + restore_release(webhook.configuration, webhook.name_space);
+  } else if (webhook.deployments &&
+             JsonView(webhook.deployments->front())["spec"]["replicas"].integer() == 0) {
+    fix = "It is scaled to nothing. Run " + webhook_pods(webhook, "scale deployment --replicas=2") + ".";
+  }
   return {{Verdict::failure, webhook.name_space + "/" + webhook.service,
-           "The Service has no ready pod, so new pods start without an agent.",
-           "See why with " + webhook_pods(webhook, "describe pods") + "."}};
+           "The webhook's Service has no ready pod, so new pods start without an agent, and a pod is not "
+           "Ready while one of our containers is down.",
+           fix}};
 }
 
-Issues certified(const Webhook& webhook, status::WallTime now) {
+Issues certified(const Webhook& webhook, snapshot::WallTime now) {
+  const JsonView configuration = webhook.configuration;
+  const JsonView bundle = JsonView(configuration["webhooks"].items().front())["clientConfig"]["caBundle"];
   const std::string fix = "The webhook or cert-manager keeps the caBundle up to date. See " +
                           webhook_pods(webhook, "logs") +
                           ", and make sure that no GitOps tool overwrites the field.";
   const auto issue = [&](Verdict verdict, const std::string& problem) {
-    return Issues{{verdict, webhook.configuration, problem, fix}};
+    return Issues{{verdict, configuration.name(), problem, fix}};
   };
-  const auto expiry = net::last_expiry(webhook.ca);
-  if (!expiry) return issue(Verdict::failure, "Its caBundle is of no use: " + expiry.error().message + ".");
+  const auto expiry = net::last_expiry(decode_base64(bundle.text()).value_or(""));
+  if (!expiry)
+    return issue(Verdict::failure, "The webhook's caBundle is of no use: " + expiry.error().message + ".");
   const auto left = std::chrono::floor<std::chrono::minutes>(wall_time(*expiry) - now);
-  if (left < 0s) return issue(Verdict::failure, "Its CA expired " + terminal::duration(-left) + " ago.");
+  if (left < 0s)
+    return issue(Verdict::failure, "The webhook's CA expired " + terminal::duration(-left) + " ago.");
   if (webhook.reachable.value_or(false)) {
     return issue(Verdict::failure,
                  "The API server reaches the webhook but does not use it. Most likely the "
                  "caBundle does not match the webhook's certificate.");
   }
   if (left < kExpiryWarning)
-    return issue(Verdict::warning, "Its CA expires in " + terminal::duration(left) + ".");
+    return issue(Verdict::warning, "The webhook's CA expires in " + terminal::duration(left) + ".");
   return {};
 }
 
 Issues called(const Webhook& webhook) {
   if (!webhook.called) return {unknown(webhook.called.error().message)};
-  if (!*webhook.called) return {webhook_not_called()};
+  if (!*webhook.called) return {webhook_not_called(webhook.configuration, webhook.tried_in)};
   if (webhook.refusal.empty()) return {};
   return {{Verdict::warning, "",
            "A deleted member might not come back, because a copy of its pod is refused: " + webhook.refusal,
@@ -94,7 +139,12 @@ Issues called(const Webhook& webhook) {
 
 }  // namespace
 
-Issue webhook_not_called() {
+Issue webhook_not_called(JsonView configuration, const std::string& name_space) {
+  const std::vector<std::string> only = only_namespaces(configuration);
+  if (!only.empty() && std::ranges::count(only, name_space) == 0) {
+    return {Verdict::failure, "", "The webhook does not see the pods of the namespace " + name_space + ".",
+            "Add it to the chart's value onlyNamespaces."};
+  }
   return {
       Verdict::failure, "", "A pod that opted in, created as a dry run, did not go through the webhook.",
       "Let the control plane reach the webhook's pods on their port: check firewalls and NetworkPolicies. "
@@ -102,33 +152,61 @@ Issue webhook_not_called() {
 }
 
 void add_slice_check(std::vector<Check>& checks, const Facts& facts) {
-  const bool wanted = facts.webhook && facts.webhook->has_value() && (*facts.webhook)->quiets_slices;
-  if (!wanted || std::ranges::none_of(facts.databases.all, &Database::lock_is_endpoints)) return;
-  Check check{"endpoint-slices", "The leaders' EndpointSlices are quiet"};
-  for (const Database& database : facts.databases.all) {
-    const auto has_agent = [](const Instance& member) { return member.summary.has_agent; };
-    if (!database.slice_follows_lock || std::ranges::none_of(database.members, has_agent)) continue;
-    check.issues.push_back(
-        {Verdict::warning, database.qualified_name(),
-         "Each renewal of the lock rewrites the Service's EndpointSlice, which is sent to every node.",
-         fmt::format(
-             "The webhook stops that within a few renewals, if it is running and the namespace has the label "
-             "patroni-hush/inject. With the value annotated, the label opts no further pod in: "
-             "`kubectl label namespace {} patroni-hush/inject=annotated`.",
-             database.name_space)});
+  Check check{"endpoint-slices", "No EndpointSlice changes that our policy could keep still"};
+  bool matters = false;
+  for (const Cluster& cluster : facts.snapshot.clusters) {
+    const std::string& in = cluster.identity.name_space;
+    if (cluster.identity.store != "endpoints" || std::ranges::none_of(cluster.members, &Member::has_agent) ||
+        facts.opt_in_label(in) == "false")
+      continue;
+    matters = true;
+    const auto follows_lock = [&](const snapshot::Service& service) {
+      return service.name == cluster.identity.name && service.mirrored_renewal &&
+             *service.mirrored_renewal + cluster.lock->ttl > cluster.lock->renewed;
+    };
+    const auto is_leaving = [&](const Member& each) {
+      return each.pod && facts.is_due_for_removal(facts.locate(cluster, each));
+    };
+    if (!cluster.services || std::ranges::none_of(*cluster.services, follows_lock) ||
+        std::ranges::any_of(cluster.members, is_leaving))
+      continue;
+    if (!facts.slice_policy) {
+      check.issues = {unknown(facts.slice_policy.error().message)};
+    } else if (*facts.slice_policy == SlicePolicy::installed) {
+      check.issues.push_back(
+          {Verdict::warning, cluster.identity.qualified_name(),
+           "Each renewal of the lock rewrites the Service's EndpointSlice, which is sent to every node.",
+           fmt::format(
+               "Our policy stops that in namespaces with the label patroni-hush/inject. With the value "
+               "annotated, the label opts no further pod in: `kubectl label namespace {} "
+               "patroni-hush/inject=annotated`.",
+               in)});
+    }
   }
-  checks.push_back(std::move(check));
+  const std::string effect =
+      ", so each renewal of a leader lock rewrites its EndpointSlice, as it does without us.";
+  if (facts.slice_policy == SlicePolicy::not_supported) {
+    check.issues = {{Verdict::ok, "",
+                     "This API server has no MutatingAdmissionPolicy" + effect +
+                         " That kind of policy is stable in Kubernetes 1.36, and a beta from 1.34."}};
+  } else if (facts.slice_policy == SlicePolicy::not_installed) {
+    check.issues = {{Verdict::ok, "", "The chart's MutatingAdmissionPolicy is not installed" + effect,
+                     "Unless you have turned it off, `helm upgrade` installs it."}};
+  }
+  if (matters) checks.push_back(std::move(check));
 }
 
 void add_webhook_checks(std::vector<Check>& checks, const Facts& facts) {
-  checks.push_back({"webhook-registered", "The webhook is registered", registered(facts)});
-  if (!facts.webhook || !facts.webhook->has_value()) return;
-  const Webhook& webhook = **facts.webhook;
+  Check first{"webhook-registered", "The webhook is registered", registered(facts)};
+  const bool is_there = facts.webhook && facts.webhook->is_registered();
+  if (is_there || !first.issues.empty()) checks.push_back(std::move(first));
+  if (!is_there) return;
+  const Webhook& webhook = *facts.webhook;
   checks.push_back({"webhook-running", "The webhook is running", running(webhook)});
   if (checks.back().verdict() == Verdict::failure) return;
   checks.push_back({"webhook-certificate", "The API server can trust the webhook's certificate",
                     certified(webhook, facts.now)});
-  if (checks.back().verdict() == Verdict::failure) return;
+  if (checks.back().verdict() == Verdict::failure || webhook.tried_in.empty()) return;
   checks.push_back({"webhook-called", "The API server calls the webhook", called(webhook)});
 }
 

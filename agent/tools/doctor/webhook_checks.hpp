@@ -14,6 +14,6 @@ void add_webhook_checks(std::vector<Check>& checks, const Facts& facts);
 void add_slice_check(std::vector<Check>& checks, const Facts& facts);
 
 // The API server admitted a pod that had opted in, and did not show it to the webhook.
-Issue webhook_not_called();
+Issue webhook_not_called(JsonView configuration, const std::string& name_space);
 
 }  // namespace hush::doctor

@@ -78,18 +78,22 @@ class Assessment {
     // Containers start in turn, so one of ours that cannot start holds back those after it.
     bool blocked = false;
     for (const Container* container : member.pod ? member.pod->ours() : std::vector<const Container*>()) {
-      const Found fault = sidecar_fault(cluster_, member, *container);
+      Found fault = sidecar_fault(cluster_, member, *container);
       if (!fault) continue;
+      if (fault->fault == sidecar_down && member.pod->ready) fault->text += " The pod is still Ready.";
       const bool repeats = find([&](const Finding& each) {
                              return each.member == member.name && each.fault == fault->fault &&
+                                    member.pod->spare->fault == container->fault &&
                                     member.pod->spare->image == container->image;
                            }) != nullptr;
       const bool waits = fault->fault == sidecar_starting && (blocked || own);
       add(*fault, member, member.pod->terminating || waits || repeats);
       blocked = blocked || fault->fault == sidecar_down || fault->fault == not_a_sidecar;
     }
-    if (own)
-      add(*own, member, blocked && !member.pod->patroni.running_since && member.pod->patroni.fault.empty());
+    if (!own) return;
+    add(*own, member, blocked && !member.pod->patroni.running_since && member.pod->patroni.fault.empty());
+    if (cluster_.is_absent(member))
+      findings_.back().text += " The member is absent: the other agents do not wait for it.";
   }
 
   // A renewal since the earlier read outweighs the time, which depends on this machine's clock.
@@ -160,10 +164,9 @@ class Assessment {
 
   // Of an agent's container, or of the pod as a whole.
   bool is_disturbed(const std::string& name) {
-    return cause_in(name) != nullptr ||
-           find([&](const Finding& each) {
+    return cause_in(name) != nullptr || std::ranges::any_of(findings_, [&](const Finding& each) {
              return each.member == name && area_of(each.fault) == Area::sidecar && each.object == kSidecar;
-           }) != nullptr;
+           });
   }
 
   void judge_agent(const Member& member) {

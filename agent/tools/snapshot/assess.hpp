@@ -8,7 +8,7 @@ namespace hush::snapshot {
 // From best to worst. `unknown` is for what could not be found out.
 enum class Severity : std::uint8_t { remark, warning, unknown, failure };
 
-// Their order counts: see area_of() and is_outage().
+// Their order counts: see area_of(), is_outage() and doctor's check_of().
 enum class Fault : std::uint8_t {
   // Of a member's pod, Patroni or PostgreSQL, whatever our containers do.
   no_pod,
@@ -69,6 +69,8 @@ enum class Fault : std::uint8_t {
 
 enum class Area : std::uint8_t { member, cluster, sidecar, agent };
 Area area_of(Fault fault);
+// Whether this says that the member's PostgreSQL does not run, or is not managed.
+bool is_outage(Fault fault);
 
 struct Finding {
   Fault fault;
@@ -88,5 +90,8 @@ struct Criteria {
 
 // One finding that is not secondary for each cause, the cluster's first. Empty if all is well.
 std::vector<Finding> assess(const Cluster& cluster, const Criteria& criteria = {});
+
+inline constexpr std::string_view kStrayRemark =
+    "The pod looks like Patroni's, but is a member of no cluster.";
 
 }  // namespace hush::snapshot

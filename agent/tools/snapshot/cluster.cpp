@@ -50,6 +50,21 @@ const Report* Cluster::believed_report(const Member& member) const {
                                                                                                    : nullptr;
 }
 
+std::string Cluster::state(const Member& member) const {
+  const std::string& own = member.status().state;
+  const Report* report = believed_report(member);
+  const bool agent_knows_better = !member.answer && report != nullptr && report->state != "unknown" &&
+                                  (own == "running" || report->reason == "other_store");
+  return agent_knows_better ? report->state : own;
+}
+
+bool Cluster::is_absent(const Member& member) const {
+  return member.pod && !member.pod->ready && std::ranges::any_of(members, [&](const Member& other) {
+           const Report* report = believed_report(other);
+           return report != nullptr && std::ranges::count(report->absent_peers, member.name) > 0;
+         });
+}
+
 bool Cluster::is_synchronous_standby(const Member& member) const {
   return config.synchronous && lock && sync.leader == lock->holder &&
          std::ranges::count(sync.standbys, member.name) > 0;
@@ -90,6 +105,16 @@ Fact<Lag> Cluster::lag(const Member& standby) const {
   if (measured && (!reported || !measured->of_receipt || measured->replay > *report->lag)) return *measured;
   if (reported) return Lag{.replay = *report->lag, .tolerance = report->lag_threshold};
   return not_known<Lag>("it reports no WAL position, on Patroni's REST API or through its agent");
+}
+
+void Snapshot::keep_only(std::string_view name) {
+  if (name.empty()) return;
+  const auto reports_it = [&](const Member& each) { return each.report && each.report->cluster == name; };
+  std::erase_if(clusters, [&](const Cluster& each) {
+    return !each.identity.is_called(name) && std::ranges::none_of(each.members, reports_it);
+  });
+  std::erase_if(orphans, [&](const Report& each) { return each.cluster != name; });
+  strays.clear();
 }
 
 }  // namespace hush::snapshot

@@ -43,6 +43,7 @@ struct Config {
   std::chrono::seconds member_slots_ttl{1800};
   std::vector<std::string> permanent_slots;
   std::string synchronous_standby_names;  // as the user has set it
+  bool ignores_slots = false;             // ignore_slots lists some
   bool delays_replay = false;
 };
 
@@ -90,6 +91,11 @@ struct Cluster {
   // The member's report, if it can be read and is fresh, and the agent's container is not down.
   const Report* believed_report(const Member& member) const;
 
+  // PostgreSQL's state in Patroni's words, or "". The annotation would say "running" for ever after Patroni
+  // had died or hung, so the agent's report can overrule it.
+  std::string state(const Member& member) const;
+  // Its pod is not Ready, and a peer's agent has stopped waiting for it.
+  bool is_absent(const Member& member) const;
   bool is_synchronous_standby(const Member& member) const;
   // Patroni before 3.0.4 tells this only on the REST API of the member that sends the WAL.
   Fact<bool> streams(const Member& standby) const;
@@ -102,6 +108,9 @@ struct Snapshot {
   std::vector<Pod> strays;        // they look like Patroni's pods, but are members of no cluster
   std::vector<Report> orphans;    // reports whose pods are gone, or may not be read
   Labels unread;                  // why, by resource: "pods", "statefulsets", "locks" or "reports"
+
+  // Drops all but the clusters of that scope or name, and their reports. An empty name keeps all.
+  void keep_only(std::string_view name);
 };
 
 }  // namespace hush::snapshot

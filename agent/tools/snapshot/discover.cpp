@@ -241,7 +241,9 @@ void discover(const Objects& objects, const Presets& presets, WallTime now, Snap
     if (pod.runs_patroni && members.insert(pod.member.name).second)
       snapshot.strays.push_back(std::move(*pod.member.pod));
   }
-  for (const Report& report : objects.reports) {
+  std::vector<Report> reports = objects.reports;
+  std::ranges::sort(reports, std::greater(), &Report::reported_at);
+  for (const Report& report : reports) {
     if (members.insert(report.name).second) snapshot.orphans.push_back(report);
   }
 }

@@ -9,8 +9,6 @@ using Found = std::optional<Finding>;
 
 // The first thing that is wrong with a member's pod, Patroni or PostgreSQL.
 Found member_fault(const Cluster& cluster, const Member& member, const Criteria& criteria);
-// Whether this says that the member's PostgreSQL does not run, or is not managed.
-bool is_outage(Fault fault);
 // For a container that runs just now, and is called `title`.
 Found restart_fault(Fault fault, const Container& container, std::string_view title, WallTime now);
 

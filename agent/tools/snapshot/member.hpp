@@ -133,6 +133,7 @@ struct PatroniStatus {
   bool awaits_checkpoint = false;  // since its promotion
 
   // Only on the REST API.
+  std::int64_t server_version = 0;  // PostgreSQL's, such as 170002
   bool replay_paused = false;
   bool failsafe_active = false;
   std::vector<WalSender> senders;

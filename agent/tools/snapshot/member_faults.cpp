@@ -41,13 +41,7 @@ Found pod_fault(const Member& member, WallTime now) {
 
 Found process_fault(const Cluster& cluster, const Member& member) {
   const Pod& pod = *member.pod;
-  std::string state = member.status().state;
-  // The annotation would say "running" for ever after Patroni had died or hung, but the agent notices.
-  const Report* report = cluster.believed_report(member);
-  if (!member.answer && report != nullptr && report->state != "unknown" &&
-      (state == "running" || report->reason == "other_store"))
-    state = report->state;
-
+  const std::string state = cluster.state(member);
   const bool is_new = pod.patroni.restarts == 0 && cluster.read_at < *pod.patroni.running_since + kTimeToJoin;
   if (state.empty() && !pod.agent && pod.ready && !cluster.lock) {
     return found(

@@ -81,6 +81,7 @@ PatroniStatus parse_status(JsonView status) {
       .api_url = status["api_url"].str(),
       .conn_url = status["conn_url"].str(),
       .awaits_checkpoint = status["checkpoint_after_promote"].exists(),
+      .server_version = status["server_version"].integer().value_or(0),
       .replay_paused = wal["paused"].is_true(),
       .failsafe_active = status["failsafe_mode_is_active"].is_true()};
   // After a restart, the receiver begins again at the start of a segment.
@@ -122,6 +123,7 @@ Config parse_config(JsonView config) {
                 .synchronous_node_count = number(settings["synchronous_node_count"]).value_or(1),
                 .member_slots_ttl = period(settings["member_slots_ttl"], 30min),
                 .synchronous_standby_names = postgres["parameters"]["synchronous_standby_names"].str()};
+  result.ignores_slots = !settings["ignore_slots"].items().empty();
   result.synchronous = is_on(settings["synchronous_mode"]) && !result.standby_cluster;
   for (const char* key : {"permanent_replication_slots", "permanent_slots", "slots"}) {
     for (const auto& slot : settings[key].members()) result.permanent_slots.emplace_back(slot.key());

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/names.hpp"
+#include "base/text.hpp"
 #include "tools/cluster/follower.hpp"
 #include "tools/cluster/requests.hpp"
 #include "tools/snapshot/discover.hpp"
@@ -193,8 +194,9 @@ Snapshot Reader::latest() {
 }
 
 bool Reader::reconnecting() const {
-  return std::ranges::any_of(state_->lists->all,
-                             [](const Source* each) { return each->follower.reconnecting(); });
+  return std::ranges::any_of(state_->lists->all, [](const Source* each) {
+    return each->follower.reconnecting() && each->follower.problem().empty();
+  });
 }
 
 Task<Cluster> Reader::read(Identity identity) {
@@ -269,6 +271,11 @@ Task<> Reader::read_services(std::span<Cluster> clusters) {
 json::value Reader::manifest(const std::string& uid) const {
   const auto found = state_->manifests.find(uid);
   return found == state_->manifests.end() ? json::value() : found->second;
+}
+
+Failure no_such_cluster(std::string_view name, const cluster::Session& session) {
+  return advice("no member of " + in_quotes(name) + " was found " + session.where() +
+                "; `patroni-hush status -A` lists the clusters");
 }
 
 }  // namespace hush::snapshot

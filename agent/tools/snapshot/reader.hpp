@@ -46,4 +46,6 @@ class Reader {
   std::unique_ptr<State> state_;
 };
 
+Failure no_such_cluster(std::string_view name, const cluster::Session& session);
+
 }  // namespace hush::snapshot

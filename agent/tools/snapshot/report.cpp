@@ -31,6 +31,9 @@ std::optional<Report> parse_report(JsonView object) {
   if (status.has_timeline()) report.timeline = status.timeline();
   if (status.has_lag_bytes()) report.lag = Bytes{status.lag_bytes()};
   if (status.has_lag_seconds()) report.lag_seconds = status.lag_seconds();
+  if (status.lag_threshold_bytes() > 0) report.lag_threshold = Bytes{status.lag_threshold_bytes()};
+  if (status.has_landlock_abi()) report.landlock_abi = status.landlock_abi();
+  report.postgres_refusal = status.postgres_refusal();
   report.agent_version = status.agent_version();
   report.hushed = status.hushed();
   report.reason = status.reason();

@@ -1,12 +1,11 @@
 #include "tools/status/listing.hpp"
 
 #include <map>
+#include <set>
 
 #include <boost/json/value_from.hpp>
 #include <fmt/core.h>
 
-#include "tools/status/health.hpp"
-#include "tools/status/roster.hpp"
 #include "tools/terminal/human.hpp"
 #include "tools/terminal/table.hpp"
 
@@ -21,32 +20,35 @@ std::string or_dash(const std::string& text) {
   return text.empty() ? "-" : text;
 }
 
-std::string lag(const Member& member) {
-  if (!member.lag_bytes || member.role == "primary") return "-";
-  std::string size = terminal::bytes(*member.lag_bytes);
-  if (member.lag_seconds.value_or(0) == 0) return size;
-  return fmt::format("{} ({})", size, terminal::duration(std::chrono::seconds(*member.lag_seconds)));
+std::string lag_text(const Row& member) {
+  if (!member.lag || member.role == "primary") return "-";
+  const snapshot::Lag& lag = *member.lag;
+  const std::string size = terminal::bytes(lag.replay.count);
+  if (lag.tolerance == Bytes()) return lag.of_receipt ? size + " (receipt)" : size;
+  if (lag.replay < lag.tolerance) return "under " + terminal::bytes(lag.tolerance.count);
+  const std::chrono::seconds seconds(member.report.lag_seconds.value_or(0));
+  return "about " + size + (seconds > 0s ? " (" + terminal::duration(seconds) + ")" : "");
 }
 
-std::string replication_of(const Member& member) {
-  return member.pod && member.state == "running" ? member.pod->replication : "";
+std::string mode_of(const snapshot::Report& report) {
+  if (report.mode.empty()) return "-";
+  return fmt::format("{} ({}{})", report.mode, report.mode_source,
+                     report.is_switching_off() ? ", pending" : "");
 }
 
-std::string mode_of(const Member& member) {
-  if (member.mode.empty()) return "-";
-  return fmt::format("{} ({}{})", member.mode, member.mode_source,
-                     member.is_switching_off() ? ", pending" : "");
-}
-
-terminal::Cell hushed(const Member& member, bool stale) {
-  if (member.hushed) return {"yes", stale ? Tone::plain : Tone::good};
-  if (!member.readable && member.reason.empty()) return {"unknown: the report cannot be read", Tone::bad};
-  if (member.reason == kNoReport) return {"unknown: " + member.reason, Tone::warning};
-  const std::string verdict = member.reason_verdict.empty() ? "" : ": " + member.reason_verdict;
+terminal::Cell hushed(const snapshot::Report& report, bool stale) {
+  if (report.hushed) return {"yes", stale ? Tone::plain : Tone::good};
+  if (!report.readable && report.reason.empty()) return {"unknown: the report cannot be read", Tone::bad};
+  if (report.reason == "no_report") return {"unknown: " + report.reason, Tone::warning};
+  const std::string verdict = report.reason_verdict.empty() ? "" : ": " + report.reason_verdict;
   const std::string about =
-      member.reason == "observe" ? "cannot reach " + member.reason_peer : member.reason_peer + verdict;
-  return {"no: " + member.reason + (member.reason_peer.empty() ? "" : " (" + about + ")"),
-          member.reason == "other_store" ? Tone::plain : Tone::warning};
+      report.reason == "observe" ? "cannot reach " + report.reason_peer : report.reason_peer + verdict;
+  return {"no: " + report.reason + (report.reason_peer.empty() ? "" : " (" + about + ")"),
+          report.reason == "other_store" ? Tone::plain : Tone::warning};
+}
+
+std::string agent_image(const Row& member) {
+  return member.pod && member.pod->agent ? member.pod->agent->image : "";
 }
 
 std::vector<terminal::Column> columns_of(Layout layout) {
@@ -66,32 +68,59 @@ std::vector<terminal::Column> columns_of(Layout layout) {
   return columns;
 }
 
-terminal::Row row_of(const Member& member, WallTime now, Layout layout) {
-  const bool stale = member.stale(now);
-  const std::string age = member.readable ? terminal::duration(member.age(now)) : "-";
-  const bool well = member.state == "running" || member.state == "streaming" || member.state.empty();
+terminal::Row cells_of(const Row& member, Layout layout) {
+  const snapshot::Report& report = member.report;
+  const std::string age = report.readable ? terminal::duration(member.age) : "-";
+  const bool well = member.state == "running" || member.state.empty();
   terminal::Row row{{or_dash(member.cluster)},
                     {member.name},
                     {or_dash(member.role), member.role == "primary" ? Tone::bold : Tone::plain},
                     {or_dash(member.state), well ? Tone::plain : Tone::warning},
                     {member.timeline ? std::to_string(*member.timeline) : "-"},
-                    {lag(member)},
-                    {or_dash(replication_of(member)),
-                     member.pod && !replication_fault(*member.pod).empty() ? Tone::bad : Tone::plain},
-                    stale ? terminal::Cell{age + " (stale)", Tone::bad} : terminal::Cell{age},
-                    {or_dash(member.agent_version)},
-                    {mode_of(member)},
-                    hushed(member, stale)};
+                    {lag_text(member)},
+                    {or_dash(member.replication) + (member.synchronous ? " (sync)" : ""),
+                     member.replication == "not streaming" ? Tone::bad : Tone::plain},
+                    member.stale ? terminal::Cell{age + " (stale)", Tone::bad} : terminal::Cell{age},
+                    {or_dash(report.agent_version)},
+                    {mode_of(report)},
+                    hushed(report, member.stale)};
   if (layout.with_namespace) row.insert(row.begin(), terminal::Cell{member.name_space});
   if (layout.wide) {
-    const PodSummary pod = member.pod.value_or(PodSummary());
+    const snapshot::Pod pod = member.pod.value_or(snapshot::Pod());
     const std::string ready = pod.ready ? "yes" : "no";
-    row.insert(row.end(), {{pod.spare_down ? "down" : or_dash(member.spare)},
+    row.insert(row.end(), {{pod.spare && !pod.spare->fault.empty() ? "down" : or_dash(report.spare)},
                            {member.pod ? ready : "-"},
                            {or_dash(pod.node)},
-                           {or_dash(pod.image)}});
+                           {or_dash(agent_image(member))}});
   }
   return row;
+}
+
+struct Summary {
+  std::size_t clusters = 0;
+  std::size_t members = 0;
+  std::size_t hushed = 0;
+  std::size_t without_agent = 0;
+  std::size_t with_problems = 0;
+  std::size_t leftover_reports = 0;
+};
+
+Summary summarise(const std::vector<Row>& members) {
+  Summary summary;
+  std::set<std::pair<std::string, std::string>> clusters;
+  for (const Row& member : members) {
+    if (member.is_leftover()) {
+      ++summary.leftover_reports;
+      continue;
+    }
+    clusters.emplace(member.name_space, member.cluster);
+    ++summary.members;
+    if (member.report.hushed && !member.stale) ++summary.hushed;
+    if (member.pod && !member.pod->agent) ++summary.without_agent;
+    if (member.problem) ++summary.with_problems;
+  }
+  summary.clusters = clusters.size();
+  return summary;
 }
 
 std::string summary_line(const Summary& summary) {
@@ -109,66 +138,78 @@ json::value or_null(const std::optional<T>& number) {
   return number ? json::value(*number) : json::value();
 }
 
-json::object member_json(const Member& member, WallTime now) {
+json::object member_json(const Row& member) {
+  const snapshot::Report& report = member.report;
+  const auto& lag = member.lag;
   json::object item{{"namespace", member.name_space},
                     {"member", member.name},
-                    {"readable", member.readable},
+                    {"readable", report.readable},
                     {"cluster", member.cluster},
                     {"role", member.role},
                     {"state", member.state},
-                    {"replicationState", replication_of(member)},
+                    {"replicationState", member.replication},
+                    {"synchronous", member.synchronous},
                     {"timeline", or_null(member.timeline)},
-                    {"lagBytes", or_null(member.lag_bytes)},
-                    {"lagSeconds", or_null(member.lag_seconds)},
-                    {"ageSeconds", member.readable ? json::value(member.age(now).count()) : json::value()},
-                    {"stale", member.stale(now)},
-                    {"agentVersion", member.agent_version},
-                    {"hushed", member.hushed},
-                    {"reason", member.reason},
-                    {"reasonPeer", member.reason_peer},
-                    {"reasonVerdict", member.reason_verdict},
-                    {"mode", member.mode},
-                    {"modeSource", member.mode_source},
-                    {"modePending", member.is_switching_off()},
-                    {"spare", member.spare},
-                    {"problem", has_problem(member, now)}};
-  item["ignoredSettings"] = json::value_from(member.ignored_settings);
-  item["absentPeers"] = json::value_from(member.absent_peers);
-  item["remarks"] = json::value_from(remarks(member, now));
+                    {"lagBytes", lag ? json::value(lag->replay.count) : json::value()},
+                    {"lagToleranceBytes", lag ? json::value(lag->tolerance.count) : json::value()},
+                    {"lagOfReceipt", lag && lag->of_receipt},
+                    {"lagSeconds", lag ? or_null(report.lag_seconds) : json::value()},
+                    {"ageSeconds", report.readable ? json::value(member.age.count()) : json::value()},
+                    {"stale", member.stale},
+                    {"agentVersion", report.agent_version},
+                    {"hushed", report.hushed},
+                    {"reason", report.reason},
+                    {"reasonPeer", report.reason_peer},
+                    {"reasonVerdict", report.reason_verdict},
+                    {"mode", report.mode},
+                    {"modeSource", report.mode_source},
+                    {"modePending", report.is_switching_off()},
+                    {"spare", report.spare},
+                    {"problem", member.problem}};
+  item["ignoredSettings"] = json::value_from(report.ignored_settings);
+  item["absentPeers"] = json::value_from(report.absent_peers);
+  item["remarks"] = json::value_from(member.remarks);
   item["pod"] = nullptr;
   if (const auto& pod = member.pod) {
-    item["pod"] = json::object{
-        {"ready", pod->ready}, {"node", pod->node}, {"hasAgent", pod->has_agent}, {"image", pod->image}};
+    item["pod"] = json::object{{"ready", pod->ready},
+                               {"node", pod->node},
+                               {"hasAgent", pod->agent.has_value()},
+                               {"image", agent_image(member)}};
   }
   return item;
 }
 
 }  // namespace
 
-std::string to_text(const std::vector<Member>& members, WallTime now, Layout layout,
+std::string to_text(const std::vector<Row>& members, const std::vector<snapshot::Pod>& strays, Layout layout,
                     const terminal::Style& style) {
   std::vector<terminal::Row> rows;
   std::map<std::string, std::vector<std::string>> remarked;
-  for (const Member& member : members) {
-    if (layout.only_problems && !has_problem(member, now)) continue;
-    rows.push_back(row_of(member, now, layout));
-    for (const std::string& remark : remarks(member, now))
-      remarked[remark].push_back(layout.with_namespace ? member.qualified_name() : member.name);
+  for (const Row& member : members) {
+    if (layout.only_problems && !member.problem) continue;
+    rows.push_back(cells_of(member, layout));
+    for (const std::string& remark : member.remarks)
+      remarked[remark].push_back((layout.with_namespace ? member.name_space + "/" : "") + member.name);
+  }
+  for (const snapshot::Pod& stray : strays) {
+    if (!layout.only_problems)
+      remarked[std::string(snapshot::kStrayRemark)].push_back(layout.with_namespace ? stray.qualified_name()
+                                                                                    : stray.name);
   }
   std::string out = rows.empty() ? "" : terminal::table(columns_of(layout), rows, style);
   if (layout.only_rows) return out.substr(out.find('\n') + 1);
   if (!out.empty()) out += '\n';
   for (const auto& [remark, names] : remarked)
     out += style.paragraph("", terminal::listing(names, names.size()) + ": " + remark);
-  return out + style.paint(summary_line(summarise(members, now)), Tone::bold) + '\n';
+  return out + style.paint(summary_line(summarise(members)), Tone::bold) + '\n';
 }
 
-json::value to_json(const std::vector<Member>& members, WallTime now, Layout layout) {
+json::value to_json(const std::vector<Row>& members, Layout layout) {
   json::array items;
-  for (const Member& member : members) {
-    if (!layout.only_problems || has_problem(member, now)) items.push_back(member_json(member, now));
+  for (const Row& member : members) {
+    if (!layout.only_problems || member.problem) items.push_back(member_json(member));
   }
-  const Summary summary = summarise(members, now);
+  const Summary summary = summarise(members);
   json::object out;
   out["members"] = std::move(items);
   out["summary"] = json::object{{"clusters", summary.clusters},

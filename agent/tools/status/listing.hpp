@@ -5,7 +5,7 @@
 
 #include <boost/json/value.hpp>
 
-#include "tools/status/member.hpp"
+#include "tools/status/rows.hpp"
 #include "tools/terminal/style.hpp"
 
 namespace hush::status {
@@ -17,8 +17,8 @@ struct Layout {
   bool only_rows = false;
 };
 
-std::string to_text(const std::vector<Member>& members, WallTime now, Layout layout,
+std::string to_text(const std::vector<Row>& members, const std::vector<snapshot::Pod>& strays, Layout layout,
                     const terminal::Style& style);
-boost::json::value to_json(const std::vector<Member>& members, WallTime now, Layout layout);
+boost::json::value to_json(const std::vector<Row>& members, Layout layout);
 
 }  // namespace hush::status

@@ -100,7 +100,9 @@ class TestWebhook:
         path = f"{CONFIGURATION}?fieldManager=lab"
         lab.api.patch(path, {"metadata": {"labels": {"app.kubernetes.io/name": "other"}}})
         try:
-            assert names(hush.doctor(), "webhook-registered", "Install the Helm chart")
+            assert names(
+                hush.doctor(), "webhook-registered", "The chart is installed", "get manifest"
+            )
         finally:
             lab.api.patch(path, {"metadata": {"labels": {"app.kubernetes.io/name": NAME}}})
 
@@ -114,7 +116,7 @@ class TestWebhook:
             release.start()
             publish_endpoints(release)
         failures = hush.doctor("-n", namespace)
-        assert failures.keys() == {"pods-injected"}
+        assert failures.keys() == {"pods-injected"}, failures
         assert names(failures, "pods-injected", "db-0", "while the webhook was down", "Re-create")
 
     def test_wrong_ca(self, hush, release):
@@ -146,7 +148,9 @@ class TestPods:
         waiting = {"name": NAME, "image": "typo:1", "imageID": "", "ready": False}
         waiting |= {"restartCount": 0, "state": {"waiting": {"reason": "ImagePullBackOff"}}}
         status = {"status": {"initContainerStatuses": [waiting]}}
-        lab.api.patch(f"{create_pod(lab, namespace)}/status", status)
+        path = create_pod(lab, namespace)
+        lab.kubectl("set", "image", "-n", namespace, "pod/db-0", f"{NAME}=typo:1")
+        lab.api.patch(f"{path}/status", status)
         assert names(hush.doctor("-n", namespace), "agents-running", "typo:1 cannot be pulled")
 
     def test_on_an_old_image(self, lab, hush, release, namespace):
@@ -171,7 +175,7 @@ class TestPods:
         lab.control_plane.write_kubeconfig(tmp_path / "config", lab.token(namespace, "default"))
         arguments = ("doctor", "-n", namespace, "--kubeconfig", tmp_path / "config")
         printed = eventually(lambda: (result := hush(*arguments)).returncode == 3 and result.stdout)
-        assert "?     The webhook is registered" in printed
+        assert "?     webhook-registered: Not checked" in printed
         assert "mutatingwebhookconfigurations" in printed
 
 
@@ -213,8 +217,8 @@ class TestAgents:
         with second.pod.host.filtered(incoming="tcp dport 9548 drop"):
             eventually(lambda: first.agent.published().get("reasonPeer"))
             failures = hush.doctor("-n", "db", watch=5)
+        assert failures.keys() == {"peers"}
         assert names(failures, "peers", "db/db-0: ", "the agent of db-1 on port 9548", "deny-all")
-        assert names(failures, "quiet", "db/db-0: ", "by Patroni", "xlog_location")
 
     def test_peer_port_is_blocked_in_observe_mode(self, hush, cluster):
         first, second = cluster.members
@@ -245,7 +249,7 @@ class TestAgents:
             replica.annotate("mode", None)
             replica.pod.restart(spare)
         for text in printed:
-            assert f"{replica.name}: The spare is gone" in text
+            assert f"{replica.name}: The spare's container" in text
             assert '"obsreve" is not a mode' in text
         replica.agent.wait_for_status(spare="up")
 

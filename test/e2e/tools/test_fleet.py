@@ -107,6 +107,36 @@ def test_a_report_that_was_left_behind_is_not_hushed(lab, hush, namespace):
     assert (status["summary"]["members"], status["summary"]["leftoverReports"]) == (0, 1)
 
 
+def test_status_asks_one_patroni_in_each_cluster_that_has_a_standby(lab, hush):
+    mark = lab.control_plane.audit.mark()
+    hush("status", "-A")
+    requests = lab.control_plane.audit.requests(mark, resource="pods")
+    asked = sorted(each.namespace for each in requests if "/proxy/" in each.uri)
+    assert asked == ["hushed", "stock"]
+
+
+@pytest.mark.slow
+def test_unreachable_pods_do_not_hide_a_fault_in_another_cluster(lab, hush, hushed):
+    """They are listed first, and their address is that of a member with a port that drops."""
+    [replica], namespace = hushed.replicas, lab.create_namespace("far")
+    noted = hushed.primary.annotation() | {"api_url": f"http://{replica.pod.ip}:8009/patroni"}
+    status = {"podIP": replica.pod.ip, "conditions": [{"type": "Ready", "status": "True"}]}
+    for number in range(30):
+        metadata = {"name": f"far-{number}", "labels": {"cluster-name": f"far-{number}"}}
+        metadata["annotations"] = {"status": json.dumps(noted)}
+        spec = {"containers": [{"name": "patroni", "image": "patroni"}]}
+        path = f"/api/v1/namespaces/{namespace}/pods"
+        lab.api.call("POST", path, {"metadata": metadata, "spec": spec})
+        lab.api.patch(f"{path}/far-{number}/status", {"status": status})
+    try:
+        with replica.pod.host.filtered(incoming="tcp dport 8009 drop"), replica.hung():
+            issues = hush.advice("patroni", "-A")
+    finally:
+        lab.api.delete(path)
+    assert [each["subject"] for each in issues] == [str(replica)]
+    assert "does not answer on its REST API" in issues[0]["problem"]
+
+
 def test_status_needs_only_leases(lab, hush, tmp_path):
     rules = [rule("leases", "list", "coordination.k8s.io")]
     for manifest in grant("on-call", ("hushed", "default"), rules):

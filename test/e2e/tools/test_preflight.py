@@ -8,7 +8,7 @@ import pytest
 from e2e.install.other_webhook import other_webhook
 from e2e.tools.examination import use_mirror
 from lab import Setup, eventually
-from lab.manifests import merged, pod
+from lab.manifests import config_map, merged, pod
 
 RESOURCES = {"requests": {"cpu": "1", "memory": "1Gi"}, "limits": {"memory": "2Gi"}}
 
@@ -122,6 +122,22 @@ def test_finds_a_sandbox(lab, hush, namespace):
     [failure] = hush.doctor("--preflight", "-n", namespace).values()
     assert failure.startswith(f"{namespace}/db-3: ")
     assert "runtime class safe" in failure
+
+
+@pytest.mark.parametrize(
+    ("exempt", "words"),
+    [({"NO_PROXY": "10.96.0.1"}, []), ({"no_proxy": "*"}, ["star"]), ({}, ["into the image"])],
+    ids=["list", "star", "none"],
+)
+def test_looks_at_a_proxy(lab, hush, namespace, exempt, words):
+    variables = {"https_proxy": "http://proxy.test:3128"} | exempt
+    lab.api.create(config_map("proxy", variables), namespace)
+    manifest = pod(Setup(), namespace, "db-3", False)
+    manifest["spec"]["containers"][0]["envFrom"] = [{"configMapRef": {"name": "proxy"}}]
+    lab.api.create(merged(manifest, {"spec": {"serviceAccountName": "default"}}))
+    issues = hush.advice("proxy", "--preflight", "-n", namespace)
+    assert len(issues) == len(words), issues
+    assert all(word in issue["problem"] for word, issue in zip(words, issues, strict=True))
 
 
 def test_finds_a_webhook_that_strips_the_restart_policy(lab, hush, namespace):

@@ -142,34 +142,41 @@ def test_the_standbys_patroni_hangs(cluster, exam):
 
 def test_the_service_selects_another_role(lab, exam):
     with service_with(lab, {"selector": {"role": "master"}}):
-        exam.finds("db/main: New clients of this Service are cut off", "role label")
+        exam.finds("FAIL db/main: New clients of the Service main cannot connect", "role label")
 
 
 def test_the_service_has_the_wrong_port(lab, exam):
     with service_with(lab, {"ports": [{"port": 5432, "targetPort": 5433}]}):
-        exam.finds("db/main: New clients of this Service are cut off", "targetPort")
+        exam.finds("FAIL db/main: New clients of the Service main cannot connect", "targetPort")
 
 
 @pytest.mark.parametrize(
     ("container", "fault"), [(SPARE, BROKEN), (AGENT, MISSING)], ids=[SPARE, AGENT]
 )
 def test_our_container_is_down_in_the_primary_and_the_fixes_work(
-    lab, node, cluster, exam, container, fault
+    lab, node, chart, cluster, exam, container, fault
 ):
     primary, timeline = cluster.primary, cluster.timeline()
     with node.bad_image("patroni-hush:bad", fault):
         lab.kubectl(
             "-n", "db", "set", "image", "pod", primary.name, f"{container}=patroni-hush:bad"
         )
-        text = exam.finds(
-            f"cut off: our container {container} is down", f"{container}=patroni-hush:1"
-        )
-        exam.lists(f"{primary.name}: This is the primary", "new clients are cut off")
+        text = exam.finds("The pod is still Ready.", f"{container}=patroni-hush:1")
+        assert "cannot connect" not in text
+        assert served(lab) == [primary.name]
+
+        # Without the webhook, the pod's next status is the kubelet's own.
+        chart.scale(0)
+        unready = [{"type": "Ready", "status": "False", "reason": "ContainersNotReady"}]
+        lab.api.patch(f"{primary.pod.path}/status", {"status": {"conditions": unready}})
+        text = exam.finds(f"FAIL {primary}: ", "New clients of the Service main cannot connect")
+        exam.lists(f"{primary.name}: ", "takes no new clients")
         eventually(lambda: served(lab) == [])
 
         paste(lab, text, "publishNotReadyAddresses")
         eventually(lambda: served(lab) == [primary.name])
         paste(lab, text, "set image")
+        chart.scale(1)
         cluster.wait_until_healthy()
     lab.api.patch(SERVICE, {"spec": {"publishNotReadyAddresses": None}})
     assert cluster.timeline() == timeline
@@ -245,12 +252,12 @@ def test_patroni_runs_in_no_member(lab, hush, node, cluster):
     with node.bad_image(members[0].patroni.spec["image"], BROKEN):
         for member in members:
             member.patroni.kill()
-        text = exam.finds("db/main: No member is running", "rollout -n db --remove")
-        exam.lists("Patroni's container is not running", "The cluster has no leader")
-        paste(lab, text, "mode=off")
+        text = exam.finds("db/main: No member is running", "last resort is the mode off")
+        exam.lists("Patroni's container is not running", "No member is running")
+        paste(lab, text, "mode=relay")
         assert {
             p["metadata"]["annotations"]["patroni-hush/mode"] for p in cluster.pods().values()
-        } == {"off"}
+        } == {"relay"}
 
         with policy(lab, "false"):
             lab.kubectl("-n", "db", "delete", "pod", "--all")
@@ -264,7 +271,7 @@ def test_an_old_patroni_without_agents_is_judged_too(lab, hush, node, chart):
     lab.create_namespace("old")
     cluster = StatefulCluster(node, "old", "main", Setup(version=OLDEST_PATRONI)).start()
     [standby], exam = cluster.replicas, Examination(hush, "old")
-    exam.finds("ok The standbys stream", "has not opted in", code=0)
+    assert "has not opted in" in exam.finds("All is well.", code=0)
     exam.lists(" streaming ")
     with refusing_replication(cluster.primary):
         exam.finds(f"{standby}: The standby is not streaming")

@@ -112,7 +112,7 @@ class Tool:
             assert check["result"] != "unknown", check
             assert not any("POD" in issue["fix"] for issue in check["issues"]), check
             if check["result"] == "failure":
-                assert all(issue["fix"] for issue in check["issues"])
+                assert all(each["fix"] or each["result"] == "ok" for each in check["issues"])
                 lines = ["{subject}: {problem} {fix}".format(**issue) for issue in check["issues"]]
                 failures[check["id"]] = "\n".join(lines)
         assert result.returncode == (1 if failures else 0)

@@ -3,13 +3,12 @@
 
 #include <gmock/gmock.h>
 
+#include "base/json.hpp"
 #include "base/units.hpp"
 #include "cli/churn_command.hpp"
 #include "cli/completion_command.hpp"
 #include "cli/status_command.hpp"
 #include "tools/churn/targets.hpp"
-#include "tools/status/listing.hpp"
-#include "tools/status/roster.hpp"
 #include "tools/terminal/human.hpp"
 #include "tools/terminal/table.hpp"
 
@@ -62,101 +61,6 @@ TEST(Time, ReadsFractionsAndOffsets) {
   EXPECT_EQ(time("1970-01-01T02:01:00.123+02:00"), wall_time(60));
   EXPECT_GT(time("9999-12-31T23:59:59Z"), std::chrono::system_clock::now());
   EXPECT_EQ(time("yesterday"), std::nullopt);
-}
-
-status::Member member(const std::string& name, const std::string& report) {
-  const boost::json::value lease{
-      {"metadata",
-       {{"name", name + "-hush"}, {"namespace", "db"}, {"annotations", {{"patroni-hush/status", report}}}}}};
-  return status::read_member(lease).value();
-}
-
-TEST(Status, ShowsEachMemberOnceAndMarksStaleAndUnreadableReports) {
-  const std::string common = R"({"formatVersion":1,"cluster":"main","state":"running","timeline":2,)"
-                             R"("agentVersion":"1.0","heartbeatSeconds":120,"newField":1,)";
-  const auto members = status::in_order({
-      member("pg-1", common +
-                         R"("role":"replica","lagBytes":"33554432","lagSeconds":4,"reason":"peer_timeout",)"
-                         R"("reasonPeer":"pg-0","reportedAt":"1970-01-01T00:00:00Z"})"),
-      member("pg-0", common + R"("role":"replica","reportedAt":"1970-01-01T00:01:00Z"})"),
-      member("pg-0", common + R"("role":"primary","hushed":true,"reportedAt":"1970-01-01T00:07:50Z",)"
-                              R"("mode":"hush","modeSource":"flag"})"),
-      member("pg-2", R"({"formatVersion":2})"),
-  });
-  EXPECT_EQ(status::to_text(members, wall_time(600), {}, {}),
-            "CLUSTER   MEMBER   ROLE      STATE     TL           LAG   REPLICATION   AGE           AGENT   "
-            "MODE          HUSHED\n"
-            "-         pg-2     -         -          -             -   -             -             -       - "
-            "            "
-            "unknown: the "
-            "report cannot be read\n"
-            "main      pg-0     primary   running    2             -   -             2m10s         1.0     "
-            "hush (flag)   yes\n"
-            "main      pg-1     replica   running    2   32 MiB (4s)   -             10m (stale)   1.0     - "
-            "            no: "
-            "peer_timeout (pg-0)\n\n"
-            "pg-1: The standby is 32 MiB behind.\n"
-            "3 members in 1 cluster: 1 hushed, 0 without an agent, 2 with problems.\n");
-}
-
-class Roster : public testing::Test {
- protected:
-  // "hushed", or the reason.
-  std::string verdict() const {
-    const status::Member joined = status::join(reports_, pods_, false, wall_time(600)).at(0);
-    return joined.hushed ? "hushed" : joined.reason;
-  }
-
-  std::vector<status::Member> reports_{{.name_space = "db",
-                                        .name = "pg-0",
-                                        .owner_uid = "a",
-                                        .readable = true,
-                                        .hushed = true,
-                                        .reported_at = wall_time(590),
-                                        .heartbeat = 2min}};
-  std::vector<status::PodSummary> pods_{{.name_space = "db",
-                                         .name = "pg-0",
-                                         .uid = "a",
-                                         .created = wall_time(500),
-                                         .is_member = true,
-                                         .has_agent = true}};
-};
-
-TEST_F(Roster, AReportCountsOnlyForThePodThatWroteIt) {
-  EXPECT_EQ(verdict(), "hushed");
-  pods_[0].uid = "b";
-  EXPECT_EQ(verdict(), "no_report");
-  reports_[0].owner_uid = "";
-  pods_[0].created = wall_time(595);
-  EXPECT_EQ(verdict(), "no_report");
-  pods_[0].has_agent = false;
-  EXPECT_EQ(verdict(), "no_agent");
-  pods_.clear();
-  EXPECT_EQ(verdict(), "pod_gone");
-}
-
-TEST_F(Roster, MembersThatNameNoClusterStillMakeOne) {
-  EXPECT_EQ(status::summarise(reports_, wall_time(600)).clusters, 1);
-}
-
-TEST_F(Roster, WithoutPodsAnOrphanIsLeftBehindOnceItIsStale) {
-  EXPECT_TRUE(status::without_pods(reports_, wall_time(900)).at(0).hushed);
-  reports_[0].owner_uid = "";
-  EXPECT_TRUE(status::without_pods(reports_, wall_time(600)).at(0).hushed);
-  EXPECT_EQ(status::without_pods(reports_, wall_time(900)).at(0).reason, "pod_gone");
-}
-
-TEST_F(Roster, NamesAnAbsentMemberAndAnAgentThatIsDown) {
-  reports_.push_back(reports_[0]);
-  reports_[1].name = "pg-1";
-  reports_[1].absent_peers = {"pg-0"};
-  EXPECT_EQ(verdict(), "hushed");
-  pods_[0].ready = false;
-  EXPECT_EQ(verdict(), "absent");
-  EXPECT_THAT(status::to_text(status::join(reports_, pods_, true, wall_time(600)), wall_time(600), {}, {}),
-              HasSubstr("pg-0: The pod is not Ready"));
-  pods_[0].agent_down = true;
-  EXPECT_EQ(verdict(), "agent_down");
 }
 
 TEST(Arguments, AreThoseOfKubectlGet) {
