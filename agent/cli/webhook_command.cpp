@@ -75,6 +75,8 @@ Command webhook_command() {
        into(server.shared.repair_configuration)},
       {"--limit-ranges", "", "Watch LimitRanges, and fit the agent's resources to them",
        into(server.read_limit_ranges)},
+      {"--limit-ranges-in", "NAMES", "Watch them only in these namespaces, with commas between them",
+       into(server.limit_range_namespaces)},
       {"--grant-role", "NAME",
        "A ClusterRole to bind to the service accounts of each namespace that has opted in",
        into(server.grants.role)},

@@ -17,16 +17,21 @@ image:
 # namespace that does not exist is passed over.
 namespaces: []
 
-# Flags of the agent, without their dashes, for pods created from now on. See docs/configuration.md. For example:
+# If set, the webhook, its policies and its rights are confined to these namespaces, and all of them count as
+# listed in `namespaces`. Pods there must still opt in. Upgrade the chart after creating one of them.
+onlyNamespaces: []
+
+# Flags of the agent, without their dashes. New pods get them, and `patroni-hush rollout` brings them to running
+# pods. See docs/configuration.md. For example:
 #   mode: observe
 #   lag-threshold: 64Mi
 agent: {}
 
 # How the agent logs in to PostgreSQL:
-#   socket       as `postgres`, if the pod keeps the socket on a volume
 #   off          not at all: Patroni's REST API is enough
 #   secret/NAME  over loopback, with the user and password of that Secret in the pod's namespace
-postgres: socket
+#   socket       as Patroni's superuser, if the pod keeps the socket on a volume
+postgres: "off"
 
 # The sidecars' `requests` and `limits`. They are adjusted to keep the pod's QoS class, and to fit the namespace's
 # LimitRanges. Unless you set them, each sidecar requests 10m and 32Mi and is limited to 250m and 128Mi, and in a
@@ -43,29 +48,43 @@ spare:
 # Your own presets, tried before the built-in ones. agent/injector/inject/presets.yaml describes the fields.
 presets: []
 
-# The address of the Service default/kubernetes. Set it if your platform gives pods a host name instead.
 apiServer:
+  # The address of the Service default/kubernetes. Set it if your platform gives pods a host name instead.
   clusterIP: ""
   port: 443
+  # The version in which it serves MutatingAdmissionPolicy: v1 from Kubernetes 1.36, or v1beta1 where that beta is
+  # on. Helm and Argo CD find it out. Set it for `helm template`, which cannot.
+  mutatingPolicyVersion: ""
+
+# A Job that runs `patroni-hush rollout` after each install, upgrade or sync.
+rollout:
+  enabled: false
+  # If false, it also replaces pods and switches clusters over, with nobody watching, and gets the rights for that.
+  inPlaceOnly: true
+  # For example: [--accept=unprotected-commits]
+  extraArgs: []
 
 webhook:
   replicas: 2
   port: 8443
-  # How long the creation of a pod may wait. After that it goes ahead without the agent.
+  # How long the API server waits for the webhook. After that a new pod goes ahead without the agent.
   timeoutSeconds: 5
+  # Keep a pod Ready, and so in its Services, while only the agent or the spare is down.
+  keepPodsReady: true
   # Keep a RoleBinding in each namespace that has the label patroni-hush/inject, so that its agents may publish
   # their status. If false, only those in `namespaces` may.
   grantByLabel: true
   # Watch LimitRanges. If false, the agent keeps to the limits and ratios that the pod's own containers have.
   readLimitRanges: true
   # In namespaces with the label patroni-hush/inject, keep renewals of Patroni's lock out of the leader's
-  # EndpointSlice, so that they are not sent to every node. The lock itself is not touched.
+  # EndpointSlice, so that they are not sent to every node. It needs MutatingAdmissionPolicy.
   quietEndpointSlices: true
   logLevel: info
   logFormat: text
   resources:
     requests: {cpu: 10m, memory: 32Mi}
     limits: {memory: 256Mi}
+  # The chart's Jobs get these too, and the `resources` above. Of the affinity, they take only nodeAffinity.
   podLabels: {}
   podAnnotations: {}
   nodeSelector: {}

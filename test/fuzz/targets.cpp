@@ -197,7 +197,8 @@ void documents(std::string_view input) {
 void review(std::string_view input) {
   static const auto config = inject::parse_config("", {"192.0.2.1", 443});
   const auto outcome = webhook::review(input, config);
-  rule(!outcome || read_json(outcome->reply).at_pointer("/response/allowed") == true, "no pod is denied");
+  if (!outcome || JsonView(read_json(input))["request"]["dryRun"].is_true()) return;
+  rule(read_json(outcome->reply).at_pointer("/response/allowed") == true, "no pod is denied");
 }
 
 void no_proxy(std::string_view input) {

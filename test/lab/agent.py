@@ -16,9 +16,14 @@ from lab.pod import Pod
 from lab.volumes import Volume
 from lab.waiting import eventually
 
-CONTAINER, SPARE = "patroni-hush", "patroni-hush-spare"
+CONTAINER, SPARE, WAIT = "patroni-hush", "patroni-hush-spare", "patroni-hush-wait"
 METRICS_PORT, PEER_PORT = 9547, 9548
 PTRACE_DETACH, PTRACE_SEIZE, PTRACE_INTERRUPT = 17, 0x4206, 0x4207
+
+
+def agent_of(pod: dict) -> dict:
+    """The agent's container in a pod or a template. It is empty if there is none."""
+    return next((c for c in pod["spec"].get("initContainers", []) if c["name"] == CONTAINER), {})
 
 
 @contextmanager
@@ -90,17 +95,17 @@ class Agent:
 
         return eventually(published, f"{self._pod} to publish {fields}")
 
-    def volume(self, variable: str) -> Volume:
-        """The volume at the path in one of the agent's variables, such as HUSH_TRUST_DIR."""
-        path = self.container.env[variable]
+    def volume(self, folder: str) -> Volume:
+        """The volume at one of the agent's folders: trust, state or serviceaccount."""
+        path = f"/run/patroni-hush/{folder}"
         [name] = [m["name"] for m in self.container.spec["volumeMounts"] if m["mountPath"] == path]
         return self._pod.volumes[name]
 
     def gate(self) -> Api:
         """A client inside the pod that has what Patroni has: the trust dir and the token."""
-        tls = ssl.create_default_context(cafile=self.volume("HUSH_TRUST_DIR").path / "ca.crt")
+        tls = ssl.create_default_context(cafile=self.volume("trust").path / "ca.crt")
         tls.verify_flags |= ssl.VERIFY_X509_STRICT
-        token = (self.volume("HUSH_SERVICE_ACCOUNT_DIR").path / "token").read_text()
+        token = (self.volume("serviceaccount").path / "token").read_text()
         return Api(self._pod.host, "https://127.0.0.1", tls, token)
 
     def replace_worker(self, how: signal.Signals) -> None:

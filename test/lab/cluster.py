@@ -9,7 +9,7 @@ from contextlib import contextmanager
 import yaml
 
 from lab import manifests
-from lab.agent import CONTAINER
+from lab.agent import agent_of
 from lab.audit import Request
 from lab.manifests import PASSWORD, SCOPE, Setup, grant, merged, rule
 from lab.member import Member
@@ -72,8 +72,8 @@ class Cluster:
         arguments = ["-f", "-", "-o", "json", "--api-ip", self.kubelet.api_ip]
         result = self.lab.run(BINARY, "inject", *arguments, input=json.dumps(manifest))
         manifest = json.loads(result.stdout)
-        sidecar = manifest["spec"].get("initContainers", [{}])[-1]
-        assert sidecar.get("name") == CONTAINER, f"the pod was not injected: {result.stderr}"
+        sidecar = agent_of(manifest)
+        assert sidecar, f"the pod was not injected: {result.stderr}"
         sidecar["env"] = [each for each in sidecar["env"] if each["name"] not in self.agent_env]
         sidecar["env"] += [{"name": name, "value": value} for name, value in self.agent_env.items()]
         return manifest

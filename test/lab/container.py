@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from lab.conditions import timestamp
 from lab.environment import environment_of, expand
 from lab.images import POSTGRES_UID, Image
 from lab.process import Process, run
@@ -46,6 +47,8 @@ class Container:
         self.starts = 0
         # How each run before the present one has ended. A signal counts as 128 plus its number.
         self.exit_codes: list[int] = []
+        self._started_at = self._finished_at = ""
+        self._last_state: dict = {}
 
     def _file_system(self) -> list:
         words = ["--ro-bind", "/usr", "/usr", "--proc", "/proc", "--dev", "/dev"]
@@ -112,6 +115,8 @@ class Container:
         if self.process:
             self.kill()
             self.exit_codes.append(self.process.returncode)
+            self._last_state = self._state()
+        self._started_at, self._finished_at = timestamp(), ""
         reader, writer = os.pipe()
         shared = self.pod.shared_pids
         pids = [os.open(shared.namespace, os.O_RDONLY)] if shared else []
@@ -147,18 +152,21 @@ class Container:
     def _run_post_start_hook(self) -> None:
         """As under the kubelet, the start lasts as long as the hook, and fails with it."""
         hook = self.spec.get("lifecycle", {}).get("postStart")
-        if not hook:
-            return
+        if hook:
+            self.exec_once_started(*hook["exec"]["command"])
+
+    def exec_once_started(self, *command) -> None:
+        """Kills the container if the command fails."""
 
         def set_up() -> bool:
             self.require_running()
             return Path(f"/proc/{self.pid}/comm").read_text() != "bwrap\n"
 
         eventually(set_up, f"{self.pod}'s {self.name} to have its root folder", every=0.01)
-        result = self.exec(*hook["exec"]["command"], check=False)
+        result = self.exec(*command, check=False)
         if result.returncode != 0:
             self.kill()
-            raise RuntimeError(f"{self.pod}: {self.name}'s postStart hook failed: {result.stderr}")
+            raise RuntimeError(f"{self.pod}: {command} failed in {self.name}: {result.stderr}")
 
     @property
     def running(self) -> bool:
@@ -224,19 +232,29 @@ class Container:
         )
         return 200 <= self.pod.lab.http("GET", url, timeout=5, tls=_TRUSTING).status < 400
 
+    def _state(self) -> dict:
+        if not self.process:
+            return {"waiting": {"reason": "PodInitializing"}}
+        if (code := self.process.poll()) is None:
+            return {"running": {"startedAt": self._started_at}}
+        self._finished_at = self._finished_at or timestamp()
+        times = {"startedAt": self._started_at, "finishedAt": self._finished_at}
+        outcome = {"exitCode": 128 - code if code < 0 else code}
+        return {"terminated": outcome | times | {"reason": "Error" if code else "Completed"}}
+
     def status(self) -> dict:
-        state = {"waiting": {"reason": "PodInitializing"}}
-        if self.process:
-            code = self.process.poll()
-            state = {"running": {}} if code is None else {"terminated": {"exitCode": code}}
+        state = self._state()
+        is_init = not self.is_sidecar and self.spec not in self.pod.spec["containers"]
+        completed = state.get("terminated", {}).get("exitCode") == 0
         return {
             "name": self.name,
             "image": self.spec["image"],
             "imageID": "",
-            "ready": self.running,
-            "started": self.running,
+            "ready": completed if is_init else "running" in state,
+            "started": "running" in state,
             "restartCount": max(self.starts - 1, 0),
             "state": state,
+            "lastState": self._last_state,
         }
 
 

@@ -22,6 +22,14 @@ URGENT = ["nice", "--adjustment=-10"]
 NAMES = ["kubernetes", "kubernetes.default", "kubernetes.default.svc"]
 
 
+def mutating_policies(on: str) -> list[str]:
+    """The API server's flags for MutatingAdmissionPolicy, which is a beta before 1.36."""
+    return [
+        f"--feature-gates=MutatingAdmissionPolicy={on}",
+        f"--runtime-config=admissionregistration.k8s.io/v1beta1={on}",
+    ]
+
+
 class ControlPlane:
     def __init__(self, network: Network, spawn: Callable[..., Process], folder: Path, logs: Path):
         self._network, self._spawn, self._folder = network, spawn, folder
@@ -117,6 +125,7 @@ class ControlPlane:
             f"--audit-policy-file={folder / 'audit-policy.json'}",
             f"--audit-log-path={self.audit.path}",
             "--audit-log-maxsize=10000",
+            *mutating_policies("true"),
             *self._flags,
             name="kube-apiserver",
             env={"GOGC": "400"},

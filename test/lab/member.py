@@ -51,7 +51,8 @@ class Member:
 
     def annotate(self, setting: str, value: str | None) -> None:
         annotations = {f"patroni-hush/{setting}": value}
-        self.pod.lab.api.patch(self.pod.path, {"metadata": {"annotations": annotations}})
+        pod = self.pod.lab.api.patch(self.pod.path, {"metadata": {"annotations": annotations}})
+        self.pod.show_metadata(pod["metadata"])
 
     def connect(self) -> psycopg.Connection:
         with self.pod.lab.network.hub.entered():

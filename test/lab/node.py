@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from http.client import HTTPException
 
+from lab.conditions import STRATEGIC_MERGE
 from lab.container import Container
 from lab.images import Image
 from lab.lab import Lab
@@ -98,6 +99,19 @@ class Node(Kubelet):
         finally:
             self._crashes.remove(matches)
 
+    @contextmanager
+    def lost(self, pod: Pod):
+        """The pod runs on, but its kubelet is silent, and the node controller has given it up."""
+        worker = self._workers[pod.uid]
+        worker.is_lost = True
+        try:
+            self.stopped.wait(1)  # for a round that is under way
+            verdict = {"status": {"conditions": [{"type": "Ready", "status": "False"}]}}
+            self.lab.api.call("PATCH", f"{pod.path}/status", verdict, STRATEGIC_MERGE)
+            yield
+        finally:
+            worker.is_lost = False
+
     def image_of(self, container: Container) -> Image:
         reference = container.spec["image"]
         crashes = any(matches(container) for matches in list(self._crashes))
@@ -164,7 +178,7 @@ class Node(Kubelet):
 
     def _route_services(self) -> None:
         """Leads each Service with a selector to one ready pod, for the control plane's calls."""
-        ready = [worker for worker in list(self._workers.values()) if worker.ready]
+        ready = [worker for worker in list(self._workers.values()) if worker.ready and worker.pod]
         for service in self.lab.api.get("/api/v1/services")["items"]:
             spec = service["spec"]
             pods = [worker.pod for worker in ready if worker.is_selected_by(service)]

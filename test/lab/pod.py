@@ -10,6 +10,7 @@ import threading
 import time
 from pathlib import Path
 
+from lab.conditions import STRATEGIC_MERGE, Conditions
 from lab.container import Container
 from lab.images import NEWEST_PATRONI, Image, agent_image, patroni_image
 from lab.lab import Lab
@@ -95,6 +96,7 @@ class Pod:
             for key in ("initContainers", "containers")
         )
         self.containers = {container.name: container for container in self._init + self._main}
+        self.conditions = Conditions()
         shares = self.spec.get("shareProcessNamespace")
         self.shared_pids = SharedPids(self.lab, self.host) if shares else None
 
@@ -142,26 +144,30 @@ class Pod:
             container.require_running()
             return True
 
-        eventually(done, f"{self}'s {container.name} to start", every=0.1)
+        eventually(done, f"{self}'s {container.name} to start", every=0.05)
 
     def report_status(self) -> None:
-        lasting = self._main + [container for container in self._init if container.is_sidecar]
-        ready = str(all(container.running for container in lasting))
+        init, main = ([each.status() for each in group] for group in (self._init, self._main))
+        self.write_status("Running", init, main, self.conditions.of(self.manifest, init + main))
+
+    def write_status(self, phase: str, init: list, main: list, conditions: list) -> None:
         status = {
-            "phase": "Running",
+            "phase": phase,
             "podIP": self.ip,
             "podIPs": [{"ip": self.ip}],
-            "conditions": [
-                {"type": kind, "status": ready} for kind in ("ContainersReady", "Ready")
-            ],
-            "initContainerStatuses": [container.status() for container in self._init],
-            "containerStatuses": [container.status() for container in self._main],
+            "conditions": conditions,
+            "initContainerStatuses": init,
+            "containerStatuses": main,
         }
-        self.lab.api.patch(f"{self.path}/status", {"status": status})
+        patch = {"metadata": {"uid": self.uid}, "status": status}
+        self.lab.api.call("PATCH", f"{self.path}/status", patch, STRATEGIC_MERGE)
 
     def restart(self, container: Container) -> None:
+        """For the agent, it returns once that is ready, or has had its time."""
         container.kill()
         container.start()
+        if container.name == "patroni-hush":
+            container.exec_once_started("patroni-hush", "wait")
         self.report_status()
 
     def set_image(self, container: Container, reference: str) -> None:
@@ -178,6 +184,16 @@ class Pod:
     def sync_volumes(self, new_token: bool = True) -> None:
         for volume in self.volumes.values():
             volume.sync(new_token)
+
+    def show_metadata(self, metadata: dict) -> None:
+        """Updates the volumes that show the annotations, as the kubelet does when those change."""
+        self.manifest["metadata"] = metadata
+        for spec in self.spec.get("volumes", []):
+            if any(
+                item["path"] == "annotations"
+                for item in spec.get("downwardAPI", {}).get("items", [])
+            ):
+                self.volumes[spec["name"]].sync()
 
     def kill(self) -> None:
         """Ends everything at once, as the loss of the node would. The Pod object stays."""

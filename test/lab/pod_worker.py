@@ -2,9 +2,9 @@
 
 import time
 from contextlib import suppress
-from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
+from lab.conditions import is_ready
 from lab.container import Container
 from lab.pod import Pod
 
@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from lab.node import Node
 
 VOLUME_SYNC = 5
+# How often a status is sent again if the API server holds another. A kubelet takes 10 s.
+STATUS_SYNC = 2
 TOKEN_RENEWAL = 1800
 LONGEST_BACK_OFF = 10
 
@@ -21,9 +23,9 @@ class Keeper:
 
     def __init__(self, node: "Node", container: Container, policy: str):
         self._node, self.container, self._policy = node, container, policy
+        self._is_init = container.spec not in container.pod.spec["containers"]
         self._failures, self._not_before = 0, 0.0
         self._waiting = "PodInitializing"
-        self._started_at = ""
         self._next_probe, self._failed_probes = 0.0, 0
         self.started = self.ready = False
 
@@ -41,14 +43,18 @@ class Keeper:
         container = self.container
         restarts = self._node.restarts_sidecars(container.pod.spec["nodeName"])
         runs_on = container.is_sidecar and container.running and not restarts
-        if image != container.spec["image"] and not runs_on:
+        if image != container.spec["image"] and not runs_on and not self.finished:
+            # All in one round, so that a container without probes is never seen to be unready.
             container.stop(grace)
             container.spec["image"] = image
-            self._failures, self._not_before = 0, 0.0
+            self._failures, self._not_before, self._next_probe = 0, 0.0, 0.0
+            self.started = self.ready = False
+            self._start()
         if container.running:
             self._probe()
-        elif not self.finished:
+        elif self.started:  # Its end is reported before it is started again.
             self.started = self.ready = False
+        elif not self.finished:
             self._start()
 
     def _start(self) -> None:
@@ -61,7 +67,6 @@ class Keeper:
             # The first restart is at once.
             pause = min(2**self._failures - 1, LONGEST_BACK_OFF)
             self._failures, self._not_before = self._failures + 1, time.monotonic() + pause
-            self._started_at = datetime.now(UTC).strftime("%FT%TZ")
             self._waiting = ""
             self.container.use(image, self._node.image_of(self.container))
             with suppress(RuntimeError):  # It has exited, or its hook has failed.
@@ -91,13 +96,12 @@ class Keeper:
         container = self.container
         status = container.status() | {
             "started": container.running and self.started,
-            "ready": (container.running and self.ready) or self.succeeded,
+            "ready": (container.running and self.ready) or (self.succeeded and self._is_init),
         }
         if container.starts:
             status["containerID"] = f"lab://{container.pod.uid}-{container.name}-{container.starts}"
-        if container.running:
-            status["state"] = {"running": {"startedAt": self._started_at}}
-        elif self._waiting and not self.finished:
+        if self._waiting and not container.running and not self.finished:
+            status["lastState"] = status["state"] if container.starts else {}
             status["state"] = {"waiting": {"reason": self._waiting}}
         return status
 
@@ -109,16 +113,22 @@ class PodWorker:
         self._uid = metadata["uid"]
         self._path = f"/api/v1/namespaces/{metadata['namespace']}/pods/{metadata['name']}"
         self.pod: Pod | None = None
-        self.ready = False
+        self.is_lost = False
         self._init: list[Keeper] = []
         self._main: list[Keeper] = []
         self._initialized = False
-        self._reported: dict | None = None
-        self._synced = self._token_made = time.monotonic()
+        self._reported: tuple | None = None
+        self._reported_at = self._synced = self._token_made = time.monotonic()
 
     def update(self, manifest: dict | None) -> None:
         """Takes the pod's newest version, or None once it is gone."""
         self._manifest, self._gone = manifest or self._manifest, manifest is None
+
+    @property
+    def ready(self) -> bool:
+        """As the API server has it."""
+        leaves = self._gone or "deletionTimestamp" in self._manifest["metadata"]
+        return is_ready(self._manifest) and not leaves
 
     def is_selected_by(self, service: dict) -> bool:
         metadata, selector = self._manifest["metadata"], service["spec"].get("selector")
@@ -130,6 +140,8 @@ class PodWorker:
 
     def sync(self) -> bool:
         """One round. True once the pod has ended."""
+        if self.is_lost:
+            return False
         if self._gone or "deletionTimestamp" in self._manifest["metadata"]:
             self._end()
             return True
@@ -157,12 +169,21 @@ class PodWorker:
         }
         for keeper in self._init + self._main:
             if keeper in self._main:
+                if self._waits_for_a_sidecar():
+                    return
                 self._initialized = True
             keeper.sync(images[keeper.container.name], spec["terminationGracePeriodSeconds"])
             if not (self._initialized or keeper.started or keeper.succeeded):
                 return
             if not (self._initialized or keeper.succeeded or keeper.container.is_sidecar):
                 return
+
+    def _waits_for_a_sidecar(self) -> bool:
+        """With no ordinary container running, the kubelet goes by the last init container."""
+        last = self._init[-1].container if self._init else None
+        if not last or not last.is_sidecar or any(k.container.running for k in self._main):
+            return False
+        return not self._init[-1].started
 
     def _phase(self) -> str:
         if any(keeper.finished and not keeper.succeeded for keeper in self._init):
@@ -173,39 +194,37 @@ class PodWorker:
 
     def _report(self) -> None:
         init, main = ([keeper.status() for keeper in group] for group in (self._init, self._main))
-        phase = self._phase()
-        self.ready = phase == "Running" and all(each["ready"] for each in init + main)
-        conditions = {
-            "PodScheduled": True,
-            "Initialized": self._initialized,
-            "ContainersReady": self.ready,
-            "Ready": self.ready,
-        }
-        status = {
-            "phase": phase,
-            "podIP": self.pod.ip,
-            "podIPs": [{"ip": self.pod.ip}],
-            "conditions": [{"type": k, "status": str(true)} for k, true in conditions.items()],
-            "initContainerStatuses": init,
-            "containerStatuses": main,
-        }
-        if status != self._reported:
-            patch = {"metadata": {"uid": self._uid}, "status": status}
-            self._node.lab.api.patch(f"{self._path}/status", patch)
-            self._reported = status
+        stored, now = self._manifest, time.monotonic()
+        conditions = self.pod.conditions.of(stored, init + main, self._initialized)
+        status = self._phase(), init, main, conditions
+        differs = not _verdicts(conditions) <= _verdicts(stored["status"].get("conditions", []))
+        if status != self._reported or (differs and now > self._reported_at + STATUS_SYNC):
+            self.pod.write_status(*status)
+            self._reported, self._reported_at = status, now
 
     def _sync_volumes(self) -> None:
-        now = time.monotonic()
+        now, metadata = time.monotonic(), self._manifest["metadata"]
+        if _settings(metadata) != _settings(self.pod.manifest["metadata"]):
+            self.pod.show_metadata(metadata)
         if now > self._synced + VOLUME_SYNC:
             renew = now > self._token_made + TOKEN_RENEWAL
             self._synced, self._token_made = now, now if renew else self._token_made
-            self.pod.manifest["metadata"] = self._manifest["metadata"]
+            self.pod.manifest["metadata"] = metadata
             self.pod.sync_volumes(new_token=renew)
 
     def _end(self) -> None:
-        self.ready = False
         if self.pod in self._node.pods:
             self.pod.stop(self._manifest["metadata"].get("deletionGracePeriodSeconds", 0))
             self.pod.remove()
         now = {"gracePeriodSeconds": 0, "preconditions": {"uid": self._uid}}
         self._node.lab.api.request("DELETE", self._path, now)
+
+
+def _verdicts(conditions: list[dict]) -> set[tuple]:
+    return {(each["type"], each["status"], each.get("reason")) for each in conditions}
+
+
+def _settings(metadata: dict) -> dict:
+    return {
+        k: v for k, v in metadata.get("annotations", {}).items() if k.startswith("patroni-hush/")
+    }

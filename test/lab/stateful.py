@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import contextmanager
 
 from lab import manifests
+from lab.agent import CONTAINER, SPARE
 from lab.lab import Lab
 from lab.manifests import Setup, grant, merged
 from lab.member import Member
@@ -34,17 +35,17 @@ class Chart:
 
     def scale(self, replicas: int) -> None:
         self.lab.kubectl("-n", RELEASE, "scale", "deployment", RELEASE, f"--replicas={replicas}")
-        eventually(lambda: bool(self._injected_image()) == bool(replicas), "the webhook")
+        eventually(lambda: bool(self.injected_image()) == bool(replicas), "the webhook")
 
     def _wait_until_injected(self, image: str) -> None:
         def injected() -> bool:
             pods = self.lab.api.get(f"/api/v1/namespaces/{RELEASE}/pods")["items"]
             assert {pod["spec"]["containers"][0]["image"] for pod in pods} == {image}
-            return self._injected_image() == image
+            return self.injected_image() == image
 
         eventually(injected, f"the webhook to inject {image}")
 
-    def _injected_image(self) -> str | None:
+    def injected_image(self) -> str | None:
         pod = {
             "metadata": {"name": "probe", "labels": {"patroni-hush/inject": "true"}},
             "spec": {"containers": [{"name": "patroni", "image": "patroni"}]},
@@ -82,7 +83,7 @@ class RunningCluster:
 
     def agent_images(self) -> set[str]:
         containers = [c for p in self.pods().values() for c in p["spec"].get("initContainers", [])]
-        return {each["image"] for each in containers if each["name"].startswith(RELEASE)}
+        return {each["image"] for each in containers if each["name"] in (CONTAINER, SPARE)}
 
     @property
     def members(self) -> list[Member]:

@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import tempfile
+import threading
 from pathlib import Path
 
 from lab.api import ApiError
@@ -38,7 +39,7 @@ def data_of(lab: Lab, pod: dict, kind: str, source: dict) -> dict[str, bytes]:
 
 class Volume:
     def __init__(self, lab: Lab, pod: dict, spec: dict, folder: Path):
-        self._lab, self._pod = lab, pod
+        self._lab, self._pod, self._lock = lab, pod, threading.Lock()
         self._group = pod["spec"].get("securityContext", {}).get("fsGroup")
         [(self._kind, self._source)] = [item for item in spec.items() if item[0] != "name"]
         self.read_only = self._kind not in ("emptyDir", "persistentVolumeClaim")
@@ -57,9 +58,12 @@ class Volume:
 
     def sync(self, new_token: bool = True) -> None:
         """Reads the sources again, and swaps all files in one step."""
-        self._keep_token = not new_token
-        if not self.read_only:
-            return
+        with self._lock:
+            self._keep_token = not new_token
+            if self.read_only:
+                self._write_files()
+
+    def _write_files(self) -> None:
         sources = self._source.get("sources", [{self._kind: self._source}])
         files = {}
         for source in sources:

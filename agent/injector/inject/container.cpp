@@ -3,9 +3,7 @@
 #include "base/names.hpp"
 
 namespace hush::inject {
-namespace {
 
-// If two variables have the same name, the kubelet uses the last.
 JsonView find_variable(JsonView container, std::string_view name) {
   JsonView found;
   for (const JsonView variable : container["env"].items()) {
@@ -14,11 +12,13 @@ JsonView find_variable(JsonView container, std::string_view name) {
   return found;
 }
 
-}  // namespace
-
-bool is_ours(JsonView container) {
+bool is_our_sidecar(JsonView container) {
   const std::string_view name = container["name"].text();
   return name == kSidecar || name == kSpare;
+}
+
+bool is_ours(JsonView container) {
+  return is_our_sidecar(container) || container["name"].text() == kWait;
 }
 
 std::vector<JsonView> other_containers(JsonView spec) {

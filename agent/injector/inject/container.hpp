@@ -14,10 +14,15 @@ namespace hush::inject {
 constexpr std::uint16_t kPostgresPort = 5432;
 
 // Whether it has the name of the agent or the spare.
+bool is_our_sidecar(JsonView container);
+// The same, or of the init container that waits for them.
 bool is_ours(JsonView container);
 
-// Init containers and regular ones, without the agent and the spare.
+// Init containers and regular ones, without ours.
 std::vector<JsonView> other_containers(JsonView spec);
+
+// If two variables have the same name, the kubelet uses the last.
+JsonView find_variable(JsonView container, std::string_view name);
 
 // The literal value of a variable; empty if it is unset or comes from a reference.
 std::string_view literal_variable(JsonView container, std::string_view name);

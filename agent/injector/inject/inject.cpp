@@ -22,6 +22,7 @@ void add_agent(json::value& pod, const Plan& plan, Stage stage) {
   json::value& annotations = ensure_object(metadata, {"annotations"});
   annotations.get_object().erase(kSkippedAnnotation);
   set(annotations, kInjectedAnnotation, json::string(plan.preset.name));
+  set(annotations, kSettingsAnnotation, json::string(settings_text(plan.config.agent)));
   // Patroni's own address for the API is about to be overwritten, and a second injection needs it.
   if (plan.upstream != plan.config.api) {
     set(annotations, kUpstreamAnnotation, json::string(net::to_string(plan.upstream)));
@@ -66,7 +67,7 @@ json::value keep_as_sidecars(json::value pod) {
   json::value* containers = pod.find_pointer("/spec/initContainers", absent);
   if (containers == nullptr || !containers->is_array()) return pod;
   for (json::value& container : containers->get_array()) {
-    if (is_ours(container)) set(container, "restartPolicy", "Always");
+    if (is_our_sidecar(container)) set(container, "restartPolicy", "Always");
   }
   return pod;
 }

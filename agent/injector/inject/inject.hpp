@@ -19,7 +19,7 @@ struct Outcome {
 // sidecars need, and keeps what others have changed. A malformed pod is skipped.
 Outcome inject(const json::value& pod, const Config& config, Stage stage);
 
-// Puts back the `restartPolicy` of our containers, which a webhook built for an older Kubernetes drops.
+// Puts back the `restartPolicy` of our sidecars, which a webhook built for an older Kubernetes drops.
 // Without it the pod is refused.
 json::value keep_as_sidecars(json::value pod);
 

@@ -19,14 +19,14 @@ constexpr std::string_view kSafeToEvict = "cluster-autoscaler.kubernetes.io/safe
 // What an earlier injection has left on the pod.
 struct History {
   Stage stage;
-  bool has_present_stamp;
+  bool has_present_wiring;
   std::string written;  // the hashes of the shared fields, as the injector set them
 
   [[nodiscard]] bool wrote(std::string_view hash) const { return written.find(hash) != std::string::npos; }
 };
 
 std::string hash_of_field(JsonView container, std::string_view field) {
-  return hash_of(json::array{container["name"].copy(), field, container[field].copy()}).substr(0, 8);
+  return hash_of(json::array{container["name"].copy(), field, container[field].copy()});
 }
 
 // A field that nobody else has changed follows the configuration and the pod. In admission a changed one
@@ -38,7 +38,7 @@ bool keeps_field(JsonView earlier, JsonView fresh, std::string_view field, const
 
 void merge_variables(json::value& container, JsonView fresh, const History& history) {
   json::array& variables = ensure_list(container, "env");
-  if (!history.has_present_stamp) {
+  if (!history.has_present_wiring) {
     remove_items(variables, [](JsonView variable) {
       const std::string_view name = variable["name"].text();
       return name.starts_with("HUSH_") || name == "PGUSER" || name == "PGPASSWORD";
@@ -48,10 +48,11 @@ void merge_variables(json::value& container, JsonView fresh, const History& hist
     if (find_item(variables, "name", variable["name"].text()) == nullptr)
       variables.push_back(variable.copy());
   }
+  if (variables.empty()) container.as_object().erase("env");
 }
 
 void merge_mounts(json::value& container, JsonView fresh, const History& history) {
-  if (!history.has_present_stamp) {
+  if (!history.has_present_wiring) {
     remove_items(ensure_list(container, "volumeMounts"), [&](JsonView mount) {
       const std::string_view path = mount["mountPath"].text();
       return path.starts_with("/run/patroni-hush/") &&
@@ -67,14 +68,12 @@ json::value merge_container(json::value container, JsonView fresh, const History
   }
   merge_variables(container, fresh, history);
   merge_mounts(container, fresh, history);
-  set(container, "restartPolicy", "Always");
+  if (is_our_sidecar(fresh)) set(container, "restartPolicy", "Always");
 
-  const bool is_stale = !history.has_present_stamp;
+  const bool is_stale = !history.has_present_wiring;
   if (is_stale || !JsonView(container)["args"].exists()) set(container, "args", fresh["args"].copy());
   if (is_stale && fresh["ports"].exists()) set(container, "ports", fresh["ports"].copy());
-  const JsonView hook = fresh["lifecycle"]["postStart"];
-  if (hook.exists() && (is_stale || !JsonView(container)["lifecycle"]["postStart"].exists()))
-    set(ensure_object(container, {"lifecycle"}), "postStart", hook.copy());
+  if (is_stale) container.as_object().erase("lifecycle");
   return container;
 }
 
@@ -99,8 +98,9 @@ void allow_eviction(json::value& annotations) {
 
 void merge_sidecar(json::value& pod, const Plan& plan, Stage stage) {
   const JsonView view = pod;
-  const std::string stamp = stamp_of(plan);
-  const History history{stage, view.annotation(kStampAnnotation).text() == stamp,
+  Sidecar sidecar = make_sidecar(view["spec"], plan);
+  const Stamp stamp = stamp_of(sidecar, plan);
+  const History history{stage, view.annotation(kStampAnnotation).text().starts_with(stamp.wiring),
                         view.annotation(kWrittenAnnotation).str()};
   // AlwaysPullImages does not run again after a webhook's second call, and refuses what it has not seen.
   const bool may_be_last_call = stage == Stage::admission && (view.annotation(kSkippedAnnotation).exists() ||
@@ -108,7 +108,6 @@ void merge_sidecar(json::value& pod, const Plan& plan, Stage stage) {
   const bool must_pull = may_be_last_call && plan.patroni["imagePullPolicy"].text() == "Always";
 
   json::value& spec = pod.at("spec");
-  Sidecar sidecar = make_sidecar(spec, plan);
   json::array& containers = ensure_list(spec, "initContainers");
   std::string written;
   for (json::value& fresh : sidecar.containers) {
@@ -120,21 +119,22 @@ void merge_sidecar(json::value& pod, const Plan& plan, Stage stage) {
       set(fresh, "imagePullPolicy", "Always");
     }
   }
-  const bool has_our_image = JsonView(sidecar.containers.back())["image"].text() == plan.config.image;
+  const bool has_our_image =
+      JsonView(*find_item(sidecar.containers, "name", kSidecar))["image"].text() == plan.config.image;
   // Last, so that no other init container waits for them or finds the gate half ready.
   remove_items(containers, is_ours);
   containers.insert(containers.end(), sidecar.containers.begin(), sidecar.containers.end());
 
   for (const json::value& volume : sidecar.volumes) {
-    if (!history.has_present_stamp || !has_volume(spec, volume)) put_volume(spec, volume);
+    if (!history.has_present_wiring || !has_volume(spec, volume)) put_volume(spec, volume);
   }
   for (const std::string& secret : plan.config.image_pull_secrets) {
-    if (!history.has_present_stamp)
+    if (!history.has_present_wiring)
       put_item(ensure_list(spec, "imagePullSecrets"), "name", json::object{{"name", secret}});
   }
 
   json::value& annotations = ensure_object(pod, {"metadata", "annotations"});
-  set(annotations, kStampAnnotation, json::string(stamp));
+  set(annotations, kStampAnnotation, json::string(stamp.text()));
   set(annotations, kWrittenAnnotation, json::string(written));
   if (has_our_image) set(annotations, kRequestedImageAnnotation, json::string(plan.config.image));
   allow_eviction(annotations);

@@ -10,15 +10,14 @@
 #include "injector/inject/detect.hpp"
 #include "injector/inject/route.hpp"
 #include "injector/inject/store.hpp"
-#include "settings/table.hpp"
 
 namespace hush::inject {
 namespace {
 
 // Annotations that are results, or that are read elsewhere.
-constexpr auto kNotSettings =
-    std::to_array<std::string_view>({"injected", "stamp", "written", "requested-image", "skipped",
-                                     "host-conf", "peer", "status", "preset", "container", "runtime-class"});
+constexpr auto kNotSettings = std::to_array<std::string_view>(
+    {"injected", "stamp", "written", "requested-image", "skipped", "host-conf", "settings", "preview", "peer",
+     "status", "preset", "container", "runtime-class"});
 
 // Runtime classes that run a pod on the node's own kernel.
 constexpr auto kOrdinaryRuntimes = std::to_array<std::string_view>({"crun", "nvidia", "runc"});
@@ -68,9 +67,8 @@ void apply_annotation(std::string_view name, std::string_view value, Plan& plan)
     if (!port) throw bad_input("it must be a number from 1 to 65535");
     (name == "peer-port" ? plan.config.peer_port : plan.config.metrics_port) = *port;
   } else if (std::ranges::find(kNotSettings, name) == kNotSettings.end()) {
+    // The agent follows this annotation itself.
     check_agent_setting(name, value, plan.config.check_dsn);
-    // Copied into a variable, a live setting would outlast its annotation.
-    if (!settings::is_live(name)) plan.config.agent[std::string(name)] = value;
   }
 }
 

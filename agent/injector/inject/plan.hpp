@@ -19,7 +19,7 @@ enum class Stage : std::uint8_t {
 
 // All that is decided about a pod before it is changed.
 struct Plan {
-  // With the preset's settings and the pod's annotations applied.
+  // With the preset's settings, and the pod's annotations that decide its shape.
   Config config;
   Preset preset;
   // Patroni's container, in the pod that the plan was made for.

@@ -199,6 +199,21 @@ std::optional<long double> parse_quantity(const json::value& quantity) {
   return hush::parse_quantity(JsonView(quantity).text());
 }
 
+json::value wait_resources(JsonView agent, JsonView patroni) {
+  json::value resources = json::object{};
+  for (const std::string_view name : {std::string_view("cpu"), std::string_view("memory"), kStorage}) {
+    const Share ours = share_in(agent, name);
+    Share theirs = share_in(patroni, name);
+    if (!patroni["requests"][name].exists()) theirs.request = theirs.limit;
+    const bool is_more = ours.request > theirs.request || (theirs.limit > 0 && ours.limit > theirs.limit);
+    for (const std::string_view kind : {"requests", "limits"}) {
+      if (const JsonView size = (is_more ? patroni : agent)[kind][name]; size.exists())
+        set(ensure_object(resources, {kind}), name, size.copy());
+    }
+  }
+  return resources;
+}
+
 std::optional<SidecarResources> sidecar_resources(JsonView spec, const Config& config) {
   if (config.spare) {
     Sizer sizer(spec, config);

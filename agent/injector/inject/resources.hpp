@@ -20,4 +20,8 @@ struct SidecarResources {
 // LimitRanges. Returns nothing if they leave no room for the agent.
 std::optional<SidecarResources> sidecar_resources(JsonView spec, const Config& config);
 
+// Returns the resources of the init container that waits: the agent's, but never more than Patroni's. It ends
+// before Patroni starts, so it then adds nothing to what the pod needs.
+json::value wait_resources(JsonView agent, JsonView patroni);
+
 }  // namespace hush::inject

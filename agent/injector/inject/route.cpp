@@ -3,6 +3,7 @@
 #include "base/names.hpp"
 #include "base/text.hpp"
 #include "injector/inject/container.hpp"
+#include "injector/inject/proxy.hpp"
 
 namespace hush::inject {
 namespace {
@@ -90,6 +91,7 @@ void route_through_gate(json::value& pod, std::string_view container, const net:
   set_variable(patroni, "KUBERNETES_SERVICE_HOST", kGateName);
   set_variable(patroni, "KUBERNETES_SERVICE_PORT", std::to_string(api.port));
   set_variable(patroni, "RESOLV_MULTI", "on");
+  exempt_gate_from_proxy(patroni);
   if (!mount_at(patroni, kHostConf).exists()) {
     ensure_list(patroni, "volumeMounts")
         .push_back({{"name", kHostConfVolume},

@@ -1,5 +1,7 @@
 #include "injector/inject/settings.hpp"
 
+#include <boost/json/serialize.hpp>
+
 #include "base/text.hpp"
 #include "injector/inject/address.hpp"
 #include "settings/table.hpp"
@@ -8,9 +10,9 @@ namespace hush::inject {
 
 PostgresLogin parse_postgres_login(std::string_view text) {
   constexpr std::string_view kSecret = "secret/";
-  if (text == "socket") return {};
+  if (text == "socket") return {PostgresLogin::Kind::socket, {}};
   // YAML reads a bare `off` as false.
-  if (text == "off" || text == "false") return {PostgresLogin::Kind::off, {}};
+  if (text == "off" || text == "false") return {};
   if (text.starts_with(kSecret) && is_dns_name(text.substr(kSecret.size()))) {
     return {PostgresLogin::Kind::secret, std::string(text.substr(kSecret.size()))};
   }
@@ -24,6 +26,16 @@ void check_agent_setting(std::string_view name, std::string_view value, DsnCheck
   const auto checked =
       name == "postgres-dsn" && check_dsn != nullptr ? check_dsn(value) : setting->check(value);
   if (!checked) throw bad_input("`" + std::string(name) + "`: " + checked.error().message);
+}
+
+std::string settings_text(const AgentSettings& checked) {
+  json::object values;
+  for (const auto& [name, given] : checked) {
+    const settings::Setting& setting = *settings::find(name);
+    const std::string value = setting.canonical(given);
+    if (value != setting.canonical(setting.default_value)) values[name] = value;
+  }
+  return json::serialize(values);
 }
 
 void check_image(std::string_view image) {

@@ -14,7 +14,7 @@ namespace hush::inject {
 struct PostgresLogin {
   enum class Kind : std::uint8_t { socket, off, secret };
 
-  Kind kind = Kind::socket;
+  Kind kind = Kind::off;
   std::string secret;
 };
 
@@ -26,6 +26,9 @@ using DsnCheck = Result<> (*)(std::string_view dsn);
 
 // Throws Failure unless this is a flag of the agent that users may set, with a value that it takes.
 void check_agent_setting(std::string_view name, std::string_view value, DsnCheck check_dsn);
+
+// The annotation patroni-hush/settings. Settings that have the same effect give the same text.
+std::string settings_text(const AgentSettings& checked);
 
 // Throws Failure for what the API server would refuse as an image.
 void check_image(std::string_view image);

@@ -5,10 +5,12 @@
 namespace hush::inject {
 
 struct Sidecar {
-  // In the order in which they start: the spare, if there is one, and the agent.
+  // In the order in which they start: the spare, if there is one, the agent, and the one that waits for it.
   json::array containers;
   // The volumes that the pod must gain for them.
   json::array volumes;
+  // Whether they take the database's user although the pod does not name it.
+  bool borrows_user = false;
 };
 
 Sidecar make_sidecar(JsonView spec, const Plan& plan);

@@ -1,7 +1,12 @@
 #include "injector/inject/sources.hpp"
 
+#include <array>
+
+#include <boost/algorithm/string/replace.hpp>
+
 #include "base/names.hpp"
 #include "injector/inject/container.hpp"
+#include "injector/inject/store.hpp"
 
 namespace hush::inject {
 namespace {
@@ -58,9 +63,35 @@ void wire_rest(JsonView spec, const Plan& plan, Sources& sources) {
   sources.flags["patroni-server-name"] = "$(HUSH_POD_NAME)" + std::string(domain);
 }
 
-json::value from_secret(std::string_view variable, std::string_view secret, std::string_view key) {
-  const json::value reference = {{"name", secret}, {"key", key}, {"optional", true}};
-  return {{"name", variable}, {"valueFrom", json::object{{"secretKeyRef", reference}}}};
+json::value from_key(std::string_view variable, std::string_view object, std::string_view key,
+                     std::string_view kind = "secret") {
+  const json::value reference = {{"name", object}, {"key", key}, {"optional", true}};
+  return {{"name", variable}, {"valueFrom", json::object{{std::string(kind) + "KeyRef", reference}}}};
+}
+
+// The variables that give the agent the name of Patroni's superuser, and nothing else of Patroni's.
+json::array superuser_variables(JsonView patroni) {
+  constexpr auto kNames = std::to_array<std::string_view>({"PATRONI_SUPERUSER_USERNAME", "PGUSER_SUPERUSER"});
+  if (const std::string name = configured_superuser(patroni); !name.empty())
+    return one({{"name", "PGUSER"}, {"value", boost::replace_all_copy(name, "$", "$$")}});
+  for (const std::string_view name : kNames) {
+    if (!has_variable(patroni, name)) continue;
+    json::value variable = find_variable(patroni, name).copy();
+    set(variable, "name", "PGUSER");
+    return one(variable);
+  }
+  // Any source may hold it. The agent takes the last that does, as the kubelet would.
+  json::array variables = one({{"name", "PGUSER"}, {"value", "postgres"}});
+  for (const JsonView source : patroni["envFrom"].items()) {
+    const std::string kind = source["secretRef"].exists() ? "secret" : "configMap";
+    const std::string_view prefix = source["prefix"].text();
+    for (const std::string_view name : kNames) {
+      if (!name.starts_with(prefix) || name == prefix) continue;
+      variables.push_back(from_key("HUSH_SUPERUSER_" + std::to_string(variables.size() - 1),
+                                   source[kind + "Ref"]["name"].text(), name.substr(prefix.size()), kind));
+    }
+  }
+  return variables;
 }
 
 void wire_postgres(const Plan& plan, Sources& sources) {
@@ -72,8 +103,8 @@ void wire_postgres(const Plan& plan, Sources& sources) {
   if (login.kind == PostgresLogin::Kind::secret) {
     // Over TCP, because some operators let only the superuser use the socket.
     sources.flags["postgres-dsn"] = "host=127.0.0.1" + database;
-    sources.variables.push_back(from_secret("PGUSER", login.secret, plan.preset.secret_user_key));
-    sources.variables.push_back(from_secret("PGPASSWORD", login.secret, "password"));
+    sources.variables.push_back(from_key("PGUSER", login.secret, plan.preset.secret_user_key));
+    sources.variables.push_back(from_key("PGPASSWORD", login.secret, "password"));
     return;
   }
   if (login.kind == PostgresLogin::Kind::off || plan.preset.socket_directory.empty()) return;
@@ -83,7 +114,8 @@ void wire_postgres(const Plan& plan, Sources& sources) {
   json::value mount = {{"name", socket->mount["name"].text()}, {"mountPath", kSocketDir}, {"readOnly", true}};
   if (!socket->inside.empty()) set(mount, "subPath", json::string(socket->inside));
   sources.mounts.push_back(mount);
-  sources.flags["postgres-dsn"] = "host=" + std::string(kSocketDir) + database + " user=postgres";
+  sources.flags["postgres-dsn"] = "host=" + std::string(kSocketDir) + database;
+  sources.variables = superuser_variables(plan.patroni);
   sources.uses_socket = true;
 }
 

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <map>
+#include <set>
 #include <span>
 
 #include <boost/json/serialize.hpp>
@@ -11,7 +12,6 @@
 #include "base/names.hpp"
 #include "injector/inject/limits.hpp"
 #include "injector/inject/route.hpp"
-#include "injector/inject/sidecar.hpp"
 
 namespace hush::inject {
 namespace {
@@ -28,7 +28,8 @@ json::value canonical(const json::value& value) {
   json::object members;
   for (const auto& [key, member] : sorted) {
     const bool is_quantity = key == "cpu" || key == "memory" || key == "ephemeral-storage";
-    members[key] = is_quantity ? json::value(static_cast<double>(amount(*member))) : canonical(*member);
+    members[key] =
+        is_quantity ? json::value(json::string(fmt::format("{:.0f}", amount(*member)))) : canonical(*member);
   }
   return members;
 }
@@ -39,30 +40,37 @@ std::string hash_of(const json::value& value) {
   const std::string text = json::serialize(canonical(value));
   std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
   SHA256(reinterpret_cast<const unsigned char*>(text.data()), text.size(), digest.data());
-  return fmt::format("{:02x}", fmt::join(std::span(digest).first<8>(), ""));
+  return fmt::format("{:02x}", fmt::join(std::span(digest).first<4>(), ""));
 }
 
-std::string stamp_of(const Plan& plan) {
-  // The plan is applied to an empty pod, so a release that changes the layout changes the stamp by itself.
-  Plan blank{.config = plan.config,
-             .preset = plan.preset,
-             .token_mount = {{"name", kTokenVolume}},
-             .upstream = plan.upstream,
-             .resources = {.agent = plan.config.resources}};
-  blank.config.image.clear();
-  if (plan.config.spare) blank.resources.spare = plan.config.spare_resources;
-  const Sidecar sidecar = make_sidecar({}, blank);
+Stamp stamp_of(const Sidecar& sidecar, const Plan& plan) {
+  json::array containers = sidecar.containers;
+  json::array sizing = one(sidecar.borrows_user);
+  for (json::value& container : containers) {
+    json::object& fields = container.as_object();
+    for (const std::string_view key :
+         {"runAsUser", "runAsGroup", "runAsNonRoot", "seccompProfile", "seLinuxOptions"})
+      fields["securityContext"].as_object().erase(key);
+    for (const std::string_view key : {"imagePullPolicy", "resources", "securityContext"}) {
+      sizing.push_back(fields[key]);
+      fields.erase(key);
+    }
+    fields.erase("image");
+    // The token's volume has a random name.
+    remove_items(fields["volumeMounts"].as_array(),
+                 [](JsonView mount) { return mount["mountPath"].text() == kAccountDir; });
+  }
+  json::array volumes = sidecar.volumes;
+  remove_items(volumes, [](JsonView volume) { return volume["name"].text() == kTokenVolume; });
 
   const std::string_view patroni = plan.patroni["name"].text();
   json::value routed = json::object{};
   ensure_list(ensure_object(routed, {"spec"}), "containers").push_back(json::object{{"name", patroni}});
   route_through_gate(routed, patroni, plan.config.api);
 
-  const auto& secrets = plan.config.image_pull_secrets;
-  return hash_of(json::array{sidecar.containers, sidecar.volumes, routed,
-                             json::array(secrets.begin(), secrets.end()),
-                             static_cast<int>(plan.config.postgres.kind), plan.preset.socket_directory,
-                             plan.preset.rest_ca, plan.preset.user_from_fs_group});
+  const std::set secrets(plan.config.image_pull_secrets.begin(), plan.config.image_pull_secrets.end());
+  return {hash_of(json::array{containers, volumes, routed, json::array(secrets.begin(), secrets.end())}),
+          hash_of(sizing)};
 }
 
 }  // namespace hush::inject

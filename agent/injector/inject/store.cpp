@@ -93,6 +93,11 @@ std::string_view other_store(JsonView container, bool is_spilo) {
   return {};
 }
 
+std::string configured_superuser(JsonView container) {
+  return configured(configuration_of(container), {"postgresql", "authentication", "superuser", "username"})
+      .value_or("");
+}
+
 bool has_own_ca(JsonView container) {
   for (const std::string_view name : {"PATRONI_KUBERNETES_CACERT", "KUBERNETES_CACERT"}) {
     if (has_variable(container, name) && !is_default_ca(literal_variable(container, name))) return true;

@@ -1,39 +1,28 @@
 #include "injector/webhook/review.hpp"
 
-#include <array>
-#include <span>
-
 #include <boost/json/serialize.hpp>
 
 #include "base/base64.hpp"
 #include "base/documents/documents.hpp"
 #include "base/names.hpp"
 #include "base/text.hpp"
+#include "injector/inject/container.hpp"
 #include "injector/webhook/json_patch.hpp"
+#include "injector/webhook/readiness.hpp"
 
 namespace hush::webhook {
 namespace {
 
 constexpr std::string_view kApiVersion = "admission.k8s.io/v1";
 
-// The annotations that Patroni keeps on the leader's Endpoints. The first four tell its lock from any other.
-constexpr auto kLock =
-    std::to_array<std::string_view>({"acquireTime", "renewTime", "transitions", "ttl", "failsafe", "leader",
-                                     "optime", "retain_slots", "slots"});
-constexpr auto kAlwaysInLock = std::span(kLock).first<4>();
-
 bool creates_pod(JsonView request) {
   return request["operation"].text() == "CREATE" && request["kind"]["kind"].text() == "Pod" &&
          request["subResource"].text().empty() && request["object"].exists();
 }
 
-bool updates_mirrored_slice(JsonView request) {
-  const JsonView slice = request["object"];
-  return request["operation"].text() == "UPDATE" && request["kind"]["kind"].text() == "EndpointSlice" &&
-         slice.label("endpointslice.kubernetes.io/managed-by").text() ==
-             "endpointslicemirroring-controller.k8s.io" &&
-         std::ranges::all_of(kAlwaysInLock,
-                             [&](std::string_view key) { return slice.annotation(key).exists(); });
+bool updates_pod_status(JsonView request) {
+  return request["operation"].text() == "UPDATE" && request["kind"]["kind"].text() == "Pod" &&
+         request["subResource"].text() == "status" && request["object"].exists();
 }
 
 void set_patch(json::value& response, const json::value& before, const json::value& after) {
@@ -43,13 +32,30 @@ void set_patch(json::value& response, const json::value& before, const json::val
   set(response, "patch", json::string(encode_base64(json::serialize(patch))));
 }
 
+// A full quota refuses a dry run after the webhooks, and so hides what they did. A dry run that asks for a
+// preview is refused here instead, with the injected pod as the message. That may reach the audit log, so the
+// variables of the pod's own containers are left out.
+void refuse_with_preview(json::value pod, json::value& response) {
+  for (const std::string_view list : {"initContainers", "containers"}) {
+    for (json::value& container : ensure_list(ensure_object(pod, {"spec"}), list)) {
+      if (container.is_object() && !inject::is_ours(container)) container.get_object().erase("env");
+    }
+  }
+  set(response, "allowed", false);
+  set(response, "status", {{"code", 400}, {"message", "preview:" + encode_base64(json::serialize(pod))}});
+}
+
 void mutate(JsonView request, const inject::Config& config, json::value& response, Review& review) {
   const json::value& pod = request["object"].value();
   if (inject::opted_out(pod)) return;
   const inject::Outcome outcome = inject::inject(pod, config, inject::Stage::admission);
+  const JsonView view = pod;
+  if (request["dryRun"].is_true() && view.annotation("patroni-hush/preview").exists()) {
+    refuse_with_preview(outcome.pod, response);
+    return;
+  }
   set_patch(response, pod, outcome.pod);
 
-  const JsonView view = pod;
   review.preset = outcome.preset;
   review.skipped = outcome.skipped;
   review.pod = request["namespace"].str() + '/' +
@@ -104,13 +110,11 @@ Result<Review> review_repair(std::string_view body) {
   });
 }
 
-Result<Review> review_slice(std::string_view body) {
-  return answer(body, updates_mirrored_slice, [](JsonView request, json::value& response, Review& review) {
-    json::value slice = request["object"].copy();
-    json::object& annotations = slice.at("metadata").at("annotations").as_object();
-    for (const std::string_view key : kLock) annotations.erase(key);
-    set_patch(response, request["object"].value(), slice);
-    review.quieted_slice = true;
+Result<Review> review_status(std::string_view body) {
+  return answer(body, updates_pod_status, [](JsonView request, json::value& response, Review& review) {
+    const json::value& pod = request["object"].value();
+    set_patch(response, pod, ready_without_us(pod, request["oldObject"]));
+    review.kept_ready = JsonView(response)["patch"].exists();
   });
 }
 

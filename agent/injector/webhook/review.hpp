@@ -11,7 +11,7 @@
 namespace hush::webhook {
 
 struct Review {
-  // The AdmissionReview to send back. It always allows.
+  // The AdmissionReview to send back. It allows all but a dry run that asks for a preview.
   std::string reply;
   // namespace/name
   std::string pod;
@@ -21,7 +21,7 @@ struct Review {
   // The pod had been through the injector already, as it has when the API server calls again after other
   // webhooks.
   bool repeated = false;
-  bool quieted_slice = false;
+  bool kept_ready = false;
 };
 
 // Given a namespace, its LimitRanges; nothing if they are not known.
@@ -35,8 +35,7 @@ Result<Review> review(std::string_view body, const inject::Config& config,
 // else.
 Result<Review> review_repair(std::string_view body);
 
-// Kubernetes copies each renewal of Patroni's lock into the Service's EndpointSlice, and tells every node.
-// This takes the lock's annotations out of such an update, which then changes nothing and is not stored.
-Result<Review> review_slice(std::string_view body);
+// Answers an update of a pod's status: see ready_without_us().
+Result<Review> review_status(std::string_view body);
 
 }  // namespace hush::webhook

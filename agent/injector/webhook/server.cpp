@@ -36,8 +36,11 @@ class Webhook {
     if (options_.calls_api()) {
       kube::Client& api = api_.emplace(connect_to_api(options_));
       if (options_.tls_dir.empty()) shared_.emplace(api, options_.shared);
-      if (options_.read_limit_ranges)
-        limit_ranges_.emplace(api, kube::Collection{kube::path("v1", "", "limitranges")});
+      if (options_.read_limit_ranges) {
+        for (const std::string_view where : split(options_.limit_range_namespaces, ','))
+          limit_ranges_.try_emplace(std::string(where), api,
+                                    kube::Collection{kube::path("v1", where, "limitranges")});
+      }
       if (!options_.grants.role.empty()) grants_.emplace(api, options_.grants);
     }
     // A counter that is born at 1 shows no increase.
@@ -51,16 +54,17 @@ class Webhook {
 
   net::Response admit(const net::Request& request) {
     const std::string_view path = net::path_of(request.target);
-    if (path != "/inject" && path != "/repair" && path != "/slice")
+    if (path != "/inject" && path != "/repair" && path != "/status")
       return net::respond_text(404, "not found\n");
     if (request.method != "POST") return net::respond_text(405, "POST an AdmissionReview\n");
     const auto limit_ranges = [this](std::string_view name_space) {
-      const bool known = limit_ranges_ && limit_ranges_->has_listed();
-      return known ? std::optional(limit_ranges_->in_namespace(name_space)) : std::nullopt;
+      const auto cache = limit_ranges_.find(limit_ranges_.contains("") ? "" : name_space);
+      const bool known = cache != limit_ranges_.end() && cache->second.has_listed();
+      return known ? std::optional(cache->second.in_namespace(name_space)) : std::nullopt;
     };
-    auto done = path == "/repair"  ? review_repair(request.body)
-                : path == "/slice" ? review_slice(request.body)
-                                   : review(request.body, config_, limit_ranges);
+    auto done = path == "/repair"   ? review_repair(request.body)
+                : path == "/status" ? review_status(request.body)
+                                    : review(request.body, config_, limit_ranges);
     if (!done) return net::respond_text(400, done.error().message + '\n');
     if (!done->repeated) record(*done);
     return net::respond(200, "application/json", std::move(done->reply));
@@ -72,7 +76,7 @@ class Webhook {
   }
 
   void follow_cluster(const Executor& executor) {
-    if (limit_ranges_) net::spawn(executor, limit_ranges_->follow());
+    for (auto& [where, cache] : limit_ranges_) net::spawn(executor, cache.follow());
     if (grants_) net::spawn(executor, grants_->keep());
   }
 
@@ -105,8 +109,8 @@ class Webhook {
     } else if (!review.preset.empty()) {
       injected_.Add({{"preset", review.preset}}).Increment();
       log::info("injected {} with the preset {}", review.pod, review.preset);
-    } else if (review.quieted_slice) {
-      quieted_slices_.Increment();
+    } else if (review.kept_ready) {
+      kept_ready_.Increment();
     }
   }
 
@@ -119,7 +123,7 @@ class Webhook {
   Certificate certificate_;
   std::optional<kube::Client> api_;
   std::optional<SharedCertificate> shared_;
-  std::optional<Cache> limit_ranges_;
+  std::map<std::string, Cache, std::less<>> limit_ranges_;  // by namespace, or "" for all
   std::optional<Grants> grants_;
   bool ready_ = false;
   prometheus::Registry registry_;
@@ -127,8 +131,8 @@ class Webhook {
       counter("injected_total", "Pods that were given the agent.");
   prometheus::Family<prometheus::Counter>& skipped_ =
       counter("skipped_total", "Pods that opted in, but were admitted without the agent.");
-  prometheus::Counter& quieted_slices_ =
-      counter("quieted_slice_updates_total", "EndpointSlice updates that Patroni's lock was taken out of.")
+  prometheus::Counter& kept_ready_ =
+      counter("kept_ready_total", "Updates of a pod's status in which a sidecar of ours was not counted.")
           .Add({});
 };
 

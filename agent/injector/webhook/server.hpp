@@ -18,6 +18,8 @@ struct Options {
   std::string tls_dir;
   SharedCertificate::Names shared;
   bool read_limit_ranges = false;
+  // Where to read them, separated by commas. Everywhere if empty.
+  std::string limit_range_namespaces;
   Grants::Options grants;
   net::Address api;
   std::string service_account_dir;

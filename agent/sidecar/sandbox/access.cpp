@@ -2,6 +2,8 @@
 
 #include <cstdlib>
 
+#include "settings/annotations.hpp"
+
 namespace hush::sandbox {
 namespace {
 
@@ -23,10 +25,14 @@ fs::path lasting_folder(const fs::path& file) {
 
 Access for_spare(const fs::path& state_dir) {
   // The libraries are for a build that loads its name services as plugins.
-  return {.readable = {"/etc/hosts", "/etc/host.conf", "/etc/resolv.conf", "/etc/nsswitch.conf",
-                       "/etc/gai.conf", "/etc/services", "/etc/ld.so.cache", "/usr/lib", "/usr/lib64",
-                       "/etc/localtime", "/proc/self"},
-          .writable = {state_dir}};
+  Access access{.readable = {"/etc/hosts", "/etc/host.conf", "/etc/resolv.conf", "/etc/nsswitch.conf",
+                             "/etc/gai.conf", "/etc/services", "/etc/ld.so.cache", "/usr/lib", "/usr/lib64",
+                             "/etc/localtime", "/proc/self"},
+                .writable = {state_dir}};
+  // In a pod that was not injected, that folder holds the token.
+  if (std::error_code unknown; fs::exists(settings::kAnnotationsFile, unknown))
+    access.readable.push_back(lasting_folder(settings::kAnnotationsFile));
+  return access;
 }
 
 Access for_worker(const fs::path& state_dir, std::vector<fs::path> files) {

@@ -12,8 +12,17 @@
 {{- toJson $existing -}}
 {{- end -}}
 
+{{/* The namespaces in which the chart itself lets agents publish, as JSON. */}}
+{{- define "patroni-hush.listed" -}}
+{{- $only := .Values.onlyNamespaces | default list -}}
+{{- range .Values.namespaces -}}
+{{- if and $only (not (has . $only)) }}{{ fail (printf "%s is in `namespaces`, but not in `onlyNamespaces`" .) }}{{ end -}}
+{{- end -}}
+{{- $only | default .Values.namespaces | default list | toJson -}}
+{{- end -}}
+
 {{- define "patroni-hush.leaseRule" -}}
-# Never `update`: by that verb the admission policy knows those who have rights of their own.
+# Never `get` or `update`: by those verbs the admission policy knows those who have rights of their own.
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
   verbs: [create, patch]
@@ -35,16 +44,22 @@ spec:
   matchConstraints:
     resourceRules:
       - {apiGroups: [coordination.k8s.io], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: [leases]}
+  # RBAC does not say by which rule it allows a request. But leader election needs `update`, or `get` with `patch`, so a
+  # controller in the same namespace is left alone. One expression can afford only two questions to the authorizer.
   matchConditions:
-    # Leader election needs `update`, so a controller in the same namespace is left alone.
-    - name: has-only-our-grant
+    {{- range $verb := list "update" "get" }}
+    - name: may-not-{{ $verb }}-it
       expression: >-
-        request.userInfo.groups.exists(g, g == 'system:serviceaccounts:' + request.namespace) &&
-        !authorizer.group('coordination.k8s.io').resource('leases').namespace(request.namespace)
-        .name(object.metadata.?name.orValue('')).check('update').allowed()
-        {{- with .condition }}
-        && {{ . }}
+        ('system:serviceaccounts:' + request.namespace) in request.userInfo.?groups.orValue([]) &&
+        {{- with $.condition }}
+        {{ . }} &&
         {{- end }}
+        ({{ if eq $verb "get" -}}
+        oldObject != null && oldObject.metadata.?labels[?'app.kubernetes.io/managed-by'].orValue('') == 'patroni-hush' ||
+        {{ end -}}
+        !authorizer.group('coordination.k8s.io').resource('leases').namespace(request.namespace)
+        .name(object.metadata.?name.orValue('')).check('{{ $verb }}').allowed())
+    {{- end }}
   variables:
     - name: pod
       expression: request.userInfo.?extra[?'authentication.kubernetes.io/pod-name'].orValue([])

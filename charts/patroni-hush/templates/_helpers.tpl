@@ -46,6 +46,46 @@ subjects:
   - {kind: ServiceAccount, namespace: {{ quote $root.Release.Namespace }}, name: {{ include "patroni-hush.fullname" $root }}}
 {{- end -}}
 
+{{/* A namespaceSelector that keeps to `onlyNamespaces`. It takes the root, and any further match expressions. */}}
+{{- define "patroni-hush.namespaceSelector" -}}
+{{- $expressions := rest . -}}
+{{- with (first .).Values.onlyNamespaces -}}
+{{- $expressions = append $expressions (dict "key" "kubernetes.io/metadata.name" "operator" "In" "values" .) -}}
+{{- end -}}
+{{- $expressions | empty | ternary dict (dict "matchExpressions" $expressions) | toJson -}}
+{{- end -}}
+
+{{/*
+Gives rules to a service account of the release: everywhere, or in each of `onlyNamespaces`. It takes `root`, the
+role's `name`, the `account`, and the `rules` as text.
+*/}}
+{{- define "patroni-hush.grant" -}}
+{{- $only := .root.Values.onlyNamespaces -}}
+{{- range $only | empty | ternary (list "") (include "patroni-hush.existing" (list .root $only) | fromJsonArray) }}
+{{ include "patroni-hush.role" (merge (dict "namespace" .) $) }}
+{{- end -}}
+{{- end -}}
+
+{{/* The same in one `namespace`, or as a ClusterRole if that is empty. */}}
+{{- define "patroni-hush.role" -}}
+{{- $kind := .namespace | empty | ternary "ClusterRole" "Role" -}}
+{{- $metadata := dict "name" .name "labels" (include "patroni-hush.labels" .root | fromYaml) -}}
+{{- with .namespace }}{{ $_ := set $metadata "namespace" . }}{{ end -}}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}
+metadata: {{ toJson $metadata }}
+rules:
+  {{- .rules | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}Binding
+metadata: {{ toJson $metadata }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ .name }}}
+subjects:
+  - {kind: ServiceAccount, namespace: {{ quote .root.Release.Namespace }}, name: {{ .account }}}
+{{- end -}}
+
 {{/* The API server calls webhooks in the order of their configurations' names. */}}
 {{- define "patroni-hush.repairName" -}}
 zzzzzzzz-{{ include "patroni-hush.fullname" . }}
@@ -67,84 +107,4 @@ zzzzzzzz-{{ include "patroni-hush.fullname" . }}
 {{- $_ = set $config "imagePullPolicy" .Values.image.pullPolicy -}}
 {{- $_ = set $config "imagePullSecrets" .Values.image.pullSecrets -}}
 {{- toYaml $config -}}
-{{- end -}}
-
-{{/*
-The configuration travels in the pod's annotation. So if a bad one is applied with no hook to stop it, the old pods
-keep theirs, also across a restart, and no new pod becomes ready to take their place.
-*/}}
-{{- define "patroni-hush.configVolume" -}}
-name: config
-downwardAPI:
-  items:
-    - {path: config.yaml, fieldRef: {fieldPath: "metadata.annotations['patroni-hush/config']"}}
-{{- end -}}
-
-{{/* What the pods of the webhook and of the hooks have in common. */}}
-{{- define "patroni-hush.podSpec" -}}
-enableServiceLinks: false
-securityContext:
-  runAsNonRoot: true
-  seccompProfile: {type: RuntimeDefault}
-{{- with .Values.image.pullSecrets }}
-imagePullSecrets:
-  {{- range . }}
-  - name: {{ quote . }}
-  {{- end }}
-{{- end }}
-{{- range $key := list "nodeSelector" "tolerations" "priorityClassName" }}
-{{- if get $.Values.webhook $key }}
-{{ pick $.Values.webhook $key | toYaml }}
-{{- end }}
-{{- end }}
-{{- end -}}
-
-{{- define "patroni-hush.container" -}}
-image: {{ include "patroni-hush.image" . | quote }}
-imagePullPolicy: {{ .Values.image.pullPolicy }}
-resources: {{ toJson .Values.webhook.resources }}
-terminationMessagePolicy: FallbackToLogsOnError
-securityContext:
-  allowPrivilegeEscalation: false
-  readOnlyRootFilesystem: true
-  capabilities: {drop: [ALL]}
-{{- end -}}
-
-{{/*
-A Job that Helm and Argo CD run as a hook, up to its pod's own fields. It takes `root`, its `name`, the hook's `events`,
-the pod's `annotations`, and perhaps a `deadline` in seconds.
-*/}}
-{{- define "patroni-hush.hook" -}}
-{{- $root := .root -}}
-{{- $webhook := $root.Values.webhook -}}
-{{- $labels := include "patroni-hush.labels" $root | fromYaml -}}
-{{- /* A Job cannot be changed, so for `kubectl apply` each set of values needs one of its own. */ -}}
-{{- $version := list $root.Values $root.Chart.Version | toJson | sha256sum | trunc 8 -}}
-apiVersion: batch/v1
-kind: Job
-metadata:
-  name: {{ include "patroni-hush.fullname" $root | trunc 46 | trimSuffix "-" }}-{{ .name }}-{{ $version }}
-  namespace: {{ quote $root.Release.Namespace }}
-  labels: {{ toJson $labels }}
-  annotations:
-    helm.sh/hook: {{ .events }}
-    helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
-    helm.sh/hook-output-log-policy: hook-failed
-spec:
-  backoffLimit: 0
-  # A failed one is kept for its log, and `helm uninstall` does not remove hooks.
-  ttlSecondsAfterFinished: 86400
-  {{- with .deadline }}
-  activeDeadlineSeconds: {{ . }}
-  {{- end }}
-  template:
-    metadata:
-      {{- /* The webhook's Service must not select it, and a mesh's proxy would keep it from ending. */}}
-      {{- $own := dict "app.kubernetes.io/name" (print "patroni-hush-" .name) "patroni-hush/inject" "false" "sidecar.istio.io/inject" "false" }}
-      labels: {{ merge $own $labels $webhook.podLabels | toJson }}
-      annotations: {{ merge (dict "linkerd.io/inject" "disabled") .annotations $webhook.podAnnotations | toJson }}
-    spec:
-      restartPolicy: Never
-      {{- include "patroni-hush.podSpec" $root | nindent 6 }}
-      affinity: {{ pick ($webhook.affinity | default dict) "nodeAffinity" | toJson }}
 {{- end -}}

@@ -1,5 +1,4 @@
-{{- if .Values.namespaces }}
-{{- $name := printf "%s-agent" (include "patroni-hush.fullname" .) }}
-{{- $listed := dict "operator" "In" "values" .Values.namespaces }}
-{{ include "patroni-hush.leasePolicy" (dict "root" . "name" $name "namespaces" $listed) }}
+{{- with include "patroni-hush.listed" . | fromJsonArray }}
+{{- $name := printf "%s-agent" (include "patroni-hush.fullname" $) }}
+{{ include "patroni-hush.leasePolicy" (dict "root" $ "name" $name "namespaces" (dict "operator" "In" "values" .)) }}
 {{- end }}

@@ -1,4 +1,4 @@
-{{- range include "patroni-hush.existing" (list . .Values.namespaces) | fromJsonArray }}
+{{- range include "patroni-hush.existing" (list . (include "patroni-hush.listed" . | fromJsonArray)) | fromJsonArray }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role

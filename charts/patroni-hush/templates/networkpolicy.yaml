@@ -30,6 +30,25 @@ spec:
         {{- end }}
   {{- end }}
 {{- end }}
+{{- if and $policy.webhook .Values.rollout.enabled (has "Egress" $directions) }}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: {{ include "patroni-hush.fullname" . }}-rollout
+  namespace: {{ quote .Release.Namespace }}
+  labels:
+    {{- include "patroni-hush.labels" . | nindent 4 }}
+spec:
+  podSelector:
+    matchLabels: {app.kubernetes.io/name: patroni-hush-rollout, app.kubernetes.io/instance: {{ quote .Release.Name }}}
+  policyTypes: [Egress]
+  egress:
+    - ports:
+        {{- range $policy.apiServerPorts }}
+        - port: {{ . }}
+        {{- end }}
+{{- end }}
 {{- range include "patroni-hush.existing" (list . (keys $isolated | sortAlpha)) | fromJsonArray }}
 {{- $directions := get $isolated . }}
 ---

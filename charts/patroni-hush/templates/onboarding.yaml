@@ -1,4 +1,4 @@
-{{- if .Values.webhook.grantByLabel }}
+{{- if and .Values.webhook.grantByLabel (not .Values.onlyNamespaces) }}
 {{- $webhook := include "patroni-hush.fullname" . }}
 {{- $name := printf "%s-status" $webhook }}
 {{- $label := "namespaceObject.metadata.?labels[?'patroni-hush/inject'].orValue('') in ['true', 'annotated']" }}

@@ -16,14 +16,12 @@ webhooks:
   - name: {{ $way }}.inject.patroni-hush.invalid
     {{- include "patroni-hush.call" (list $ "/inject") | nindent 4 }}
     {{- if eq $way "pod" }}
-    namespaceSelector:
-      matchExpressions:
-        - {key: patroni-hush/inject, operator: NotIn, values: ["false"]}
+    namespaceSelector: {{ include "patroni-hush.namespaceSelector" (list $ (dict "key" "patroni-hush/inject" "operator" "NotIn" "values" (list "false"))) }}
     objectSelector:
       matchLabels: {patroni-hush/inject: "true"}
     {{- else }}
-    namespaceSelector:
-      matchLabels: {patroni-hush/inject: {{ eq $way "namespace" | ternary "true" "annotated" | quote }}}
+    {{- $label := dict "patroni-hush/inject" (eq $way "namespace" | ternary "true" "annotated") }}
+    namespaceSelector: {{ include "patroni-hush.namespaceSelector" (list $) | fromJson | merge (dict "matchLabels" $label) | toJson }}
     objectSelector:
       matchExpressions:
         - {key: patroni-hush/inject, operator: NotIn, values: ["true", "false"]}
@@ -34,30 +32,29 @@ webhooks:
         expression: object.metadata.?annotations[?'patroni-hush/inject'].orValue('') == 'true'
     {{- end }}
   {{- end }}
-  {{- if .Values.webhook.quietEndpointSlices }}
-  - name: slices.patroni-hush.invalid
-    {{- include "patroni-hush.client" (list . "/slice") | nindent 4 }}
-    timeoutSeconds: 1
+  {{- if .Values.webhook.keepPodsReady }}
+  # Kubernetes cannot leave a sidecar out of a pod's readiness. This is called only while one of ours is all that the
+  # kubelet finds wrong.
+  - name: ready.patroni-hush.invalid
+    {{- include "patroni-hush.client" (list . "/status") | nindent 4 }}
     rules:
-      - {apiGroups: [discovery.k8s.io], apiVersions: [v1], operations: [UPDATE], resources: [endpointslices], scope: Namespaced}
-    namespaceSelector:
-      matchExpressions:
-        - {key: patroni-hush/inject, operator: In, values: ["true", "annotated"]}
+      - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [pods/status], scope: Namespaced}
+    namespaceSelector: {{ include "patroni-hush.namespaceSelector" (list .) }}
     objectSelector:
-      matchLabels: {endpointslice.kubernetes.io/managed-by: endpointslicemirroring-controller.k8s.io}
+      matchLabels: {patroni-hush/agent: "true"}
     matchConditions:
-      - name: holds-patronis-lock
-        expression: "['acquireTime', 'renewTime', 'transitions', 'ttl'].all(key, key in object.metadata.?annotations.orValue({}))"
-      # A switchover never calls the webhook.
-      - name: same-addresses
-        expression: object.?endpoints == oldObject.?endpoints && object.?ports == oldObject.?ports
-      # A call that hangs holds one of the mirroring controller's five workers for a second, and a switchover may
-      # need that worker. So once a renewal has got through, only one in five calls again, unless the leader is new.
-      - name: backs-off
+      - name: is-not-being-deleted
+        expression: "!has(object.metadata.deletionTimestamp)"
+      - name: the-kubelet-blames-containers
         expression: >-
-          !('renewTime' in oldObject.metadata.?annotations.orValue({})) ||
-          timestamp(object.metadata.annotations.renewTime).getMilliseconds() % 5 == 0 ||
-          timestamp(object.metadata.annotations.renewTime) - timestamp(object.metadata.annotations.acquireTime) < duration('2m')
+          object.?status.?conditions.orValue([]).exists(c,
+            c.type == 'Ready' && c.status == 'False' && c.?reason.orValue('') == 'ContainersNotReady')
+      - name: only-ours-are-unready
+        expression: >-
+          object.?status.?containerStatuses.orValue([]).all(c, c.ready) &&
+          object.spec.?initContainers.orValue([]).all(c,
+            c.?restartPolicy.orValue('') != 'Always' || c.name in ['patroni-hush', 'patroni-hush-spare'] ||
+            object.?status.?initContainerStatuses.orValue([]).exists(s, s.name == c.name && s.ready))
   {{- end }}
 ---
 # A webhook built for an older Kubernetes drops a native sidecar's restartPolicy, and the pod is then refused. If that
@@ -75,13 +72,13 @@ metadata:
 webhooks:
   - name: repair.patroni-hush.invalid
     {{- include "patroni-hush.call" (list . "/repair") | nindent 4 }}
+    namespaceSelector: {{ include "patroni-hush.namespaceSelector" (list .) }}
     objectSelector:
       matchLabels: {patroni-hush/agent: "true"}
 {{- define "patroni-hush.call" -}}
 {{ include "patroni-hush.client" . }}
 # A later webhook may drop what it does not know.
 reinvocationPolicy: IfNeeded
-timeoutSeconds: {{ (first .).Values.webhook.timeoutSeconds }}
 rules:
   - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods], scope: Namespaced}
 {{- end }}
@@ -91,6 +88,7 @@ rules:
 admissionReviewVersions: [v1]
 sideEffects: None
 failurePolicy: Ignore
+timeoutSeconds: {{ $root.Values.webhook.timeoutSeconds }}
 clientConfig:
   service: {namespace: {{ quote $root.Release.Namespace }}, name: {{ include "patroni-hush.fullname" $root }}, path: {{ last . }}, port: 443}
   {{- if eq $certificate.source "secret" }}

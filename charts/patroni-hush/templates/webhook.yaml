@@ -1,7 +1,7 @@
 {{- $name := include "patroni-hush.fullname" . -}}
 {{- $webhook := .Values.webhook -}}
 {{- $selfSigned := eq $webhook.certificate.source "self" -}}
-{{- $grants := $webhook.grantByLabel -}}
+{{- $grants := and $webhook.grantByLabel (not .Values.onlyNamespaces) -}}
 {{- $limitRanges := $webhook.readLimitRanges -}}
 apiVersion: apps/v1
 kind: Deployment
@@ -65,6 +65,9 @@ spec:
             - --repair-configuration={{ include "patroni-hush.repairName" . }}
             {{- if $limitRanges }}
             - --limit-ranges
+            {{- with .Values.onlyNamespaces }}
+            - {{ printf "--limit-ranges-in=%s" (join "," .) | quote }}
+            {{- end }}
             {{- end }}
             {{- if $grants }}
             - --grant-role={{ $name }}-status

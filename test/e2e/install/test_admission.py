@@ -1,5 +1,6 @@
 """A pod that is admitted without the agent is admitted with the webhook too."""
 
+import base64
 import json
 import random
 import uuid
@@ -42,7 +43,7 @@ def test_a_ratio_is_kept_by_the_webhook_and_by_hand(lab, release):
         sidecars = release.admit(pod_with(BURSTABLE), "ratio")["spec"]["initContainers"]
         return [each["resources"]["requests"]["cpu"] for each in sidecars]
 
-    eventually(lambda: requests() == ["25m", "25m"])
+    eventually(lambda: requests() == ["25m"] * 3)
     words = ["inject", "-f", "-", "-o", "json", "--api-ip", lab.control_plane.cluster_ip]
     by_hand = lab.run(BINARY, *words, input=json.dumps(pod_with(BURSTABLE))).stdout
     assert has_agent(release.admit(json.loads(by_hand), "by-hand"))
@@ -146,7 +147,7 @@ def test_a_webhook_that_drops_the_restart_policy_does_no_harm(release, place, re
             each.pop("restartPolicy", None)
 
     pod = beside(release, place, reinvocation, built_before_native_sidecars)
-    assert [each["restartPolicy"] for each in sidecars_of(pod)] == ["Always", "Always"]
+    assert [each.get("restartPolicy") for each in sidecars_of(pod)] == ["Always", "Always", None]
 
 
 @pytest.mark.parametrize(("place", "reinvocation"), ORDERS)
@@ -160,12 +161,12 @@ def test_what_another_webhook_sets_in_our_containers_stays(release, place, reinv
     pod = beside(release, place, reinvocation, mirror_and_policies)
     # One that is called once, before ours, never sees our containers.
     seen = (place, reinvocation) != ("before", "Never")
-    assert len(sidecars_of(pod)) == 2
+    assert len(sidecars_of(pod)) == 3
     for each in sidecars_of(pod):
         assert each["image"].startswith("mirror.test/") == seen
         assert (each["resources"] == {"requests": {"cpu": "7m"}}) == seen
         assert (each["securityContext"] == {"runAsUser": 1234}) == seen
-    assert stamp(pod) == stamp(release.admit(pod_with({}), "probe"))
+    assert stamp(pod) == stamp(beside(release, place, reinvocation, mirror_and_policies))
 
 
 def test_our_containers_follow_a_later_webhook_that_changes_only_patronis(release):
@@ -178,7 +179,7 @@ def test_our_containers_follow_a_later_webhook_that_changes_only_patronis(releas
 
 def test_a_guaranteed_pod_reserves_little_and_its_spare_has_no_token(release):
     pod = release.admit(pod_with({"limits": {"cpu": 2, "memory": "4Gi"}}), "probe")
-    spare, agent = sidecars_of(pod)
+    spare, agent, wait = sidecars_of(pod)
     assert pod["status"]["qosClass"] == "Guaranteed"
     assert spare["resources"]["requests"] == {"cpu": "25m", "memory": "32Mi"}
     assert agent["resources"]["requests"] == {"cpu": "75m", "memory": "64Mi"}
@@ -188,7 +189,7 @@ def test_a_guaranteed_pod_reserves_little_and_its_spare_has_no_token(release):
 
     tokens = volumes("serviceAccountToken")
     assert tokens & {mount["name"] for mount in agent["volumeMounts"]}
-    assert not tokens & {mount["name"] for mount in spare["volumeMounts"]}
+    assert not tokens & {mount["name"] for mount in spare["volumeMounts"] + wait["volumeMounts"]}
     evictable = pod["metadata"]["annotations"][
         "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes"
     ]
@@ -205,7 +206,20 @@ def test_the_sidecars_alone_get_no_storage_limit(lab, release, tmp_path):
     assert admitted["status"]["qosClass"] == "Guaranteed"
     assert [set(each["resources"]["limits"]) for each in sidecars_of(admitted)] == [
         {"cpu", "memory"}
-    ] * 2
+    ] * 3
+
+
+def test_a_preview_shows_the_pod_although_a_quota_is_full(lab, release):
+    namespace = lab.create_namespace("full", OPT_IN)
+    quota = {"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": "none"}}
+    lab.api.create(quota | {"spec": {"hard": {"pods": 0}}}, namespace)
+    path = f"/api/v1/namespaces/{namespace}/pods?dryRun=All"
+    eventually(lambda: lab.api.request("POST", path, pod_with({})).status == 403)
+
+    asking = merged(pod_with({}), {"metadata": {"annotations": {"patroni-hush/preview": "true"}}})
+    message = lab.api.request("POST", path, asking).json()["message"]
+    preview = json.loads(base64.b64decode(message.partition("preview:")[2]))
+    assert stamp(preview) == stamp(release.admit(pod_with({}), "probe"))
 
 
 def test_a_drain_takes_the_pod_with_the_documented_flag(lab):
@@ -240,10 +254,10 @@ def test_always_pull_images_admits_the_pod(lab, release):
     eventually(release.injects)
 
     def change_what_is_asked_for(pod: dict) -> None:
-        pod["metadata"]["annotations"] = {"patroni-hush/log-level": "debug"}
+        pod["metadata"]["annotations"] = {"patroni-hush/peer-port": "7000"}
 
     for pod in (
         release.admit(pod_with({}), "probe"),
         beside(release, "after", "Never", change_what_is_asked_for),
     ):
-        assert [each["imagePullPolicy"] for each in sidecars_of(pod)] == ["Always", "Always"]
+        assert [each["imagePullPolicy"] for each in sidecars_of(pod)] == ["Always"] * 3

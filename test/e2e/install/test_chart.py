@@ -10,6 +10,8 @@ from e2e.install.release import CHART, NAME, objects, pod_of, template
 from lab import BINARY
 from lab.process import run
 
+GROUP = "admissionregistration.k8s.io"
+
 
 @pytest.mark.parametrize("source", ["self", "cert-manager"])
 def test_it_renders_the_same_every_time(source):
@@ -57,11 +59,11 @@ def test_values_reach_the_injected_pod(tmp_path):
     arguments = ["-f", "-", "--api-ip=192.0.2.1", "--config", tmp_path / "config.yaml"]
     result = run(BINARY, "inject", *arguments, input=json.dumps(pod_of("timescaledb-single")))
     pod = yaml.safe_load(result.stdout)
-    [_spare, agent] = pod["spec"]["initContainers"]
+    [_spare, agent, _wait] = pod["spec"]["initContainers"]
     assert pod["metadata"]["annotations"]["patroni-hush/injected"] == "mine"
     assert pod["spec"]["imagePullSecrets"] == [{"name": "pull"}]
     assert agent["image"] == "mirror.test/patroni-hush:20260101"
-    assert {"name": "HUSH_LAG_THRESHOLD", "value": "67108864"} in agent["env"]
+    assert pod["metadata"]["annotations"]["patroni-hush/settings"] == '{"lag-threshold":"64MiB"}'
 
 
 def test_directions_can_be_given_for_each_namespace_alone():
@@ -74,9 +76,41 @@ def test_directions_can_be_given_for_each_namespace_alone():
     assert rendered["spec"]["policyTypes"] == ["Ingress"]
 
 
-def test_the_call_for_endpoint_slices_can_be_turned_off():
-    assert "endpointslices" in template().stdout
-    assert "endpointslices" not in template(webhook={"quietEndpointSlices": False}).stdout
+def test_the_policy_for_slices_has_the_version_that_is_served_or_stated():
+    def versions(*served: str, **values) -> list[str]:
+        flags = [f"--api-versions={GROUP}/{each}/MutatingAdmissionPolicy" for each in served]
+        rendered = yaml.safe_load_all(template(*flags, **values).stdout)
+        return [each["apiVersion"] for each in rendered if "MutatingAdmission" in each["kind"]]
+
+    assert versions() == []
+    assert versions("v1beta1") == [f"{GROUP}/v1beta1"] * 2
+    assert versions("v1beta1", "v1") == [f"{GROUP}/v1"] * 2
+    assert versions(apiServer={"mutatingPolicyVersion": "v1"}) == [f"{GROUP}/v1"] * 2
+    assert versions("v1", webhook={"quietEndpointSlices": False}) == []
+
+
+def test_the_rollout_job_is_off_and_may_replace_pods_only_if_told_to():
+    def job_and_rights(**rollout) -> tuple[list[str], set[str]]:
+        [_check, job] = objects("Job", rollout={"enabled": True} | rollout)
+        roles = objects("ClusterRole", rollout={"enabled": True} | rollout)
+        [rules] = [each["rules"] for each in roles if each["metadata"]["name"].endswith("rollout")]
+        rights = {
+            f"{verb} {x}" for rule in rules for verb in rule["verbs"] for x in rule["resources"]
+        }
+        return job["spec"]["template"]["spec"]["containers"][0]["args"], rights
+
+    assert len(objects("Job")) == 1
+    disruptive = {"create pods/eviction", "create pods/exec", "patch endpoints", "patch configmaps"}
+    arguments, rights = job_and_rights()
+    assert "--in-place-only" in arguments and not rights & disruptive
+    arguments, rights = job_and_rights(inPlaceOnly=False, extraArgs=["--accept=backup"])
+    assert "--in-place-only" not in arguments and rights >= disruptive
+    assert arguments[-1] == "--accept=backup"
+
+
+def test_a_job_has_a_new_name_for_new_values_because_it_cannot_be_changed():
+    names = {objects("Job", agent={"heartbeat": x})[0]["metadata"]["name"] for x in ("1m", "2m")}
+    assert len(names) == 2
 
 
 def test_monitors_and_network_policies_are_off_until_asked_for():
@@ -103,6 +137,8 @@ def test_monitors_and_network_policies_are_off_until_asked_for():
             "--set=networkPolicy.enabled=true,networkPolicy.webhook=false,namespaces={db}",
             "for the namespace db",
         ),
+        ("--set=onlyNamespaces={a},namespaces={b}", "b is in `namespaces`, but not in"),
+        ("--set=apiServer.mutatingPolicyVersion=1.36", "mutatingPolicyVersion"),
         ("--set=webhook.logLevel=loud", "logLevel"),
         ("--set=webhook.certificate.source=secret", "is required when the source is `secret`"),
         ("--kube-version=1.29.0", ">=1.30"),

@@ -1,11 +1,14 @@
 """Namespaces come and go, on a real API server. No Patroni runs here."""
 
+import json
+
 import pytest
 
-from e2e.install.release import NAME, OPT_IN, objects, pod_of
+from e2e.install.release import NAME, OPT_IN, has_agent, objects, pod_of
 from lab import eventually
+from lab.agent import agent_of
 from lab.api import APPLY_PATCH, Api
-from lab.manifests import merged
+from lab.manifests import grant, merged, rule
 
 RBAC = "rbac.authorization.k8s.io"
 ROLE = f"{NAME}-status"
@@ -185,7 +188,54 @@ def test_a_deleted_namespace_does_not_fail_an_upgrade_and_may_come_back(lab, rel
     assert write("other-hush") == 403
 
 
+def test_a_controller_with_rights_of_its_own_is_left_alone_where_the_label_grants(lab):
+    eventually(lambda: is_bound(lab, "probe"))
+    account = {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "elector"}}
+    rules = [rule("leases", "get create patch", "coordination.k8s.io")]
+    for manifest in [account, *grant("elector", ("probe", "elector"), rules)]:
+        lab.api.apply(manifest, "probe")
+    path = "/apis/coordination.k8s.io/v1/namespaces/probe/leases"
+
+    def create(name: str) -> int:
+        lease = {"metadata": {"generateName": "election-"}}
+        return client(lab, "probe", name).request("POST", path, lease).status
+
+    eventually(lambda: create("elector") == 201)
+    assert create("default") == 403
+
+
+def test_one_value_confines_the_webhook_its_policies_and_its_rights(lab, release):
+    lab.create_namespace("labelled", OPT_IN)
+    eventually(lambda: is_bound(lab, "labelled"))
+    limits = {"limits": [{"type": "Container", "min": {"memory": "200Mi"}}]}
+    kind = {"apiVersion": "v1", "kind": "LimitRange", "metadata": {"name": "limits"}}
+    lab.api.create(kind | {"spec": limits}, lab.create_namespace("inside", OPT_IN))
+    only = ["inside", "probe", "absent"]
+    release.install(onlyNamespaces=only, webhook=ONE)
+
+    pod = merged(pod_of("patroni"), {"metadata": {"labels": OPT_IN}})
+    eventually(lambda: not has_agent(release.admit(pod, "labelled")))
+    assert not has_agent(release.admit(pod_of("patroni"), "labelled"))
+    agent = eventually(lambda: agent_of(release.admit(pod, "inside")))
+    assert agent["resources"]["requests"]["memory"] == "200Mi"
+
+    eventually(lambda: not is_bound(lab, "labelled"))
+    assert agent_in(lab, "labelled")() == 403
+    write = agent_in(lab, "inside")
+    assert (write(), write("other-hush")) == (201, 403)
+    rules = rules_of(client(lab, NAME, NAME), "labelled")
+    resources = {x for each in rules for x in each["resources"] if not x.startswith("selfsubject")}
+    assert resources == {"mutatingwebhookconfigurations"}
+
+    kinds = "mutatingwebhookconfigurations,mutatingadmissionpolicies"
+    listed = json.loads(lab.kubectl("get", kinds, "-o", "json"))["items"]
+    parts = [p for x in listed for p in x.get("webhooks") or [x["spec"]["matchConstraints"]]]
+    confined = {"key": "kubernetes.io/metadata.name", "operator": "In", "values": only}
+    assert [confined in p["namespaceSelector"]["matchExpressions"] for p in parts] == [True] * 6
+    release.install(webhook=ONE)
+
+
 def test_uninstalling_leaves_no_binding(lab, release):
-    assert is_bound(lab, lab.create_namespace("probe", OPT_IN))
+    eventually(lambda: is_bound(lab, "probe"))
     release.helm("uninstall", NAME)
     eventually(lambda: not is_bound(lab, "probe"))

@@ -1,5 +1,7 @@
 """From `helm install` to a quiet cluster, and back. The tests follow one another."""
 
+import json
+
 import pytest
 
 from e2e.install.operators import Pgo, Spilo
@@ -16,7 +18,7 @@ def clusters(lab, kubelet, release):
     lab.kubectl("label", "namespace", "pgo", "pod-security.kubernetes.io/enforce=restricted")
     login = ["--from-literal=username=monitor", f"--from-literal=password={PASSWORD}"]
     lab.kubectl("create", "secret", "generic", "monitor", "-n", "spilo", *login)
-    release.install(namespaces=["pgo", "spilo"])
+    release.install(namespaces=["pgo", "spilo"], postgres="socket", agent={"log-format": "json"})
     started = in_parallel(Cluster.start, [Pgo(kubelet, "pgo"), Spilo(kubelet, "spilo")])
     return {cluster.namespace: cluster for cluster in started}
 
@@ -29,6 +31,8 @@ def test_the_cluster_goes_quiet_and_both_probes_work(clusters, operator):
     for member in cluster.members:
         eventually(lambda m=member: [s.value for s in m.agent.samples("probe_up")] == [1, 1])
         eventually(lambda m=member: m.agent.published()["hushed"])
+        # The chart's settings hold from the first line.
+        assert json.loads(member.agent.container.log().splitlines()[0])["level"]
 
 
 def test_the_agent_can_read_no_private_key_of_the_pod(clusters):

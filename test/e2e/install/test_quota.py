@@ -48,7 +48,7 @@ def cpu_limits_applied(kubelet, monkeypatch):
     spawn = kubelet.lab.spawn
 
     def limited(*command, name="", **options):
-        if "patroni-hush" not in name:
+        if not name.endswith(("patroni-hush", "patroni-hush-spare")):
             return spawn(*command, name=name, **options)
         if name not in quotas:
             [pod] = [each for each in kubelet.pods if each.host is options["host"]]

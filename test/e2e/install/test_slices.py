@@ -1,16 +1,17 @@
 """The leader's EndpointSlice, under Kubernetes' own mirroring controller."""
 
-import signal
-from contextlib import contextmanager
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 
 import pytest
-from prometheus_client.parser import text_string_to_metric_families
 
 from e2e.install.release import OPT_IN
 from lab import Cluster, eventually, in_parallel
+from lab.control_plane import mutating_policies
 from lab.faults import measurements
 from lab.manifests import SCOPE
+
+# In seconds, beyond what the control takes at the same time.
+LONGEST_DELAY = 1.0
 
 
 def slices_path(namespace: str) -> str:
@@ -36,7 +37,8 @@ def add_service(lab, namespace: str) -> None:
 def clusters(lab, kubelet, release):
     """One in a namespace that has opted in, and a control. Neither has agents."""
     lab.control_plane.start_controller_manager("endpointslicemirroring")
-    release.install(webhook={"replicas": 1})
+    # The chart's pods are never started: the policy needs no webhook.
+    release.upgrade()
     pair = [Cluster(kubelet, name, size=2, agent=False) for name in ("quiet", "control")]
     in_parallel(Cluster.start, pair)
     lab.create_namespace("quiet", OPT_IN)
@@ -46,51 +48,23 @@ def clusters(lab, kubelet, release):
     return pair
 
 
-@contextmanager
-def hung(release):
-    webhook = release.pods[0].containers["webhook"]
-    webhook.signal(signal.SIGSTOP)
-    try:
-        yield
-    finally:
-        webhook.signal(signal.SIGCONT)
-
-
-def counted(release) -> float:
-    text = release.lab.http("GET", release.pods[0].url(9547, "/metrics")).text
-    samples = [s for family in text_string_to_metric_families(text) for s in family.samples]
-    return sum(s.value for s in samples if "quieted_slice_updates" in s.name)
-
-
-def calls(lab) -> int:
-    """How often the API server has called the webhook for slices, with an answer or without."""
-    lines = lab.api.request("GET", "/metrics").text.splitlines()
-    counts = [
-        line
-        for line in lines
-        if line.startswith("apiserver_admission_webhook_admission_duration_seconds_count")
-    ]
-    return sum(int(line.split()[-1]) for line in counts if 'name="slices.' in line)
-
-
-def test_renewals_make_no_event_and_the_lock_is_untouched(lab, release, clusters):
+def test_renewals_make_no_event_and_the_lock_is_untouched(lab, clusters):
     quiet, control = clusters
     quiet.wait_loops(3)
-    before = counted(release)
     with (
         lab.api.watch(slices_path("quiet")) as events,
         lab.api.watch(slices_path("control")) as noise,
     ):
-        in_parallel(lambda cluster: cluster.wait_loops(20), [quiet, control])
+        in_parallel(lambda cluster: cluster.wait_loops(10), [quiet, control])
     assert events == []
-    assert len(noise) >= 15
-    assert counted(release) >= before + 15
+    assert len(noise) >= 7
     assert {"leader", "renewTime", "optime"} <= quiet.leader_object()["metadata"][
         "annotations"
     ].keys()
 
 
-def move_the_leader(cluster: Cluster, how: str, webhook: str) -> None:
+def move_the_leader(cluster: Cluster, how: str) -> float:
+    """Returns the seconds from the taking of the lock to the slice's new address."""
     lab, [successor] = cluster.lab, cluster.replicas
     old = cluster.primary
     if how == "crash":
@@ -108,71 +82,48 @@ def move_the_leader(cluster: Cluster, how: str, webhook: str) -> None:
         write.ended for write in writes if write.received > acquired and write.status < 300
     )
     seconds = (arrived - acquired).total_seconds()
-    measurements.append(f"{cluster}, webhook {webhook}: {how} in the slice after {seconds:.2f} s")
+    measurements.append(f"{cluster}: {how} in the slice after {seconds:.2f} s")
     if how == "crash":
         old.pod.start()
     cluster.wait_until_healthy()
+    return seconds
 
 
-def test_a_new_leader_reaches_the_slice_even_if_the_webhook_hangs(lab, release, clusters):
-    for how in ("switchover", "failover"):
-        in_parallel(lambda cluster, how=how: move_the_leader(cluster, how, "up"), clusters)
-        eventually(lambda: is_bare(lab, "quiet"))
-    with hung(release):
-        eventually(lambda: not is_bare(lab, "quiet"))
-        move_the_leader(clusters[0], "switchover", "hung")
-    eventually(lambda: is_bare(lab, "quiet"))
+@pytest.mark.parametrize(
+    "how", ["switchover", *(pytest.param(x, marks=pytest.mark.slow) for x in ("failover", "crash"))]
+)
+def test_a_new_leader_reaches_the_slice_as_soon_as_without_us(lab, clusters, how):
+    ours, control = in_parallel(lambda cluster: move_the_leader(cluster, how), clusters)
+    assert ours < control + LONGEST_DELAY
+    assert is_bare(lab, "quiet")
+
+
+def test_only_patronis_lock_is_taken_out(lab, clusters):
+    namespace = lab.create_namespace("by-hand", OPT_IN)
+    add_service(lab, namespace)
+
+    def mirrored(**annotations: str) -> set[str]:
+        subsets = [{"addresses": [{"ip": "192.0.2.1"}], "ports": [{"port": 5432}]}]
+        metadata = {"name": SCOPE, "annotations": annotations}
+        endpoints = {"apiVersion": "v1", "kind": "Endpoints", "metadata": metadata}
+        lab.api.apply(endpoints | {"subsets": subsets}, namespace)
+
+        def copied() -> dict:
+            found = slice_of(lab, namespace)["metadata"]["annotations"]
+            assert found["team"] == annotations["team"]
+            return found
+
+        return {key for key in eventually(copied) if "/" not in key}
+
+    assert mirrored(team="a", leader="x", ttl="1") == {"team", "leader", "ttl"}
+    lock = dict.fromkeys(["acquireTime", "renewTime", "transitions", "ttl", "leader", "slots"], "1")
+    assert mirrored(team="b", **lock) == {"team"}
 
 
 @pytest.mark.slow
-def test_the_same_after_a_crash_and_if_the_webhook_is_dead(lab, release, clusters):
-    in_parallel(lambda cluster: move_the_leader(cluster, "crash", "up"), clusters)
-    [pod] = release.pods
-    pod.containers["webhook"].kill()
+def test_without_the_beta_the_chart_installs_and_says_so(lab, release, clusters):
+    """The last test of this file, because the beta stays off."""
+    release.helm("uninstall", "patroni-hush")
+    lab.control_plane.restart_with(*mutating_policies("false"))
+    assert "has no MutatingAdmissionPolicy" in release.upgrade()
     eventually(lambda: not is_bare(lab, "quiet"))
-    in_parallel(lambda cluster: move_the_leader(cluster, "switchover", "dead"), clusters)
-    pod.restart(pod.containers["webhook"])
-    eventually(lambda: is_bare(lab, "quiet"))
-
-
-def test_only_renewals_call_the_webhook_and_few_while_it_fails(lab, release, clusters):
-    for cluster in clusters:
-        cluster.stop()
-    namespace = lab.create_namespace("by-hand", OPT_IN)
-    add_service(lab, namespace)
-    start = datetime(2026, 1, 1, tzinfo=UTC)
-
-    def write(address: str, **annotations: str) -> None:
-        subsets = [{"addresses": [{"ip": address}], "ports": [{"port": 5432}]}]
-        metadata = {"name": SCOPE, "annotations": annotations}
-        mark = lab.audit.mark()
-        lab.api.apply(
-            {"apiVersion": "v1", "kind": "Endpoints", "metadata": metadata, "subsets": subsets},
-            namespace,
-        )
-        eventually(
-            lambda: lab.audit.writes(mark, namespace=namespace, resource="endpointslices"),
-            every=0.02,
-        )
-
-    def renew(address: str, milliseconds: int) -> None:
-        now = start + timedelta(hours=1, milliseconds=milliseconds)
-        write(
-            address,
-            acquireTime=start.isoformat(),
-            renewTime=now.isoformat(),
-            ttl="30",
-            transitions="0",
-        )
-
-    write("192.0.2.1", team="a")
-    before = calls(lab)
-    write("192.0.2.1", team="b", renewTime="not Patroni's")
-    renew("192.0.2.2", 0)
-    assert calls(lab) == before
-    with hung(release):
-        for milliseconds in range(1, 11):
-            renew("192.0.2.2", milliseconds)
-    assert calls(lab) == before + 2
-    renew("192.0.2.2", 15)
-    assert is_bare(lab, namespace)

@@ -189,6 +189,23 @@ def test_a_pod_may_write_its_own_lease_and_no_other(lab):
     assert write(agent, "mine-hush", namespace="all") == 403
     assert write(client("default"), "mine-hush") == 403
 
+    # Some libraries elect a leader with no `update`, and some Roles name their one Lease.
+    for name, rules in {
+        "patcher": [rule("leases", "get create patch", "coordination.k8s.io")],
+        "named": [
+            rule("leases", "create", "coordination.k8s.io"),
+            rule("leases", "get update patch", "coordination.k8s.io")
+            | {"resourceNames": ["named"]},
+        ],
+    }.items():
+        account = {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": name}}
+        for manifest in [account, *grant(name, ("db", name), rules)]:
+            lab.api.apply(manifest, "db")
+        own = client(name)
+        eventually(lambda: write(own, name, labels={}, ownerReferences=[]) == 201)  # noqa: B023
+        assert write(own, name, labels={"again": "1"}, ownerReferences=[]) == 200
+        assert write(own, "mine-hush", ownerReferences=[]) == 403
+
 
 def test_emptying_the_secret_gives_both_replicas_one_new_certificate(lab, release):
     old = lab.api.get(SECRET)["data"]["ca.crt"]

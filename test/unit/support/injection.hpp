@@ -4,6 +4,7 @@
 
 #include "base/documents/documents.hpp"
 #include "base/files.hpp"
+#include "base/names.hpp"
 #include "injector/inject/container.hpp"
 #include "injector/inject/inject.hpp"
 
@@ -39,7 +40,11 @@ inline json::value injected(const json::value& before, const Config& settings = 
 }
 
 inline json::value agent(const json::value& after) {
-  return after.at("spec").at("initContainers").as_array().back();
+  return JsonView(after)["spec"]["initContainers"].find("name", kSidecar).copy();
+}
+
+inline std::string settings_of(const json::value& after) {
+  return JsonView(after).annotation(kSettingsAnnotation).str();
 }
 
 inline std::string variable(const json::value& after, std::string_view name) {

@@ -14,6 +14,7 @@ import pytest
 import trustme
 
 from lab import REPOSITORY, Cluster, eventually, in_parallel
+from lab.agent import agent_of
 from lab.faults import (
     harmless,
     longest_gap,
@@ -149,7 +150,7 @@ class WithSmallTrustDir(Cluster):
 def test_the_trust_dir_is_full_when_the_ca_changes(new_cluster):
     cluster = new_cluster(shape=WithSmallTrustDir, size=2)
     agent = cluster.primary.agent
-    trust = agent.volume("HUSH_TRUST_DIR").path
+    trust = agent.volume("trust").path
     before = (trust / "ca.crt").read_text()
     another = trustme.CA().cert_pem.bytes().decode()
 
@@ -228,7 +229,7 @@ class WithFakeClock(Cluster):
     def injected(self, manifest):
         self.agent_env["LD_PRELOAD"] = "/usr/local/wall_clock.so"
         manifest = super().injected(manifest)
-        sidecar = manifest["spec"]["initContainers"][-1]
+        sidecar = agent_of(manifest)
         sidecar["volumeMounts"].append({"name": "config", "mountPath": "/config"})
         library = self.kubelet.image(sidecar["image"]).files["/usr/local"] / "wall_clock.so"
         if not library.exists():

@@ -93,7 +93,7 @@ def test_the_cluster_ca_is_rotated(new_cluster):
 
     def expect_trusted(count: int) -> None:
         for member in cluster.members:
-            bundle = member.agent.volume("HUSH_TRUST_DIR").path / "ca.crt"
+            bundle = member.agent.volume("trust").path / "ca.crt"
             eventually(lambda b=bundle: b.read_text().count("BEGIN CERTIFICATE") == count + 1)
 
     with harmless(cluster):
@@ -121,7 +121,7 @@ def test_the_ca_file_is_truncated(new_cluster):
         cluster.wait_loops(3)
         agent.replace_worker(SIGKILL)
         cluster.wait_loops(3)
-        assert whole in (agent.volume("HUSH_TRUST_DIR").path / "ca.crt").read_text()
+        assert whole in (agent.volume("trust").path / "ca.crt").read_text()
         cluster.publish_ca(whole)
 
 

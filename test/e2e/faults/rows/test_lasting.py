@@ -71,7 +71,7 @@ DAMAGE = {
 def test_every_file_in_the_state_dir_is_damaged(new_cluster, damage):
     cluster = new_cluster(size=2)
     primary, agent = cluster.primary, cluster.primary.agent
-    state = agent.volume("HUSH_STATE_DIR").path
+    state = agent.volume("state").path
     owner = (state / "peer.pem").stat().st_uid
 
     with harmless(cluster):

@@ -183,7 +183,7 @@ TEST(Config, TakesWhatTheAgentTakes) {
       pod("patroni",
           "metadata: {annotations: {patroni-hush/pod-refresh: 'off', patroni-hush/lag_threshold: 1 MB}}"),
       config("agent: {mode: off, pod-refresh: off}"));
-  EXPECT_EQ(variable(after, "HUSH_MODE"), "false");
+  EXPECT_EQ(settings_of(after), R"({"mode":"off"})");
 }
 
 TEST(Config, HasAConnectionStringCheckedWhereverItIsGiven) {

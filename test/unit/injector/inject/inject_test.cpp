@@ -15,7 +15,7 @@ namespace {
 constexpr std::array kPresets = {"cybertec", "patroni",   "percona",           "pgo",
                                  "spilo",    "stackgres", "timescaledb-single"};
 
-TEST(Inject, DetectsEachPresetAndAddsANativeSidecarLast) {
+TEST(Inject, DetectsEachPresetAndAddsANativeSidecar) {
   for (const std::string preset : kPresets) {
     const json::value before = pod(preset);
     const json::value after = injected(before);
@@ -23,7 +23,7 @@ TEST(Inject, DetectsEachPresetAndAddsANativeSidecarLast) {
     EXPECT_EQ(agent(after).at("name"), "patroni-hush");
     EXPECT_EQ(agent(after).at("restartPolicy"), "Always");
     EXPECT_FALSE(JsonView(agent(after))["readinessProbe"].exists());
-    EXPECT_EQ(variable(after, "HUSH_FAIL_OPEN"), "true");
+    EXPECT_EQ(agent(after).at("args"), yaml("[agent, --injected]"));
     EXPECT_EQ(JsonView(after.at("spec"))["containers"].items().size(),
               JsonView(before.at("spec"))["containers"].items().size());
   }
@@ -31,35 +31,9 @@ TEST(Inject, DetectsEachPresetAndAddsANativeSidecarLast) {
 
 TEST(Inject, PassesPatchesAfterAChangeOnlyWhereTheOperatorWaitsForThem) {
   for (const std::string preset : kPresets) {
-    EXPECT_EQ(variable(injected(pod(preset)), "HUSH_PASS_AFTER_CHANGE"),
-              preset == "spilo" || preset == "cybertec" ? "3s" : "");
+    EXPECT_EQ(settings_of(injected(pod(preset))),
+              preset == "spilo" || preset == "cybertec" ? R"({"pass-after-change":"3s"})" : "{}");
   }
-}
-
-TEST(Inject, WiresLibpqWhereTheSocketIsOnAVolume) {
-  const std::string socket = "host=/run/patroni-hush/postgres port=5432 dbname=postgres user=postgres";
-  const Pairs cases = {{"pgo", socket},
-                       {"stackgres", socket},
-                       {"cybertec", socket},
-                       {"timescaledb-single", socket},
-                       {"percona", "host=/run/patroni-hush/postgres port=6432 dbname=postgres user=postgres"},
-                       {"spilo", ""},
-                       {"patroni", ""}};
-  for (const auto& [preset, dsn] : cases)
-    EXPECT_EQ(variable(injected(pod(preset)), "HUSH_POSTGRES_DSN"), dsn) << preset;
-  EXPECT_EQ(mount_at(agent(injected(pod("pgo"))), kSocketDir)["subPath"].copy(), "postgres");
-}
-
-TEST(Inject, LibpqCanBeOffOrUseASecret) {
-  const json::value off = injected(pod("pgo"), config("postgres: off"));
-  EXPECT_EQ(variable(off, "HUSH_POSTGRES_DSN"), "");
-  EXPECT_FALSE(mount_at(agent(off), kSocketDir).exists());
-
-  const json::value secret =
-      injected(pod("pgo", "metadata: {annotations: {patroni-hush/postgres: secret/mon}}"));
-  EXPECT_EQ(variable(secret, "HUSH_POSTGRES_DSN"), "host=127.0.0.1 port=5432 dbname=postgres");
-  EXPECT_EQ(JsonView(agent(secret))["env"].find("name", "PGUSER")["valueFrom"].copy(),
-            yaml("secretKeyRef: {name: mon, key: user, optional: true}"));
 }
 
 TEST(Inject, GivesTheAgentTheCaButNotTheKeyBesideIt) {
@@ -81,9 +55,10 @@ TEST(Inject, TakesItsUserFromThePod) {
   };
   EXPECT_EQ(user(pod("patroni")), "unset");
   EXPECT_EQ(user(pod("stackgres")), "unset");
-  EXPECT_EQ(user(pod("pgo")), "26");
-  EXPECT_EQ(user(pod("pgo", "spec: {securityContext: {fsGroup: 0}}")), "unset");
-  EXPECT_EQ(user(pod("pgo"), "postgres: off"), "unset");
+  EXPECT_EQ(user(pod("pgo")), "unset");
+  EXPECT_EQ(user(pod("pgo"), "postgres: secret/monitor"), "unset");
+  EXPECT_EQ(user(pod("pgo"), "postgres: socket"), "26");
+  EXPECT_EQ(user(pod("pgo", "spec: {securityContext: {fsGroup: 0}}"), "postgres: socket"), "unset");
   EXPECT_EQ(user(pod("pgo", "{}", "securityContext: {runAsUser: 1000680000}")), "1000680000");
   EXPECT_EQ(user(pod("patroni", "spec: {securityContext: {runAsUser: 0}}")), "unset, root");
 }
@@ -112,11 +87,11 @@ TEST(Inject, RoutesEachKindOfApiAddress) {
     std::string api, listen, upstream, aliases;
   };
   const std::vector<Case> cases = {
-      {"10.96.0.1:443", "127.0.0.1:443", "",
+      {"10.96.0.1:443", "", "",
        "[{ip: 127.0.0.1, hostnames: [kubernetes]}, {ip: 10.96.0.1, hostnames: [kubernetes]}]"},
       {"[FD00:0::1]:6443", "[::1]:6443", "",
        "[{ip: '::1', hostnames: [kubernetes]}, {ip: 'fd00::1', hostnames: [kubernetes]}]"},
-      {"API.example:443", "127.0.0.1:443", "api.example:443", "[{ip: 127.0.0.1, hostnames: [kubernetes]}]"},
+      {"API.example:443", "", "api.example:443", "[{ip: 127.0.0.1, hostnames: [kubernetes]}]"},
   };
   for (const Case& each : cases) {
     const json::value after = injected(pod("patroni"), config("", each.api));
@@ -173,23 +148,26 @@ TEST(Inject, SharesTheTokenThatKubernetesMounted) {
   EXPECT_EQ(mount_at(patroni, kAccountDir)["name"].copy(), "kube-api-access-x");
   EXPECT_EQ(mount_at(agent(after), kAccountDir)["name"].copy(), "kube-api-access-x");
   EXPECT_FALSE(JsonView(after.at("spec"))["volumes"].find("name", kTokenVolume).exists());
+  EXPECT_TRUE(has_variable(agent(after), "HUSH_NAMESPACE")) << "this volume does not name the namespace";
   EXPECT_EQ(inject(pod("patroni"), config(), Stage::admission).skipped->label(), "no_token");
 }
 
-TEST(Inject, AnnotationsOutweighThePresetWhichOutweighsTheConfiguration) {
-  const json::value after =
-      injected(pod("stackgres",
-                   "metadata: {annotations: {patroni-hush/store: configmap, patroni-hush/mode: observe, "
-                   "patroni-hush/peer-port: '7000', patroni-hush/postgres-dsn: password=$(x)}}"),
-               config("{agent: {store: lease, pod-refresh: 1h, heartbeat: 30s}, presets: [{name: stackgres, "
-                      "match: [{container: patroni}], agent: {pod-refresh: 5m, store: lease}}]}"));
-  const Pairs expected = {{"HUSH_STORE", "configmap"},
-                          {"HUSH_POD_REFRESH", "5m"},
-                          {"HUSH_HEARTBEAT", "30s"},
-                          {"HUSH_PEER_LISTEN", ":7000"},
-                          {"HUSH_POSTGRES_DSN", "password=$$(x)"},
-                          {"HUSH_MODE", ""}};  // The agent follows that annotation itself.
-  for (const auto& [name, value] : expected) EXPECT_EQ(variable(after, name), value) << name;
+TEST(Inject, PutsThePresetsSettingsOverTheChartsAndLeavesThePodsOwnToTheAgent) {
+  const json::value after = injected(
+      pod("stackgres",
+          "metadata: {annotations: {patroni-hush/store: configmap, patroni-hush/peer-port: '7000', "
+          "patroni-hush/settings: stale}}"),
+      config("{agent: {pod-refresh: 1h, heartbeat: 30000ms, postgres-dsn: password=$(x)}, presets: [{name: "
+             "stackgres, match: [{container: patroni}], agent: {pod-refresh: 5m}}]}"));
+  EXPECT_EQ(settings_of(after), R"j({"heartbeat":"30s","pod-refresh":"5m","postgres-dsn":"password=$(x)"})j");
+  EXPECT_EQ(variable(after, "HUSH_PEER_LISTEN"), ":7000");
+  EXPECT_EQ(agent(after).at("env").as_array().size(), 2U);
+}
+
+TEST(Inject, SettingsAtTheirDefaultsChangeNothing) {
+  EXPECT_EQ(injected(pod("pgo"), config("agent: {lag-threshold: 16Mi, heartbeat: 120s, pod-refresh: off, "
+                                        "mode: hush, pass-after-change: 0s, patroni-server-name: ''}")),
+            injected(pod("pgo")));
 }
 
 TEST(Inject, AnUnknownPodCanNameItsContainerOrPreset) {
@@ -230,6 +208,7 @@ TEST(Inject, LeavesAnUnsafePodAsItWasAndSaysWhy) {
       {"port_taken", "{}", "env: [{name: KUBERNETES_SERVICE_HOST, value: localhost}]"},
       {"name_taken", "spec: {containers: [{name: patroni}, {name: patroni-hush}]}", "{}"},
       {"name_taken", "spec: {containers: [{name: patroni}, {name: patroni-hush-spare}]}", "{}"},
+      {"name_taken", "spec: {containers: [{name: patroni}, {name: patroni-hush-wait}]}", "{}"},
       {"bad_annotation", "metadata: {annotations: {patroni-hush/spare: 'no'}}", "{}"},
       {"no_token", "spec: {automountServiceAccountToken: false}", "{}"},
       {"no_token", "{}",

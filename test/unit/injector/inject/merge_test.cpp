@@ -28,14 +28,13 @@ TEST(Merge, RepairsWhatAnotherWebhookDropped) {
   const json::value whole = injected(pod("patroni"));
   const std::vector<std::pair<std::string, std::string>> losses = {
       {"/spec/initContainers/0", "restartPolicy"},
-      {"/spec/initContainers/0", "env"},
       {"/spec/initContainers/1", "env"},
-      {"/spec/initContainers/1", "lifecycle"},
+      {"/spec/initContainers/2", "args"},
       {"/spec", "initContainers"},
       {"/spec", "hostAliases"},
       {"/spec", "volumes"},
       {"/spec", "securityContext"},
-      {"/spec/volumes/2", "projected"},
+      {"/spec/volumes/3", "projected"},
       {"/metadata", "annotations"},
       {"/spec/containers/0", "volumeMounts"}};
   for (const auto& [where, key] : losses) {
@@ -48,7 +47,7 @@ TEST(Merge, RepairsWhatAnotherWebhookDropped) {
 TEST(Merge, KeepsWhatAnotherWebhookAddedAndStaysLast) {
   json::value edited = injected(pod("patroni", "spec: {future: {mode: '0755'}}"));
   json::array& containers = ensure_list(edited.at("spec"), "initContainers");
-  ensure_list(containers.back(), "env").push_back(yaml("{name: AWS_REGION, value: x}"));
+  ensure_list(containers.at(1), "env").push_back(yaml("{name: AWS_REGION, value: x}"));
   containers.push_back(yaml("{name: istio-init}"));
   const json::value after = injected(edited);
   EXPECT_EQ(variable(after, "AWS_REGION"), "x");
@@ -67,11 +66,11 @@ TEST(Merge, KeepsWhatOthersChangedInOurContainers) {
 }
 
 TEST(Merge, KeepsWhatOthersChangedInOurVariablesVolumesAndPullSecrets) {
-  constexpr std::string_view kSettings = "{agent: {log-level: warn}, imagePullSecrets: [outside]}";
+  constexpr std::string_view kSettings = "{peerPort: 7000, imagePullSecrets: [outside]}";
   json::value changed = injected(pod("patroni"), config(kSettings));
   json::value& spec = changed.at("spec");
   put_item(ensure_list(spec.at("initContainers").at(1), "env"), "name",
-           yaml("{name: HUSH_LOG_LEVEL, value: debug}"));
+           yaml("{name: HUSH_PEER_LISTEN, value: '[::]:7000'}"));
   set(spec.at("initContainers").at(1).at("volumeMounts").at(0), "recursiveReadOnly", "Enabled");
   set(find_item(ensure_list(spec, "volumes"), "name", kStateVolume)->at("emptyDir"), "sizeLimit", "8Mi");
   set(spec, "imagePullSecrets", yaml("[{name: mirror}]"));
@@ -81,13 +80,13 @@ TEST(Merge, KeepsWhatOthersChangedInOurVariablesVolumesAndPullSecrets) {
 TEST(Merge, KeepsAMirrorEvenIfAnotherWebhookChangesOrDropsTheAnnotations) {
   const json::value mirrored =
       with_sidecars_changed(injected(pod("patroni")), "{image: mirror.test/hush, imagePullPolicy: Always}");
-  for (const std::string_view annotations : {"{patroni-hush/log-level: debug}", "null"}) {
+  for (const std::string_view annotations : {"{patroni-hush/peer-port: '7000'}", "null"}) {
     json::value changed = mirrored;
     overlay(changed.at("metadata").at("annotations"), yaml("a: " + std::string(annotations)).at("a"));
     const json::value after = again(changed);
     EXPECT_EQ(agent(after).at("image"), "mirror.test/hush");
     EXPECT_EQ(agent(after).at("imagePullPolicy"), "Always");
-    EXPECT_EQ(variable(after, "HUSH_LOG_LEVEL"), annotations == "null" ? "" : "debug");
+    EXPECT_EQ(variable(after, "HUSH_PEER_LISTEN"), annotations == "null" ? "" : ":7000");
   }
 }
 
@@ -132,26 +131,54 @@ TEST(Merge, AddsOurVolumesToThoseThatTheAutoscalerMayEvict) {
   EXPECT_EQ(JsonView(after).annotation(key).text(), "socket,patroni-hush-trust,patroni-hush-state");
 }
 
-TEST(Stamp, ChangesWithWhatIsAskedFor) {
-  std::set<std::string> stamps = {
-      stamp(pod("pgo")), stamp(pod("pgo"), "", "10.96.0.2:443"),
-      stamp(pod("pgo", "metadata: {annotations: {patroni-hush/store: configmap}}"))};
-  EXPECT_EQ(stamps.size(), 3U);
+TEST(Merge, KeepsAnothersVariableWhenItAlsoResizesThePod) {
+  json::value changed = injected(pod("patroni", "{}", "resources: {}"));
+  put_item(ensure_list(changed.at("spec").at("initContainers").at(1), "env"), "name",
+           yaml("{name: HUSH_MEMORY_LIMIT, value: 1Gi}"));
+  overlay(changed.at("spec").at("containers").at(0), yaml("resources: {limits: {cpu: 1, memory: 1Gi}}"));
+  EXPECT_EQ(variable(again(changed), "HUSH_MEMORY_LIMIT"), "1Gi");
+}
+
+constexpr std::string_view kBurstable =
+    "resources: {requests: {cpu: 1, memory: 1Gi}, limits: {cpu: 2, memory: 2Gi}}";
+
+TEST(Stamp, ChangesWithThePodsShape) {
+  const json::value before = pod("pgo", "{}", kBurstable);
+  std::set<std::string> stamps = {stamp(before), stamp(before, "", "api.example:443")};
+  EXPECT_EQ(stamps.size(), 2U);
+  EXPECT_TRUE(stamps.insert(stamp(before, "", "10.96.0.2:443")).second);
   for (const std::string_view settings :
-       {"agent: {mode: observe}", "spare: {enabled: false}", "postgres: off", "postgres: secret/a",
-        "postgres: secret/b", "resources: {limits: {cpu: 1}}", "spare: {resources: {limits: {cpu: 1}}}",
+       {"spare: {enabled: false}", "postgres: socket", "postgres: secret/a", "postgres: secret/b",
+        "resources: {limits: {memory: 1Gi}}", "spare: {resources: {limits: {memory: 1Gi}}}",
         "imagePullPolicy: Never", "imagePullSecrets: [a]", "peerPort: 7000",
-        "presets: [{name: pgo, match: [{container: database}], socketDirectory: /tmp}]"}) {
-    EXPECT_TRUE(stamps.insert(stamp(pod("pgo"), settings)).second) << settings;
+        "presets: [{name: pgo, match: [{container: database}]}]"}) {
+    EXPECT_TRUE(stamps.insert(stamp(before, settings)).second) << settings;
   }
 }
 
-TEST(Stamp, IgnoresTheImageLiveAnnotationsAndWhatIsFittedToThePod) {
-  const std::string plain = stamp(pod("pgo"));
-  EXPECT_EQ(stamp(pod("pgo"), "{image: other, resources: {requests: {cpu: 0.01}}}"), plain);
-  EXPECT_EQ(stamp(pod("pgo", "metadata: {name: other, annotations: {patroni-hush/mode: observe}}",
-                      "{resources: {limits: {cpu: 9, memory: 9Gi}}, securityContext: {runAsUser: 7}}")),
+TEST(Stamp, IgnoresWhatLeavesThisPodsShapeAsItIs) {
+  const json::value best_effort = pod("patroni", "{}", "resources: null");
+  const std::string plain = stamp(best_effort);
+  for (const std::string_view settings :
+       {"image: other", "agent: {mode: observe, log-level: debug, store: configmap}", "postgres: socket",
+        "resources: {limits: {memory: 1Gi}}", "presets: [{name: mine, match: [{variables: [PATRONI_*]}]}]"}) {
+    EXPECT_EQ(stamp(best_effort, settings), plain) << settings;
+  }
+  EXPECT_EQ(stamp(pod("patroni", "metadata: {name: other, annotations: {patroni-hush/log-level: debug}}",
+                      "{resources: null, securityContext: {runAsUser: 7}}")),
             plain);
+  EXPECT_EQ(
+      stamp(pod("patroni",
+                "spec: {volumes: [{name: kube-api-access-x, downwardAPI: {items: [{path: namespace}]}}]}",
+                "{resources: null, volumeMounts: [{name: kube-api-access-x, mountPath: "
+                "/var/run/secrets/kubernetes.io/serviceaccount}]}")),
+      plain);
+}
+
+TEST(Stamp, IsTheSameInEveryRelease) {
+  const char* price = "with a new stamp, users must replace every pod, at a switchover for each cluster";
+  EXPECT_EQ(stamp(pod("pgo", "{}", kBurstable)), "c999eb13cdff185c") << price;
+  EXPECT_EQ(stamp(pod("spilo", "{}", kBurstable)), "b753b8ddc4ebdef0") << price;
 }
 
 }  // namespace

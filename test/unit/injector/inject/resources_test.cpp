@@ -16,6 +16,7 @@ std::string sizes(const std::string& resources, const std::string& limits, std::
   const json::value after = injected(before, settings);
   std::string text;
   for (const JsonView container : JsonView(after)["spec"]["initContainers"].items()) {
+    if (!is_our_sidecar(container)) continue;
     text += text.empty() ? "" : ",";
     for (const std::string_view name : {"cpu", "memory"})
       text += ' ' + container["resources"]["requests"][name].str() + '/' +

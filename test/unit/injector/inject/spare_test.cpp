@@ -28,20 +28,18 @@ const json::array& sidecars(const json::value& pod) {
 }
 
 TEST(Spare, StartsJustBeforeTheAgentWithItsImageAndUserButNoSecret) {
-  const json::value pod = with_sidecars(plain_pod(), "{postgres: secret/mon, agent: {log-format: json}}");
-  ASSERT_EQ(sidecars(pod).size(), 2U);
+  const json::value pod = with_sidecars(plain_pod(), "{postgres: secret/mon, metricsPort: 7000}");
+  ASSERT_EQ(sidecars(pod).size(), 3U);
   const json::value& spare = sidecars(pod).at(0);
   const json::value& agent = sidecars(pod).at(1);
   EXPECT_EQ(JsonView(spare)["name"].text(), kSpare);
-  EXPECT_EQ(spare.at("args"), parsed("[spare]"));
+  EXPECT_EQ(spare.at("args"), parsed("[spare, --injected]"));
   for (const auto* key : {"image", "restartPolicy", "securityContext"})
     EXPECT_EQ(spare.at(key), agent.at(key));
-  for (const auto* name : {"HUSH_LISTEN", "HUSH_STATE_DIR", "HUSH_LOG_FORMAT", "HUSH_FAIL_OPEN"})
-    EXPECT_EQ(literal_variable(spare, name), literal_variable(agent, name));
-  EXPECT_FALSE(has_variable(spare, "PG*"));
+  EXPECT_FALSE(JsonView(spare)["env"].exists());
   EXPECT_EQ(spare.at("volumeMounts").as_array().size(), 2U);
   EXPECT_EQ(mount_at(spare, kStateDir).copy(), mount_at(agent, kStateDir).copy());
-  EXPECT_EQ(mount_at(spare, kStandardAccountDir)["name"].text(), kHostConfVolume);
+  EXPECT_EQ(mount_at(spare, kStandardAccountDir)["name"].text(), "patroni-hush-pod");
 }
 
 TEST(Spare, KeepsTheQosClassWithResourcesOfItsOwn) {
@@ -56,21 +54,39 @@ TEST(Spare, KeepsTheQosClassWithResourcesOfItsOwn) {
 }
 
 TEST(Spare, IsLeftOutByTheConfigurationOrAnAnnotationWhichOutweighsIt) {
-  EXPECT_EQ(sidecars(with_sidecars(plain_pod(), "spare: {enabled: false}")).size(), 1U);
+  EXPECT_EQ(sidecars(with_sidecars(plain_pod(), "spare: {enabled: false}")).size(), 2U);
 
   json::value pod = with_sidecars(plain_pod());
   overlay(pod, parsed("metadata: {annotations: {patroni-hush/spare: 'false'}}"));
   pod = with_sidecars(pod);
-  EXPECT_EQ(sidecars(pod).size(), 1U);
+  EXPECT_EQ(sidecars(pod).size(), 2U);
   overlay(pod, parsed("metadata: {annotations: {patroni-hush/spare: 'true'}}"));
-  EXPECT_EQ(sidecars(with_sidecars(pod, "spare: {enabled: false}")).size(), 2U);
+  EXPECT_EQ(sidecars(with_sidecars(pod, "spare: {enabled: false}")).size(), 3U);
 }
 
-TEST(Hook, HoldsPatroniBackWithoutAProbe) {
-  const json::value pod = with_sidecars(plain_pod());
-  EXPECT_FALSE(JsonView(sidecars(pod).back())["startupProbe"].exists());
-  EXPECT_EQ(sidecars(pod).back().at("lifecycle"),
-            parsed("postStart: {exec: {command: [patroni-hush, wait]}}"));
+TEST(Wait, IsAnOrdinaryInitContainerAfterTheSidecars) {
+  const json::value pod = with_sidecars(plain_pod(), "metricsPort: 7000");
+  const JsonView wait = sidecars(pod).back();
+  EXPECT_EQ(wait["name"].text(), kWait);
+  EXPECT_EQ(literal_variable(wait, "HUSH_METRICS_LISTEN"), ":7000");
+  EXPECT_FALSE(wait["restartPolicy"].exists());
+  EXPECT_FALSE(JsonView(keep_as_sidecars(pod))["spec"]["initContainers"]
+                   .find("name", kWait)["restartPolicy"]
+                   .exists());
+  for (const JsonView container : sidecars(pod))
+    EXPECT_FALSE(container["startupProbe"].exists() || container["lifecycle"].exists());
+}
+
+TEST(Wait, AddsNothingToWhatThePodNeeds) {
+  const auto resources = [](const std::string& patroni) {
+    return sidecars(with_sidecars(plain_pod(patroni))).back().at("resources");
+  };
+  EXPECT_EQ(resources("{}"), parsed("{}"));
+  EXPECT_EQ(resources("{limits: {cpu: 1, memory: 1Gi}}"),
+            parsed("{requests: {cpu: 75m, memory: 64Mi}, limits: {cpu: 75m, memory: 64Mi}}"));
+  EXPECT_EQ(resources("{requests: {cpu: 1}}"), parsed("{requests: {cpu: 10m}}"));
+  EXPECT_EQ(resources("{requests: {cpu: 1m, memory: 40Mi}}"),
+            parsed("{requests: {cpu: 1m, memory: 32Mi}, limits: {memory: 128Mi}}"));
 }
 
 }  // namespace

@@ -78,34 +78,17 @@ TEST(Review, ARepairOnlyMakesOurContainersSidecarsAgain) {
             yaml("[{op: add, path: /spec/initContainers/1/restartPolicy, value: Always}]"));
 }
 
-json::value slice_response(std::string_view changes) {
-  json::value message = yaml(R"(
-    apiVersion: admission.k8s.io/v1
-    request:
-      uid: u1
-      operation: UPDATE
-      kind: {kind: EndpointSlice}
-      object:
-        metadata:
-          labels: {endpointslice.kubernetes.io/managed-by: endpointslicemirroring-controller.k8s.io}
-          annotations: {acquireTime: a, renewTime: b, transitions: '0', ttl: '30', optime: '7', team: x})");
-  overlay(message.at("request"), yaml(changes));
-  return response(*review_slice(json::serialize(message)));
-}
+TEST(Review, RefusesOnlyADryRunThatAsksForAPreview) {
+  const std::string asks = "object: {metadata: {annotations: {patroni-hush/preview: 'true'}}}";
+  EXPECT_EQ(response(review_with(asks)).at("allowed"), true);
+  EXPECT_EQ(response(review_with("dryRun: true")).at("allowed"), true);
 
-TEST(Review, TakesOnlyPatronisLockOutOfAMirroredSlice) {
-  const json::value patch = yaml(*decode_base64(JsonView(slice_response("{}"))["patch"].text()));
-  std::string removed;
-  for (const JsonView step : patch.as_array()) {
-    EXPECT_EQ(step["op"].text(), "remove");
-    removed += step["path"].text().substr(std::string_view("/metadata/annotations").size());
-  }
-  EXPECT_EQ(removed, "/acquireTime/renewTime/transitions/ttl/optime");
-  for (const char* changes :
-       {"kind: {kind: Endpoints}", "operation: CREATE", "object: {metadata: {labels: null}}",
-        "object: {metadata: {annotations: {ttl: null}}}"}) {
-    EXPECT_EQ(slice_response(changes), yaml("{uid: u1, allowed: true}")) << changes;
-  }
+  const json::value reply = response(review_with("{dryRun: true, " + asks + "}"));
+  EXPECT_EQ(reply.at("allowed"), false);
+  const std::string_view message = JsonView(reply)["status"]["message"].text();
+  const std::string pod = *decode_base64(message.substr(std::string_view("preview:").size()));
+  EXPECT_NE(pod.find("patroni-hush/stamp"), std::string::npos);
+  EXPECT_EQ(pod.find("hunter2"), std::string::npos);
 }
 
 TEST(Review, RefusesABodyOfTooManyValuesBeforeParsingIt) {

@@ -1,0 +1,92 @@
+"""The chart's Jobs, run by Helm on the lab's node."""
+
+import json
+
+import pytest
+
+from e2e.install.release import OPT_IN, template
+from lab import eventually
+from lab.node import Node
+from lab.stateful import CHART, RELEASE, Chart, StatefulCluster
+
+pytestmark = pytest.mark.slow
+
+VALUES = {"image": {"tag": "1"}, "webhook": {"replicas": 1}}
+
+
+@pytest.fixture(scope="module")
+def node(lab):
+    return Node(lab)
+
+
+@pytest.fixture(scope="module")
+def chart(lab, node):
+    chart = Chart(lab)
+    lab.kubectl("label", "namespace", RELEASE, "pod-security.kubernetes.io/enforce=restricted")
+    chart.install("1")
+    return chart
+
+
+def upgrade(lab, **values):
+    words = ["helm", "upgrade", RELEASE, CHART, "-n", RELEASE, "--values=-", "--timeout=100s"]
+    return lab.run(*words, input=json.dumps(VALUES | values), check=False, timeout=110)
+
+
+def webhook(lab) -> dict:
+    return lab.api.get(f"/apis/apps/v1/namespaces/{RELEASE}/deployments/{RELEASE}")["spec"]
+
+
+def test_a_bad_value_fails_the_upgrade_before_anything_changes(lab, chart):
+    before = webhook(lab)
+    result = upgrade(lab, agent={"heartbeat": "soon"})
+    assert result.returncode != 0
+    assert '`heartbeat`: "soon" is not a duration' in result.stdout + result.stderr
+    assert webhook(lab) == before
+
+    result = upgrade(lab, agent={"heartbeat": "1m"})
+    assert result.returncode == 0, result.stderr
+    assert webhook(lab) != before
+
+
+@pytest.mark.parametrize("only", [[], ["db"]], ids=["everywhere", "confined"])
+def test_the_rollout_job_brings_a_setting_and_an_image_with_no_new_pod(lab, node, chart, only):
+    lab.create_namespace("db", OPT_IN)
+    chart.install("1", onlyNamespaces=only)
+    cluster = StatefulCluster(node, "db", f"main{len(only)}", size=1).start()
+    cluster.wait_until_hushed()
+    uids, values = cluster.uids(), {"onlyNamespaces": only, "rollout": {"enabled": True}}
+
+    result = upgrade(lab, agent={"mode": "observe"}, **values)
+    assert result.returncode == 0, result.stdout + result.stderr
+    cluster.primary.agent.wait_for_reason("observe")
+
+    result = upgrade(lab, image={"tag": "2"}, **values)
+    assert result.returncode == 0, result.stdout + result.stderr
+    assert cluster.agent_images() == {"patroni-hush:2"}
+    cluster.wait_until_hushed()
+
+    # This would need a new pod, which the Job leaves to a person.
+    result = upgrade(lab, image={"tag": "2"}, spare={"enabled": False}, **values)
+    assert result.returncode == 0, result.stdout + result.stderr
+    assert cluster.uids() == uids
+    cluster.writer.stop()
+    lab.api.delete(cluster.path)
+    eventually(lambda: not cluster.pods())
+
+
+def test_with_no_hook_a_bad_value_leaves_the_old_webhook_serving(lab, node, chart):
+    """As after `helm template | kubectl apply`, where nothing waits for the Job."""
+    chart.install("1")
+    [old] = [pod for pod in node.pods if "webhook" in pod.containers]
+    rendered = template(f"--namespace={RELEASE}", agent={"heartbeat": "soon"}, **VALUES).stdout
+    lab.kubectl("apply", "-f", "-", input=rendered)
+
+    def refused() -> bool:
+        [new] = [pod for pod in node.pods if "webhook" in pod.containers and pod is not old]
+        return "is not a duration" in new.containers["webhook"].log()
+
+    eventually(refused)
+    old.sync_volumes()
+    old.containers["webhook"].kill()
+    eventually(lambda: old.containers["webhook"].starts == 2)
+    eventually(lambda: chart.injected_image() == "patroni-hush:1")
