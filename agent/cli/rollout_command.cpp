@@ -6,9 +6,11 @@
 #include <memory>
 
 #include <fmt/chrono.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include "cli/tool_flags.hpp"
+#include "tools/cluster/requests.hpp"
 #include "tools/rollout/fleet.hpp"
 
 namespace hush::cli {
@@ -36,11 +38,24 @@ Setter up_to(std::size_t most, std::size_t& target) {
   });
 }
 
+Setter cost_names(std::set<rollout::CostKind>& target) {
+  return [&target](std::string_view text) -> Result<> {
+    for (const std::string_view name : split(text, ',')) {
+      const auto* found = std::ranges::find(rollout::kCostNames, trim(name));
+      if (found == rollout::kCostNames.end())
+        return Error{
+            fmt::format("{} is not a cost; use {}", in_quotes(name), fmt::join(rollout::kCostNames, ", "))};
+      target.insert(static_cast<rollout::CostKind>(found - rollout::kCostNames.begin()));
+    }
+    return {};
+  };
+}
+
 // The image of the pod that this command runs in, whose name is its host name.
 Task<std::string> own_image(cluster::Session& session) {
   std::array<char, 256> host{};
   gethostname(host.data(), host.size() - 1);
-  const auto pod = co_await rollout::get_if_exists(
+  const auto pod = co_await cluster::get_if_exists(
       session, kube::path("v1", session.default_namespace(), "pods", host.data()));
   const auto containers = JsonView(pod)["spec"]["containers"];
   const JsonView named = containers.find("name", "rollout");
@@ -66,6 +81,7 @@ void ask_to_go_ahead() {
 
 Task<int> run(cluster::Session& session, const RolloutOptions& options) {
   rollout::Goal goal = options.goal;
+  goal.previews = options.dry_run;
   if (goal.image == "own") goal.image = co_await own_image(session);
   rollout::Context context{.session = session, .goal = goal, .tell = tell_of_cluster};
   rollout::Summary summary = co_await rollout::survey(context, options.pace, options.cluster);
@@ -98,20 +114,26 @@ Command rollout_command() {
       .name = "rollout",
       .summary = "Bring the agent into running clusters, upgrade it, or take it out",
       .footer =
-          "It brings every opted-in cluster to what the installed webhook would inject now. A new image "
-          "goes\n"
-          "in place. For any other change it replaces the replicas one by one, switches over, and replaces\n"
-          "the old primary. It keeps no state: after an interruption, run it again.\n\n"
+          "It brings every opted-in cluster to what the installed webhook would inject now. New settings\n"
+          "and a new image go in place. For any other change it asks the database what that would cost,\n"
+          "replaces the replicas one by one, switches over, and replaces the old primary. It keeps no\n"
+          "state: after an interruption, run it again.\n\n"
           "Examples:\n"
           "  patroni-hush rollout -A --dry-run\n"
-          "  patroni-hush rollout main -n db\n"
+          "  patroni-hush rollout main -n db --accept replication-client\n"
+          "  patroni-hush rollout -A --in-place-only --yes\n"
           "  patroni-hush rollout -A --max-clusters 10 --pause 2m --keep-going\n"
           "  patroni-hush rollout -A --remove --parallel 4 --yes\n\n"
           "Exit code: 0 if every cluster is done, 1 if one was skipped or failed, 130 after Ctrl-C.",
       .flags = with_tool_flags(
           {{"CLUSTER", "CLUSTER", "Only this Patroni cluster (its scope)", into(options->cluster)},
-           {"--dry-run", "", "Print the plan, and change nothing", into(options->dry_run)},
+           {"--dry-run", "", "Print the plan, also before opting in, and change nothing",
+            into(options->dry_run)},
            {"--yes", "", "Do not ask before acting", into(options->yes), "", 'y'},
+           {"--accept", "NAME", "Accept a cost that the plan names; --yes accepts none",
+            cost_names(goal.accepted), "", 0, true},
+           {"--in-place-only", "", "Replace no pod, and list what is left for later",
+            into(goal.in_place_only)},
            {"--remove", "", "Take the agent and its Leases out of clusters that have opted out",
             into(goal.limits.removing)},
            {"--parallel", "N", "How many clusters to work on at a time",

@@ -20,6 +20,7 @@ NAME = "lab"
 CONTROLLERS = (
     *("statefulset", "deployment", "replicaset", "job", "disruption", "garbagecollector"),
     *("endpointslice", "pvc-protection", "namespace", "serviceaccount", "root-ca-cert-publisher"),
+    "resourcequota",
 )
 # What can be wrong with an image: it cannot be pulled, or one of these scripts runs in its place.
 MISSING, BROKEN, CRASHING = "", "exit 1", '[ "$1" = --version ]'

@@ -1,118 +1,79 @@
 #pragma once
 
-#include <map>
-#include <optional>
-#include <string>
-#include <vector>
-
 #include "base/json.hpp"
-#include "tools/rollout/local_config.hpp"
-#include "tools/status/member.hpp"
+#include "tools/database/server.hpp"
+#include "tools/snapshot/cluster.hpp"
 
-// A Patroni cluster as the Kubernetes API shows it at one moment.
+// The shared snapshot of a cluster, with what only a rollout needs to know.
 namespace hush::rollout {
 
-using Labels = std::map<std::string, std::string>;
+using snapshot::Container;
+using snapshot::Identity;
+using snapshot::Member;
+using snapshot::Pod;
+using snapshot::value_of;
+using snapshot::WallTime;
 
-// Where a cluster is found.
-struct Identity {
-  std::string name_space;
-  std::string scope;
-  // How the names of Patroni's objects begin: the scope, and under Citus the group.
-  std::string name;
-  // "endpoints" or "configmaps". Empty if Patroni's objects were not found.
-  std::string store;
-  // The labels that name the scope and the group. For pods in which Patroni has never run, their
-  // StatefulSet's selector.
-  Labels key;
-  // What Patroni's objects share with its pods. Its own selector is among them.
-  Labels labels;
-  std::vector<std::string> stateful_sets;
+// The ID of the container that an upgrade in place is to end, and when that was asked for. By these any later
+// run can tell whether the kubelet has got round to it.
+inline constexpr std::string_view kRestartingAnnotation = "rollout.patroni-hush/restarting";
+inline constexpr std::string_view kRestartingSinceAnnotation = "rollout.patroni-hush/restarting-since";
 
-  [[nodiscard]] std::string qualified_name() const { return name_space + "/" + name; }
-  [[nodiscard]] std::string selector() const;
-  [[nodiscard]] std::string lock_name() const { return store == "endpoints" ? name : name + "-leader"; }
-};
-
-struct Member {
-  std::string name;
-  // Null while its StatefulSet has not made it.
+// A member's objects, and the pod that would replace it. Any of them may be null.
+struct Manifests {
   boost::json::value pod;
-  // Null if no StatefulSet would make the pod again. Its template is the one that this member would get.
   boost::json::value stateful_set;
-  // Patroni's status, from the pod's annotation. It has no WAL positions while the member is hushed.
-  boost::json::value status;
-  // The reply to GET /patroni, or null.
-  boost::json::value answer;
-  // Nothing listens on the port of Patroni's REST API.
-  bool refuses_connections = false;
-  // What this very pod's agent has published.
-  std::optional<status::Member> report;
-  LocalConfig local;
-  // Whether its kubelet restarts a sidecar that is given a new image. Empty if that is not known.
-  std::optional<bool> restarts_sidecars;
-
-  // The owner reference to PGO's or Percona's resource.
-  [[nodiscard]] JsonView postgres_cluster() const;
-  [[nodiscard]] std::int64_t ordinal() const;
-  // Whether its StatefulSet's `partition` keeps it from getting the newest template.
-  [[nodiscard]] bool is_below_partition() const;
-  // The revision of the template that its next pod would be made from.
-  [[nodiscard]] std::string_view next_revision() const;
-  // Whether its next pod would be made from another template than this one was.
-  [[nodiscard]] bool is_outdated() const;
-  // Whether the StatefulSet makes no pod for `other` while this member's is not ready (OrderedReady).
-  [[nodiscard]] bool comes_before(const Member& other) const;
-  // Patroni's own answer if there is one, or else its annotation.
-  [[nodiscard]] JsonView latest() const { return answer.is_null() ? status : answer; }
-  [[nodiscard]] std::string uid() const { return JsonView(pod)["metadata"]["uid"].str(); }
+  boost::json::value next;
 };
 
-struct Cluster {
-  Identity identity;
-  std::vector<Member> members;
-  // Patroni's dynamic configuration.
-  boost::json::value config;
-  // Three of Patroni's objects. Each is null if it does not exist.
-  boost::json::value lock;
-  boost::json::value sync;
-  boost::json::value failover;
-  // PGO's or Percona's PostgresCluster. It is read only while a pod is behind its StatefulSet.
-  boost::json::value operator_resource;
+// Whether a member's data and WAL outlive its pod.
+struct Storage {
+  // With `partly_lost` the data directory stays, but PostgreSQL cannot start from it.
+  enum class Fate : std::uint8_t { kept, unknown, partly_lost, lost };
+  Fate fate = Fate::unknown;
+  // Unless it is kept: "its data directory /data is on the volume scratch, which ends with the pod".
+  std::string why;
+};
+
+struct Details {
+  // If the database gave no answer, its clients are those that Patroni lists.
+  database::Server server;
+  Storage storage;
+  // Whether its kubelet restarts a sidecar that is given a new image, if that is known.
+  std::optional<bool> restarts_sidecars;
+};
+
+// One that replaces outdated pods by itself, and has not been paused.
+enum class Operator : std::uint8_t { none, pgo, percona };
+
+struct Cluster : snapshot::Cluster {
+  std::map<std::string, Details> details;  // by the members' names
+  Operator active_operator = Operator::none;
   // Nobody has taken or renewed the leader lock for a whole `ttl`, as timed by our own clock.
   bool abandoned = false;
 
-  // Null while nobody holds the lock.
-  [[nodiscard]] const Member* leader() const;
-  [[nodiscard]] const Member* find(std::string_view name) const;
-  [[nodiscard]] std::chrono::seconds ttl() const;
+  const Details& about(const Member& member) const;
+  // The member that it gets its WAL from, or null.
+  const Member* upstream_of(const Member& member) const;
   // Whether the member has no pod, and will get none until a container of ours in an earlier one is mended.
-  [[nodiscard]] bool is_held_back(const Member& member) const;
+  bool is_held_back(const Member& member) const;
 };
 
-// One namespace's objects. Only their metadata is read.
-struct Inventory {
-  boost::json::array pods;
-  boost::json::array stateful_sets;
-  boost::json::array endpoints;
-  boost::json::array config_maps;
-};
+// Whether their StatefulSet makes no pod for `later` while that of `earlier` is not Ready.
+bool comes_before(const Member& earlier, const Member& later);
 
-// Whether Patroni keeps a member's status in this pod.
-bool has_patroni_status(JsonView pod);
-// That, or a StatefulSet's pod that has the agent: Patroni may never have got as far as writing a status.
-bool is_member_pod(JsonView pod);
-bool has_labels(JsonView object, const Labels& labels);
-// The name of the StatefulSet that controls the pod, or "".
-std::string stateful_set_of(JsonView pod);
+// The agent or the spare, by its name. Null if the member has none.
+const Container* our_container(const Member& member, std::string_view name);
+// One of those that cannot start, or null.
+const Container* stuck_container(const Member& member);
+// Whether the container has been given another image, and still runs the old one.
+bool awaits_restart(const Pod& pod, const Container& container);
+// Whether it runs, and is not about to be restarted.
+bool is_up(const Pod& pod, const Container& container);
 
-// Every Patroni pod ends up in one of them. Sorted by name.
-std::vector<Identity> find_clusters(const Inventory& inventory);
-
-// The pods that there are, and those that the StatefulSets should have, by name.
-std::vector<Member> find_members(const boost::json::array& pods, const boost::json::array& stateful_sets);
-
-// Nothing if the Lease or ConfigMap was left by an earlier pod of the same name.
-std::optional<status::Member> own_report(const Member& member, JsonView object);
+// In a manifest. Empty if it has no such container.
+std::string image_of(JsonView pod, std::string_view container);
+// The agent's image as the chart names it, before any mirror.
+std::string requested_image(JsonView pod);
 
 }  // namespace hush::rollout

@@ -4,88 +4,158 @@
 
 #include <fmt/core.h>
 
+#include "tools/rollout/observer.hpp"
 #include "tools/rollout/replication.hpp"
-#include "tools/rollout/storage.hpp"
+#include "tools/rollout/slots.hpp"
 
 namespace hush::rollout {
 namespace {
 
-using status::WallTime;
+// Patroni leaves this version's failover slots alone.
+constexpr std::int64_t kPostgres17 = 170000;
 
-// Whether the member could be cloned again.
-bool has_other_copy(const Cluster& cluster, const Member& member) {
-  const Member* leader = cluster.leader();
-  if (cluster.members.size() == 1 || cluster.abandoned) return false;
-  // A member that runs is replaced only once the cluster is healthy and another member leads it.
-  return !is_patroni_down(cluster, member) || (leader != nullptr && !is_patroni_down(cluster, *leader));
-}
-
-// Patroni writes its status before it makes any data. Without its objects, it may be using another store.
-bool has_no_data(const Cluster& cluster, const Member& member) {
-  const JsonView status =
-      JsonView(member.pod)["status"]["containerStatuses"].find("name", member.local.container);
-  return member.status.is_null() &&
-         (!cluster.identity.store.empty() || status["restartCount"].integer().value_or(0) == 0);
-}
-
-std::string why_data_at_risk(const Cluster& cluster, const Member& member, WallTime now, Step& step) {
-  using Fate = Storage::Fate;
-  const Storage storage = storage_of(cluster, member);
-  const bool delayed = is_delayed(cluster, member, now);
-  if (storage.fate == Fate::kept && delayed)
-    step.note = "it replays late, and receives no WAL until its delay is over";
-  if (storage.fate == Fate::kept || (step.patroni_down && has_no_data(cluster, member))) return "";
-
-  const std::string_view would = storage.fate == Fate::unknown ? "might" : "would";
-  const std::string cause = storage.why + (storage.advice.empty() ? "" : "; " + storage.advice);
-  if (!has_other_copy(cluster, member)) {
-    return fmt::format("{} {} lose its data, and there is no other member to clone it from: {}", member.name,
-                       would, cause);
+void add_clients(const Cluster& cluster, const Member& member, std::vector<Cost>& costs) {
+  for (const database::Client& client : outside_clients(cluster, member)) {
+    // pg_basebackup has a second connection, for the WAL.
+    if (client.state == "backup" || client.name == "pg_basebackup") {
+      costs.push_back({CostKind::backup,
+                       fmt::format("the backup of {} by {} would be killed", member.name, describe(client))});
+      continue;
+    }
+    const bool may_hold = client.logical && &member == cluster.leader();
+    costs.push_back(
+        {CostKind::replication_client,
+         fmt::format("the replication client {} would be cut off from {}{}", describe(client), member.name,
+                     may_hold ? ", and no member takes writes until it has confirmed all that it "
+                                "was sent"
+                              : "")});
   }
-  if (delayed) return fmt::format("{} {} lose its delayed copy of the data: {}", member.name, would, cause);
-  if (storage.fate == Fate::partly_lost)
-    return fmt::format("{} would lose a part of its data, and not start again: {}", member.name, cause);
-  step.note =
-      fmt::format("it {} be cloned again: {}", storage.fate == Fate::lost ? "will" : "may", storage.why);
-  return "";
 }
 
-// What replacing a member that runs would cost beyond a switchover, or "".
-std::string why_too_costly(const Cluster& cluster, const Member& member, const Admission& admission,
-                           const Goal& goal, WallTime now) {
-  if (cluster.identity.store.empty())
-    return fmt::format(
-        "Patroni may be running in {}, but it has no Endpoints or ConfigMap; replace the pods by hand",
-        member.name);
-  if (cluster.members.size() == 1) {
-    if (!goal.allow_downtime) return "it has one member, so it would be down; --allow-downtime accepts that";
-    if (admission.trial.refusal.empty() || goal.removes()) return "";
-    return "it has one member, and no trial pod could show that its node runs the image: " +
-           admission.trial.refusal;
+// By the candidate that would lose the fewest.
+void add_leaders_slots(const Cluster& cluster, std::vector<Cost>& costs) {
+  const Member* best = nullptr;
+  std::vector<database::Slot> lost;
+  for (const Member& member : cluster.members) {
+    if (!may_lead(cluster, member)) continue;
+    SlotFates fates = slots_after_switchover(cluster, member, Bytes());
+    if (best != nullptr && fates.lost.size() >= lost.size()) continue;
+    best = &member;
+    lost = std::move(fates.lost);
   }
-  const auto succeeds = [&](const Member& other) {
-    return &other != &member && may_lead(cluster, other, now);
-  };
-  if (&member == cluster.leader() && std::ranges::none_of(cluster.members, succeeds))
-    return "no replica may become the leader; each is delayed, or barred by nofailover, failover_priority, "
-           "nostream or nosync";
-  const std::string_view setting = what_holds_commits(cluster, member, now);
-  if (setting.empty() || goal.allow_downtime) return "";
-  return fmt::format("{} would hold commits while {} is away; --allow-downtime accepts that", setting,
-                     member.name);
+  for (const database::Slot& slot : lost) costs.push_back(cost_of_losing(cluster, slot, *best));
+}
+
+// Once it or its upstream restarts, a delayed replica receives nothing until it has replayed what it has.
+// Only a slot keeps its WAL for that long.
+std::optional<std::string_view> why_wal_is_not_kept(const Cluster& cluster, const Member& delayed,
+                                                    bool replaced) {
+  if (delayed.status().tags.nostream) return std::nullopt;
+  if (!cluster.config.use_slots) return "use_slots is off";
+  if (!retains_member_slots(cluster) && (replaced || cluster.streams(delayed) != true))
+    return "its slot is retained only from Patroni 4, with member_slots_ttl";
+  const bool limited = std::ranges::any_of(cluster.members, [&](const Member& other) {
+    const auto& answer = cluster.about(other).server.answer;
+    return &other != &delayed && answer && answer->limits_slot_wal;
+  });
+  return limited ? std::optional("max_slot_wal_keep_size limits its slot") : std::nullopt;
+}
+
+// Patroni's REST API shows clients and paused replay. With use_slots, Patroni drops each idle slot that its
+// configuration does not name.
+std::optional<std::string_view> what_patroni_hides(const Cluster& cluster, const Member& member) {
+  if (!member.answer) return "its slots, its clients and its replay";
+  const snapshot::Config& config = cluster.config;
+  if (&member == cluster.leader()) {
+    const bool has_none = config.use_slots && config.permanent_slots.empty() && !config.ignores_slots &&
+                          member.answer->server_version < kPostgres17;
+    return has_none || cluster.members.size() == 1 ? std::nullopt : std::optional("its slots");
+  }
+  const bool keeps_up = cluster.lock && member.answer->replayed >= cluster.lock->position;
+  return keeps_up || retains_member_slots(cluster) ? std::nullopt : std::optional("a delay of its replay");
+}
+
+void add_member(const Cluster& cluster, const Member& member, std::vector<Cost>& costs) {
+  const Details& details = cluster.about(member);
+  add_clients(cluster, member, costs);
+  if (&member == cluster.leader()) add_leaders_slots(cluster, costs);
+  if (details.storage.fate != Storage::Fate::kept) {
+    for (const database::Slot& slot : slots_lost_with_data(cluster, member)) {
+      costs.push_back({CostKind::lost_slot,
+                       fmt::format("the slot {} would be lost with the data of {}", slot.name, member.name)});
+    }
+  }
+  if (is_replay_paused(cluster, member)) {
+    costs.push_back({CostKind::paused_replay,
+                     fmt::format("replay is paused on {}, and a new pod would resume it", member.name)});
+  }
+  // Strict mode holds the commits instead, which is downtime.
+  const bool has_none = lacks_standbys(cluster, member, 1);
+  if (has_none ? !cluster.config.strict
+               : lacks_standbys(cluster, member, cluster.config.synchronous_node_count)) {
+    costs.push_back(
+        {CostKind::unprotected_commits,
+         fmt::format("commits would have {} while {} is away",
+                     has_none ? "no synchronous standby" : "too few synchronous standbys", member.name)});
+  }
+  if (const auto hidden = what_patroni_hides(cluster, member); hidden && !details.server.answer) {
+    costs.push_back({CostKind::unasked_database,
+                     fmt::format("the database in {} could not be asked ({}), and Patroni does not show {}",
+                                 member.name, details.server.why_no_answer, *hidden)});
+  }
 }
 
 }  // namespace
 
-std::string why_not_replace(const Cluster& cluster, const Admission& admission, const Goal& goal,
-                            WallTime now, Step& step) {
-  const Member& member = *cluster.find(step.member);
-  std::string obstacle = why_data_at_risk(cluster, member, now, step);
-  if (obstacle.empty() && !step.patroni_down)
-    obstacle = why_too_costly(cluster, member, admission, goal, now);
-  if (obstacle.empty() && !admission.eviction_refusal.empty())
-    obstacle = fmt::format("{} cannot be evicted: {}", member.name, admission.eviction_refusal);
-  return obstacle;
+std::vector<Cost> find_costs(const Cluster& cluster, const std::vector<const Member*>& replaced) {
+  const auto goes = [&](const Member* member) { return std::ranges::count(replaced, member) > 0; };
+  std::vector<Cost> all;
+  for (const Member& member : cluster.members) {
+    if (is_patroni_down(cluster, member) ||
+        cluster.about(member).server.state == database::Server::State::absent)
+      continue;
+    if (goes(&member)) add_member(cluster, member, all);
+    if (!is_delayed(cluster, member) || !(goes(&member) || goes(cluster.upstream_of(member)))) continue;
+    if (const auto why = why_wal_is_not_kept(cluster, member, goes(&member))) {
+      all.push_back(
+          {CostKind::delayed_replica,
+           fmt::format("the delayed replica {} would receive no WAL until its delay is over, and may "
+                       "find it gone by then, because {}",
+                       member.name, *why)});
+    }
+  }
+  std::vector<Cost> costs;
+  for (Cost& cost : all) {
+    if (std::ranges::count(costs, cost) == 0) costs.push_back(std::move(cost));
+  }
+  return costs;
+}
+
+Cost cost_of_losing(const Cluster& cluster, const database::Slot& slot, const Member& candidate) {
+  if (const Member* owner = owner_of(cluster, slot)) {
+    return {CostKind::delayed_replica,
+            fmt::format("{} does not keep the WAL that the delayed replica {} needs", candidate.name,
+                        owner->name)};
+  }
+  const bool can_list = cluster.config.use_slots && !slot.failover &&
+                        std::ranges::count(cluster.config.permanent_slots, slot.name) == 0;
+  return {CostKind::lost_slot,
+          fmt::format("the slot {} would be lost, because {} has no usable copy of it ({})", slot.name,
+                      candidate.name,
+                      can_list                   ? "Patroni copies the slots that are listed under `slots`"
+                      : cluster.config.use_slots ? "its log may say why"
+                                                 : "Patroni copies none while use_slots is off")};
+}
+
+Task<std::vector<Cost>> costs_of_adding(snapshot::Reader& reader, snapshot::Cluster cluster) {
+  Cluster asked{std::move(cluster)};
+  std::vector<const Member*> replaced;
+  for (const Member& member : asked.members) {
+    if (member.pod && !member.has_agent()) replaced.push_back(&member);
+  }
+  Observer observer(reader);
+  if (!replaced.empty()) co_await observer.ask_database(asked, true);
+  co_return find_costs(asked, replaced);
 }
 
 }  // namespace hush::rollout

@@ -1,9 +1,5 @@
 #pragma once
 
-#include <cstddef>
-#include <cstdint>
-#include <string>
-
 #include "tools/rollout/runner.hpp"
 
 namespace hush::rollout {
@@ -17,6 +13,9 @@ struct Pace {
   // Whether to start further clusters after one has failed.
   bool keep_going = false;
 };
+
+// The groups of one Citus cluster do, and so do clusters that draw on one quota.
+bool must_take_turns(const Entry& one, const Entry& other);
 
 // Plans for every cluster in the session's scope, or for those with the scope `only`. It changes nothing.
 Task<Summary> survey(Context& context, Pace pace, std::string only);

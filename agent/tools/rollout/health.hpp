@@ -1,12 +1,8 @@
 #pragma once
 
-#include <string>
-#include <vector>
-
-#include "base/units.hpp"
 #include "tools/rollout/cluster.hpp"
 
-// Whether a cluster can spare a member, and who could lead it.
+// What the shared assessment means for a rollout: whether a cluster can bear a step.
 namespace hush::rollout {
 
 struct Limits {
@@ -15,6 +11,8 @@ struct Limits {
   Duration timeout = 10min;
   // The agent is being taken out, so nothing may be expected of it.
   bool removing = false;
+  // No pod is replaced, so it does not matter how far the standbys are behind.
+  bool in_place = false;
 };
 
 struct Trouble {
@@ -28,31 +26,28 @@ struct Trouble {
 };
 
 // Empty if there is a leader, and every other member streams from it and has caught up.
-std::vector<Trouble> find_troubles(const Cluster& cluster, const Limits& limits, status::WallTime now);
+std::vector<Trouble> find_troubles(const Cluster& cluster, const Limits& limits);
 
 // What is wrong with the member's pod, Patroni or PostgreSQL, leaving our own containers aside.
-std::optional<Trouble> database_trouble(const Cluster& cluster, const Member& member, const Limits& limits,
-                                        status::WallTime now);
+std::optional<Trouble> database_trouble(const Cluster& cluster, const Member& member, const Limits& limits);
 
-// Whether there is evidence that Patroni does not run in the member's pod.
+// Whether a container of ours cannot start. A removal need not hurry for that while the pod stays Ready.
+bool is_broken(const Member& member, const Limits& limits);
+
+// Whether there is evidence that Patroni does not run in the member's pod. Silence is none.
 bool is_patroni_down(const Cluster& cluster, const Member& member);
 
 // Whether one of our containers was given a new image, and the kubelet is not going to restart it.
-bool ignores_upgrade(const Member& member, const Limits& limits, status::WallTime now);
+bool ignores_upgrade(const Cluster& cluster, const Member& member, const Limits& limits);
 
-bool is_switching_over(const Cluster& cluster);
-
-// Why a person has the say over the cluster just now, or "".
-std::string why_hands_off(const Cluster& cluster);
-
-// Why an operator or a StatefulSet has, or "".
-std::string why_rolled_by_others(const Cluster& cluster);
-
-// The best healthy member to switch over to now, or null.
-const Member* choose_candidate(const Cluster& cluster, const Limits& limits, status::WallTime now);
+// Why the database does not serve its clients just now, with the cure if there is one.
+std::optional<std::string> find_outage(const Cluster& cluster);
 
 // Changes with the leader, with any pod, container or PostgreSQL that comes or goes, and when somebody else
-// pauses the cluster, rolls it or asks for a switchover.
-std::string fingerprint(const Cluster& cluster);
+// pauses the cluster, rolls it or asks for a switchover. It depends only on the API server's objects.
+std::string fingerprint(const Cluster& cluster, const Limits& limits);
+
+// Who is about to replace this member: "its operator", "its StatefulSet", or nobody.
+std::optional<std::string_view> who_replaces(const Cluster& cluster, const Member& member);
 
 }  // namespace hush::rollout

@@ -8,8 +8,8 @@
 #include <unistd.h>
 
 #include "base/names.hpp"
+#include "tools/cluster/requests.hpp"
 #include "tools/rollout/manifests.hpp"
-#include "tools/rollout/observer.hpp"
 
 namespace hush::rollout {
 namespace {
@@ -30,17 +30,22 @@ std::string new_holder() {
 
 Lock::Lock(cluster::Session& session, const Identity& identity)
     : session_(session),
-      name_(report_name(identity.name) + "-rollout"),
+      name_(report_name(identity.scope) + "-rollout"),
       collection_(kube::path("coordination.k8s.io/v1", identity.name_space, "leases")),
       path_(kube::path("coordination.k8s.io/v1", identity.name_space, "leases", name_)),
       holder_(new_holder()) {}
 
 Task<bool> Lock::take(const json::value& earlier) {
-  const std::string method = earlier.is_null() ? "POST" : "PUT";
-  const std::string path = earlier.is_null() ? collection_ : path_;
-  const std::string body = json::serialize(lock_lease(name_, holder_, kLength, system_clock::now(), earlier));
+  json::value metadata = json::object{{"name", name_}};
+  copy_fields(JsonView(earlier)["metadata"], metadata, {"resourceVersion"});
+  const json::value spec = {{"holderIdentity", holder_},
+                            {"leaseDurationSeconds", kLength / 1s},
+                            {"renewTime", micro_time(system_clock::now())}};
+  const json::value lease = {{"metadata", metadata}, {"spec", spec}};
   try {
-    const std::string reply = co_await session_.client().send(method, path, kube::kJson, body);
+    const std::string reply = co_await session_.client().send(earlier.is_null() ? "POST" : "PUT",
+                                                              earlier.is_null() ? collection_ : path_,
+                                                              kube::kJson, json::serialize(lease));
     lease_ = parse_json(reply);
     renewed_ = Clock::now();
   } catch (const Failure& failure) {
@@ -49,11 +54,11 @@ Task<bool> Lock::take(const json::value& earlier) {
   co_return !lease_.is_null();
 }
 
-Task<std::string> Lock::acquire(cluster::Interrupt& interrupt) {
+Task<std::optional<std::string>> Lock::acquire(cluster::Interrupt& interrupt) {
   json::value first;
   Instant expiry;
   for (;;) {
-    const json::value present = co_await get_if_exists(session_, path_);
+    const json::value present = co_await cluster::get_if_exists(session_, path_);
     if (first.is_null()) {
       first = present;
       expiry = Clock::now() + kLength;
@@ -63,7 +68,7 @@ Task<std::string> Lock::acquire(cluster::Interrupt& interrupt) {
     if (!present.is_null() && present != first) co_return other;
     if (present.is_null() || Clock::now() > expiry) {
       const bool taken = co_await take(present);
-      if (taken) co_return "";
+      if (taken) co_return std::nullopt;
     }
     const Instant next = Clock::now() + 1s;
     const bool going = co_await interrupt.sleep_until(next);
@@ -72,11 +77,12 @@ Task<std::string> Lock::acquire(cluster::Interrupt& interrupt) {
 }
 
 Task<> Lock::renew() {
-  const std::string method = "PATCH";
-  const std::string body = json::serialize(lock_renewal(holder_, system_clock::now()));
+  const json::array patch{
+      {{"op", "test"}, {"path", "/spec/holderIdentity"}, {"value", holder_}},
+      {{"op", "replace"}, {"path", "/spec/renewTime"}, {"value", micro_time(system_clock::now())}}};
   try {
-    const std::string reply =
-        co_await session_.client().send(method, path_, "application/json-patch+json", body);
+    const std::string reply = co_await session_.client().send("PATCH", path_, "application/json-patch+json",
+                                                              json::serialize(patch));
     lease_ = parse_json(reply);
     renewed_ = Clock::now();
   } catch (const Failure& failure) {
@@ -90,12 +96,17 @@ Task<> Lock::renew_if_due() {
   if (Clock::now() - renewed_ >= kRenewal) co_await renew();
 }
 
+json::value Lock::as_owner() const {
+  return {{"apiVersion", "coordination.k8s.io/v1"},
+          {"kind", "Lease"},
+          {"name", name_},
+          {"uid", JsonView(lease_)["metadata"]["uid"].text()}};
+}
+
 Task<> Lock::release() {
   if (lease_.is_null()) co_return;
-  const std::string method = "DELETE";
-  const std::string body = json::serialize(delete_unchanged(lease_));
   try {
-    co_await session_.client().send(method, path_, kube::kJson, body);
+    co_await session_.client().send("DELETE", path_, kube::kJson, json::serialize(delete_unchanged(lease_)));
   } catch (const Failure&) {
     co_return;
   }

@@ -7,14 +7,15 @@
 
 namespace hush::rollout {
 
-// A Lease, `<cluster>-hush-rollout`, that keeps two runs off one cluster. It records nothing but its holder.
+// A Lease, `<scope>-hush-rollout`, that keeps two runs off one cluster and all of its Citus groups. It
+// records nothing but its holder.
 class Lock {
  public:
   Lock(cluster::Session& session, const Identity& identity);
 
-  // Returns who holds it instead, or "". One that a dead run has left is taken over once it has been seen
+  // Returns who holds it instead. One that a dead run has left is taken over once it has been seen
   // not to change for its whole duration, so no two clocks are compared.
-  Task<std::string> acquire(cluster::Interrupt& interrupt);
+  Task<std::optional<std::string>> acquire(cluster::Interrupt& interrupt);
 
   // Throws advice if another run has taken it over.
   Task<> renew();
@@ -23,7 +24,8 @@ class Lock {
   // A lock that cannot be released expires.
   Task<> release();
 
-  [[nodiscard]] JsonView lease() const { return lease_; }
+  // An owner reference, for an object that is to go with the lock.
+  [[nodiscard]] boost::json::value as_owner() const;
 
  private:
   Task<bool> take(const boost::json::value& earlier);

@@ -1,120 +1,47 @@
 #include "tools/rollout/observer.hpp"
 
 #include <algorithm>
-#include <set>
 
-#include <fmt/core.h>
-
-#include "base/json_edit.hpp"
 #include "base/names.hpp"
-#include "base/text.hpp"
-#include "tools/rollout/injection.hpp"
+#include "tools/cluster/requests.hpp"
+#include "tools/rollout/storage.hpp"
+#include "tools/snapshot/next_pod.hpp"
+#include "tools/snapshot/patroni.hpp"
 
 namespace hush::rollout {
 namespace {
 
-// A namespace's ConfigMaps can be large, and Patroni keeps everything in annotations.
-constexpr std::string_view kMetadataOnly =
-    "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
+namespace json = boost::json;
 
-constexpr Duration kPatroniTimeout = 5s;
-// A firewall that drops packets would otherwise make every look slow.
-constexpr Duration kProxyRest = 1min;
-// Between two looks, for the leader lock to count as watched.
+// Between two reads, for the leader lock to count as watched.
 constexpr Duration kLongestGap = 15s;
-
-// Patroni guards only the requests that change something, so GET /patroni needs no login.
-std::string proxy_path(const Member& member) {
-  std::string url = JsonView(member.status)["api_url"].str();
-  if (url.empty()) url = member.local.variable("PATRONI_RESTAPI_LISTEN");
-  if (url.empty()) url = ":8008";
-  const std::size_t colon = url.rfind(':');
-  const auto port = parse_integer<std::uint16_t>(url.substr(colon + 1, url.find('/', colon) - colon - 1));
-  const JsonView pod = member.pod;
-  if (!port || pod["status"]["phase"].text() != "Running") return "";
-  return fmt::format("{}/{}:{}:{}/proxy/patroni", kube::path("v1", pod.namespace_name(), "pods"),
-                     url.starts_with("https:") ? "https" : "http", net::percent_encode(member.name), *port);
-}
-
-// Null too if it may not be read.
-Task<json::value> get_if_allowed(cluster::Session& session, std::string path) {
-  try {
-    co_return co_await get_if_exists(session, std::move(path));
-  } catch (const Failure& failure) {
-    if (!failure.refused(403)) throw;
-  }
-  co_return json::value();
-}
+// How long the databases' answers are reused: while all is calm, and otherwise.
+constexpr Duration kCalmAge = 15s;
+constexpr Duration kBusyAge = 2s;
+// A firewall that drops packets would otherwise make every read slow.
+constexpr Duration kRest = 1min;
 
 }  // namespace
 
-Task<json::value> get_if_exists(cluster::Session& session, std::string path) {
+Task<json::value> get_if_allowed(cluster::Session& session, std::string path) {
   try {
-    json::value object = co_await session.get(std::move(path));
-    co_return object;
+    co_return co_await cluster::get_if_exists(session, std::move(path));
   } catch (const Failure& failure) {
-    if (!failure.refused(404)) throw;
+    if (!failure.refused(403)) throw;
   }
   co_return json::value();
 }
 
-Observer::Observer(cluster::Session& session)
-    : session_(session), patroni_(session.impatient_client(kPatroniTimeout)) {}
-
-Task<json::array> Observer::list_metadata(std::string path) {
-  net::Request request{.target = std::move(path)};
-  request.headers.emplace_back("Accept", kMetadataOnly);
-  const std::string body = co_await session_.client().call(std::move(request));
-  const json::value list = parse_json(body);
-  const auto items = JsonView(list)["items"].items();
-  co_return json::array(items.begin(), items.end());
-}
-
-Task<bool> Observer::is_webhook_changing() {
-  const kube::Collection webhooks{kube::path("v1", "", "pods"), "app.kubernetes.io/name=patroni-hush"};
-  json::array pods;
-  try {
-    pods = co_await session_.list(webhooks);
-  } catch (const Failure& failure) {
-    if (!failure.refused(403)) throw;
-  }
-  co_return is_changing(pods, std::chrono::system_clock::now());
-}
-
-Task<std::vector<Identity>> Observer::discover() {
-  std::map<std::string, Inventory> inventories;
-  const std::function<void(std::string_view)> keep = [&](std::string_view item) {
-    const json::value pod = parse_json(item);
-    if (!is_member_pod(pod)) return;
-    inventories[JsonView(pod).namespace_name()].pods.push_back(
-        json::object{{"metadata", pod.at("metadata")}});
-  };
-  const kube::Collection pods{kube::path("v1", session_.name_space(), "pods"), session_.selector()};
-  co_await kube::list(session_.client(), pods, keep);
-
-  std::vector<Identity> clusters;
-  for (auto& entry : inventories) {
-    const std::string& name_space = entry.first;
-    Inventory& inventory = entry.second;
-    const kube::Collection sets{kube::path("apps/v1", name_space, "statefulsets")};
-    inventory.stateful_sets = co_await session_.list(sets);
-    const std::string endpoints = kube::path("v1", name_space, "endpoints");
-    inventory.endpoints = co_await list_metadata(endpoints);
-    const std::string config_maps = kube::path("v1", name_space, "configmaps");
-    inventory.config_maps = co_await list_metadata(config_maps);
-    std::ranges::move(find_clusters(inventory), std::back_inserter(clusters));
-  }
-  co_return clusters;
-}
-
-Task<json::value> Observer::read_stored(const Identity& identity, std::string name) {
-  if (identity.store.empty()) co_return json::value();
-  co_return co_await get_if_exists(session_, kube::path("v1", identity.name_space, identity.store, name));
+Task<Manifests> manifests_of(const snapshot::Reader& reader, const Cluster& cluster, const Member& member) {
+  Manifests manifests{reader.manifest(member.pod ? member.pod->uid : ""),
+                      reader.manifest(member.set ? member.set->uid : "")};
+  manifests.next = co_await snapshot::next_pod(reader, cluster.identity.name_space, member);
+  co_return manifests;
 }
 
 Task<json::value> Observer::read_once(std::string path) {
   if (!constants_.contains(path)) {
-    json::value object = co_await get_if_allowed(session_, path);
+    json::value object = co_await get_if_allowed(reader_.session(), path);
     constants_[path] = std::move(object);
   }
   co_return constants_.at(path);
@@ -122,148 +49,132 @@ Task<json::value> Observer::read_once(std::string path) {
 
 Task<> Observer::read_operator(Cluster& cluster) {
   for (const Member& member : cluster.members) {
-    const JsonView owner = member.postgres_cluster();
-    if (!owner.exists() || !member.is_outdated()) continue;
+    if (!member.set || !member.set->outdated) continue;
+    const json::value set = reader_.manifest(member.set->uid);
+    const JsonView owner = JsonView(set)["metadata"]["ownerReferences"].find("kind", "PostgresCluster");
+    if (!owner.exists()) continue;
     const std::string path = kube::path(owner["apiVersion"].text(), cluster.identity.name_space,
                                         "postgresclusters", owner["name"].text());
-    cluster.operator_resource = co_await get_if_exists(session_, path);
-    co_return;
+    const json::value stored = co_await cluster::get_if_exists(reader_.session(), path);
+    const JsonView resource = stored;
+    // Its condition, and not its spec: a reconciliation that began earlier may still delete a pod.
+    if (resource["status"]["conditions"].find("type", "Progressing")["reason"].text() == "Paused") break;
+    const bool percona = owner["apiVersion"].text().find(".percona.com/") != std::string_view::npos ||
+                         value_of(member.pod->labels, kManagedByLabel) == "percona-postgresql-operator" ||
+                         resource["metadata"]["ownerReferences"].find("kind", "PerconaPGCluster").exists();
+    cluster.active_operator = percona ? Operator::percona : Operator::pgo;
+    break;
   }
 }
 
-Task<> Observer::read_surroundings(Member& member) {
-  const JsonView stateful_set = member.stateful_set;
-  if (member.next_revision() != stateful_set["status"]["updateRevision"].text()) {
-    const json::value revision = co_await session_.get(
-        kube::path("apps/v1", stateful_set.namespace_name(), "controllerrevisions", member.next_revision()));
-    set(member.stateful_set.at("spec"), "template", JsonView(revision)["data"]["spec"]["template"].copy());
-  }
-  const JsonView pod = member.pod;
-  if (!pod.exists()) co_return;
-  if (!local_configs_.contains(member.uid())) {
-    ConfigMaps config_maps;
-    for (const std::string& name : config_maps_of(pod))
-      config_maps[name] =
-          co_await get_if_allowed(session_, kube::path("v1", pod.namespace_name(), "configmaps", name));
-    local_configs_[member.uid()] = read_local_config(pod, config_maps);
-  }
-  member.local = local_configs_.at(member.uid());
-
-  if (!has_agent(pod) || !pod["spec"]["nodeName"].exists()) co_return;
-  const json::value node = co_await read_once(kube::path("v1", "", "nodes", pod["spec"]["nodeName"].text()));
-  member.restarts_sidecars = restarts_sidecars(JsonView(node)["status"]["nodeInfo"]["kubeletVersion"].text());
-  if (member.restarts_sidecars) co_return;
+Task<std::optional<bool>> Observer::restarts_sidecars(std::string node) {
+  // https://github.com/kubernetes/kubernetes/pull/126525
+  constexpr snapshot::Version kFirst{1, 32, 0};
+  const json::value object = co_await read_once(kube::path("v1", "", "nodes", node));
+  const auto kubelet =
+      snapshot::parse_version(JsonView(object)["status"]["nodeInfo"]["kubeletVersion"].text());
+  if (kubelet) co_return *kubelet >= kFirst;
   // No kubelet is newer than the API server.
   const json::value server = co_await read_once("/version");
-  if (restarts_sidecars(JsonView(server)["gitVersion"].text()) == false) member.restarts_sidecars = false;
+  const auto newest = snapshot::parse_version(JsonView(server)["gitVersion"].text());
+  co_return newest && *newest < kFirst ? std::optional(false) : std::nullopt;
 }
 
-Task<> Observer::read_report(Member& member) {
-  const JsonView agent = our_container(member.pod, kSidecar);
-  if (!agent.exists()) co_return;
-  const bool in_config_map = agent["env"].find("name", "HUSH_STORE")["value"].text() == "configmap";
-  const status::StoreResource store = status::kStores.at(in_config_map ? 1 : 0);
-  const std::string path = kube::path(store.group_version, JsonView(member.pod).namespace_name(),
-                                      store.resource, report_name(member.name));
-  const json::value object = co_await get_if_exists(session_, path);
-  member.report = own_report(member, object);
-}
-
-// Returns false if it was too slow.
-Task<bool> Observer::ask_patroni(Member& member) {
-  const std::string path = proxy_path(member);
-  if (path.empty()) co_return true;
-  const Instant deadline = Clock::now() + kPatroniTimeout;
-  try {
-    json::value answer = parse_json(co_await patroni_.get(path));
-    if (JsonView(answer)["state"].exists()) member.answer = std::move(answer);
-  } catch (const Failure& failure) {
-    if (failure.kind == Failure::Kind::advice) throw;
-    // The API server's proxy tells this from a firewall or a failed handshake only in words.
-    member.refuses_connections =
-        failure.refused() && std::string_view(failure.what()).ends_with("connection refused");
+Task<> Observer::ask_member(const Member& member, Memory& memory) {
+  const Instant start = Clock::now();
+  if (start < memory.resting_until[member.name]) co_return;
+  database::Server server{.why_no_answer = "Patroni's container is not running"};
+  if (member.pod && member.pod->patroni.running_since) {
+    server = co_await database::inspect(reader_.session(), member.pod->name_space, member.name,
+                                        member.pod->patroni.name);
   }
-  co_return !member.answer.is_null() || Clock::now() < deadline;
+  if (!server.answer && Clock::now() >= start + database::kDeadline)
+    memory.resting_until[member.name] = Clock::now() + kRest;
+  // A server that is stopping no longer tells its clients' names.
+  const std::vector<database::Client>& earlier = memory.servers[member.name].clients;
+  for (database::Client& client : server.clients) {
+    const auto known = std::ranges::find(earlier, client.pid, &database::Client::pid);
+    if (!server.answer && known != earlier.end()) client = *known;
+  }
+  memory.servers[member.name] = std::move(server);
 }
 
-// The leader first, so that the time between two answers is not taken for lag.
-Task<> Observer::ask_members(Cluster& cluster) {
+Task<> Observer::ask_database(Cluster& cluster, bool fresh) {
   Memory& memory = memories_[cluster.identity.qualified_name()];
-  if (Clock::now() < memory.ask_again) co_return;
-  std::vector<Member*> members;
-  members.reserve(cluster.members.size());
-  for (Member& member : cluster.members)
-    members.insert(&member == cluster.leader() ? members.begin() : members.end(), &member);
-  for (Member* member : members) {
-    const bool in_time = co_await ask_patroni(*member);
-    if (member != members.front()) continue;
-    if (!in_time) memory.ask_again = Clock::now() + kProxyRest;
-    // The way is barred for all, and annotations and reports have to do.
-    if (!in_time || (member == cluster.leader() && member->answer.is_null() && !member->refuses_connections))
-      co_return;
+  std::string containers;
+  bool calm = !cluster.switchover.is_requested();
+  for (const Member& member : cluster.members) {
+    if (member.pod) containers += member.pod->uid + member.pod->patroni.id + member.status().role;
+    calm = calm && (!member.pod || (!member.pod->terminating && memory.servers[member.name].answer));
+  }
+  if (fresh || containers != memory.containers ||
+      Clock::now() > memory.asked + (calm ? kCalmAge : kBusyAge)) {
+    // The leader last, so that a standby's copy of a slot never seems to be ahead of the original.
+    std::vector<const Member*> standbys;
+    for (const Member& member : cluster.members) {
+      if (&member != cluster.leader()) standbys.push_back(&member);
+    }
+    const std::function<Task<>(std::size_t)> ask = [&](std::size_t i) {
+      return ask_member(*standbys[i], memory);
+    };
+    co_await cluster::in_parallel(standbys.size(), standbys.size(), ask);
+    if (cluster.leader() != nullptr) co_await ask_member(*cluster.leader(), memory);
+    memory.containers = containers;
+    memory.asked = Clock::now();
+  }
+
+  for (Member& member : cluster.members) {
+    if (!member.pod) continue;
+    Details& details = cluster.details[member.name];
+    database::Server& server = details.server = memory.servers[member.name];
+    if (server.answer) member.delayed = server.answer->delays_replay;
+    if (!server.answer && server.clients.empty()) {
+      for (const snapshot::WalSender& each : member.status().senders) {
+        server.clients.push_back({.address = each.address,
+                                  .name = each.client,
+                                  .state = each.state,
+                                  .sync_state = each.sync_state});
+      }
+    }
+    details.storage = storage_of(member, server, co_await manifests_of(reader_, cluster, member));
   }
 }
 
 void Observer::time_lock(Cluster& cluster) {
+  if (!cluster.lock) return;
   Memory& memory = memories_[cluster.identity.qualified_name()];
-  const JsonView lock = cluster.lock;
-  const std::string present = lock.annotation("leader").str() + ' ' + lock.annotation("renewTime").str();
+  const std::pair present(cluster.lock->holder, cluster.lock->renewed);
+  const auto ttl = cluster.lock->ttl;
   // While we could not reach the API server, the leader may not have either.
   const bool gap =
-      Clock::now() > memory.last_seen + kLongestGap && memory.last_seen <= memory.lock_since + cluster.ttl();
+      Clock::now() > memory.last_seen + kLongestGap && memory.last_seen <= memory.lock_since + ttl;
   if (present != memory.lock || gap) memory.lock_since = Clock::now();
-  if (present != memory.lock) memory.lock_has_changed = !memory.lock.empty();
+  if (present != memory.lock) memory.lock_has_changed = memory.lock.has_value();
   memory.lock = present;
   memory.last_seen = Clock::now();
-  cluster.abandoned = !cluster.identity.store.empty() && memory.last_seen > memory.lock_since + cluster.ttl();
+  cluster.abandoned = memory.last_seen > memory.lock_since + ttl;
 }
 
 bool Observer::may_be_abandoned(const Cluster& cluster) const {
-  const Member* leader = cluster.leader();
-  const bool expired = JsonView(cluster.lock).annotation("renewTime").time() <
-                       std::chrono::system_clock::now() - cluster.ttl();
-  return !cluster.identity.store.empty() && !cluster.abandoned &&
-         (expired || leader == nullptr || leader->refuses_connections) &&
-         !memories_.at(cluster.identity.qualified_name()).lock_has_changed;
+  if (!cluster.lock || cluster.abandoned || memories_.at(cluster.identity.qualified_name()).lock_has_changed)
+    return false;
+  return cluster.lock->renewed < cluster.read_at - cluster.lock->ttl || cluster.leader() == nullptr ||
+         cluster.about(*cluster.leader()).server.state == database::Server::State::absent;
 }
 
-Task<Cluster> Observer::glance(Identity identity) {
-  Cluster cluster;
-  const kube::Collection selected{kube::path("v1", identity.name_space, "pods"), identity.selector()};
-  const json::array pods = co_await session_.list(selected);
-  std::set<std::string> names(identity.stateful_sets.begin(), identity.stateful_sets.end());
-  for (const JsonView pod : pods) {
-    if (has_patroni_status(pod)) names.insert(stateful_set_of(pod));
-  }
-  names.erase("");
-  json::array sets;
-  for (const std::string& name : names) {
-    const std::string path = kube::path("apps/v1", identity.name_space, "statefulsets", name);
-    json::value set = co_await get_if_exists(session_, path);
-    if (!set.is_null()) sets.push_back(std::move(set));
-  }
-  cluster.members = find_members(pods, sets);
-  identity.stateful_sets.assign(names.begin(), names.end());
-  cluster.identity = identity;
+Task<Cluster> Observer::read(Identity identity, Depth depth) {
+  Cluster cluster{co_await reader_.read(std::move(identity))};
   co_await read_operator(cluster);
-
-  const json::value config = co_await read_stored(identity, identity.name + "-config");
-  cluster.config = parse_json(JsonView(config).annotation("config").text());
-  cluster.sync = co_await read_stored(identity, identity.name + "-sync");
-  // Before the lock: a request that has gone by then has either been refused or changed the leader.
-  cluster.failover = co_await read_stored(identity, identity.name + "-failover");
-  cluster.lock = co_await read_stored(identity, identity.lock_name());
-  co_return cluster;
-}
-
-Task<Cluster> Observer::look(Identity identity) {
-  Cluster cluster = co_await glance(std::move(identity));
+  if (depth == Depth::objects) co_return cluster;
   time_lock(cluster);
-  for (Member& member : cluster.members) {
-    co_await read_surroundings(member);
-    co_await read_report(member);
+  for (const Member& member : cluster.members) {
+    if (!member.has_agent() || member.pod->node.empty()) continue;
+    const std::optional<bool> restarts = co_await restarts_sidecars(member.pod->node);
+    cluster.details[member.name].restarts_sidecars = restarts;
   }
-  co_await ask_members(cluster);
+  if (depth >= Depth::patroni)
+    co_await reader_.ask_patroni(std::span(static_cast<snapshot::Cluster*>(&cluster), 1));
+  if (depth >= Depth::database) co_await ask_database(cluster, depth == Depth::fresh_database);
   co_return cluster;
 }
 

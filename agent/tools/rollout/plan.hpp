@@ -1,10 +1,8 @@
 #pragma once
 
-#include <cstdint>
-#include <map>
-#include <string>
-#include <vector>
+#include <set>
 
+#include "tools/rollout/cost.hpp"
 #include "tools/rollout/health.hpp"
 #include "tools/rollout/trial.hpp"
 
@@ -14,6 +12,10 @@ namespace hush::rollout {
 
 struct Goal {
   bool allow_downtime = false;
+  bool in_place_only = false;
+  // Clusters that have not opted in are planned as if they had.
+  bool previews = false;
+  std::set<CostKind> accepted;
   // The image that the webhook must inject, or "" for whichever it does.
   std::string image;
   Limits limits;
@@ -21,35 +23,72 @@ struct Goal {
   [[nodiscard]] bool removes() const { return limits.removing; }
 };
 
+// Why a cluster must be left alone.
+struct Obstacle {
+  enum class Kind : std::uint8_t {
+    would_not_return,  // the next pod would be refused, or would not be what the goal asks for
+    other_image,
+    no_room,
+    not_evictable,
+    data_at_risk,
+    downtime,
+    no_candidate,
+    hands_off,  // a person, an operator or a StatefulSet has the say
+    unhealthy,
+    cost,
+    unasked,  // the only cost is that the database could not be asked
+  };
+  Kind kind;
+  std::string text;
+};
+
 // What would become of a member's pod if it were made now.
 struct Admission {
-  // By its own labels and its namespace's.
+  // By its own labels and its namespace's, or because its template has the agent.
   bool opted_in = false;
-  // The result of a server-side dry run. Null if the pod was refused, or there was no reason to ask.
-  boost::json::value pod;
-  std::string refusal;
-  // Why its present pod cannot be evicted however long one waits, or "".
-  std::string eviction_refusal;
+  // Whether the goal is about this member. If so, `manifests.next` is the result of a server-side dry run.
+  bool concerned = false;
+  Manifests manifests;
+  // Why the API server would not take that pod, and why it would not let this one go.
+  std::optional<Obstacle> refusal;
+  std::optional<Obstacle> replacement_refusal;
+  bool under_quota = false;
   TrialChoice trial;
 };
 
 // By the members' names.
 using Admissions = std::map<std::string, Admission>;
 
-enum class Action : std::uint8_t { upgrade, replace, switch_over };
+enum class Action : std::uint8_t { upgrade, replace, switch_over, settings };
+
+// Why nothing short of a new pod will do.
+enum class Reason : std::uint8_t {
+  has_agent,
+  no_agent,
+  older_release,
+  shape,
+  bypassed,
+  image_ignored,
+  no_spare,
+  old_kubelet,
+};
 
 struct Step {
   Action action = Action::replace;
   // For a switchover, the leader.
   std::string member;
   std::string uid;
-  std::string reason;
+  Reason reason = Reason::no_agent;
+  // What differs, in the shape or in the settings.
+  std::string difference;
   // For an upgrade.
   std::string container;
   // The image that the node must be able to run. Empty if the agent is being removed.
   std::string image;
-  // What the step costs beyond the usual, or "".
-  std::string note;
+  // The new value of the pod's annotation.
+  std::string settings;
+  // What else the step brings about.
+  std::vector<std::string> notes;
   // It mends one of our own containers, so it cannot wait for the cluster to be healthy.
   bool repair = false;
   // Patroni does not run in the pod, so replacing it interrupts nothing.
@@ -57,36 +96,28 @@ struct Step {
 };
 
 struct Plan {
-  // If not, there is nothing else in the plan.
+  // If not, the rest is empty or a preview.
   bool opted_in = true;
+  // These disturb nothing, and may be the way out of an emergency. So they come first, and go ahead whatever
+  // stands in the way of the steps.
+  std::vector<Step> settings;
+  // Behind an obstacle they are kept only if accepting costs would remove it.
   std::vector<Step> steps;
-  // Why the cluster must be left alone, or "".
-  std::string obstacle;
+  // The replacements that --in-place-only leaves out.
+  std::vector<Step> later;
+  std::vector<Cost> costs;
+  std::optional<Obstacle> obstacle;
   // What has to pass before the first step, or "".
   std::string waits_for;
+  // Another cluster's new pods could take the room that this one has counted on.
+  bool shares_quota = false;
 };
 
-// Whether the plan depends on a dry run for this member.
-bool needs_dry_run(const Member& member, bool opted_in, const Goal& goal);
+Plan make_plan(const Cluster& cluster, const Admissions& admissions, const Goal& goal);
 
-// The image that this pod would get although the goal names another, or "".
-std::string_view unexpected_image(const Admission& admission, const Goal& goal);
+// The obstacle, with the costs that it stands for.
+std::string why_skipped(const Plan& plan);
 
-// The replacement or the upgrades that would bring the member to `wanted`, whatever they cost.
-std::vector<Step> steps_for(const Cluster& cluster, const Member& member, JsonView wanted, const Goal& goal,
-                            status::WallTime now);
-
-Plan make_plan(const Cluster& cluster, const Admissions& admissions, const Goal& goal, status::WallTime now);
-
-// Whether `step` is one of those that were agreed to. A pod that has been replaced once is not the same pod.
-bool is_agreed(const Step& step, const std::vector<Step>& agreed);
-
-// Keeps later plans in line with the agreed one. A member that has become `bypassed` since is left for
-// another run, as is a cluster that has been abandoned since. One that was to be replaced is not upgraded
-// after all.
-void hold_to(const std::vector<Step>& agreed, Cluster& cluster);
-
-// "replace db-1 (it has no agent)"
-std::string describe(const Step& step);
+bool replaces_a_pod(const std::vector<Step>& steps);
 
 }  // namespace hush::rollout

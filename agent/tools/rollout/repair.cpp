@@ -3,12 +3,11 @@
 #include <algorithm>
 #include <functional>
 
-#include "tools/rollout/injection.hpp"
+#include "tools/rollout/replication.hpp"
+#include "tools/rollout/steps.hpp"
 
 namespace hush::rollout {
 namespace {
-
-using status::WallTime;
 
 // Both parts keep their order.
 void put_first(std::vector<Step>& steps, const std::function<bool(const Step&)>& is_first) {
@@ -16,22 +15,6 @@ void put_first(std::vector<Step>& steps, const std::function<bool(const Step&)>&
   std::ranges::remove_copy_if(steps, std::back_inserter(others), is_first);
   std::erase_if(steps, std::not_fn(is_first));
   steps.insert(steps.end(), others.begin(), others.end());
-}
-
-bool is_leaving(const Member& member) {
-  return JsonView(member.pod)["metadata"]["deletionTimestamp"].exists();
-}
-
-// The members to be replaced in which a container of ours cannot start, by their numbers.
-std::vector<const Member*> broken_members(const Cluster& cluster, const std::vector<Step>& steps) {
-  std::vector<const Member*> broken;
-  for (const Step& step : steps) {
-    const Member* member = cluster.find(step.member);
-    if (step.action == Action::replace && !is_leaving(*member) && !why_broken(member->pod).empty())
-      broken.push_back(member);
-  }
-  std::ranges::sort(broken, {}, &Member::ordinal);
-  return broken;
 }
 
 bool move_to_front(const Member& member, std::vector<Step>& steps) {
@@ -44,25 +27,24 @@ bool move_to_front(const Member& member, std::vector<Step>& steps) {
 // cold start. The last leader goes first, since it may have commits that no other member has.
 bool put_down_members_first(const Cluster& cluster, std::vector<Step>& steps) {
   const auto is_due = [&](const Step& step) {
-    return step.patroni_down && !is_leaving(*cluster.find(step.member));
+    return step.patroni_down && !cluster.find(step.member)->pod->terminating;
   };
-  const JsonView holder = JsonView(cluster.lock).annotation("leader");
-  const std::string_view last_leader =
-      (holder.exists() ? holder : JsonView(cluster.sync).annotation("leader")).text();
+  const std::string& last_leader =
+      cluster.lock && !cluster.lock->holder.empty() ? cluster.lock->holder : cluster.sync.leader;
   put_first(steps, [&](const Step& step) { return is_due(step) && step.member == last_leader; });
   put_first(steps, is_due);
   steps.front().repair = is_due(steps.front());
   return steps.front().repair;
 }
 
-// A Service that selects pods sends no new client to a leader whose pod is not ready.
-bool put_switchover_first(const Cluster& cluster, const std::vector<const Member*>& broken, const Goal& goal,
-                          WallTime now, std::vector<Step>& steps) {
+// A Service that selects pods sends no new client to a leader whose pod is not Ready.
+bool put_switchover_first(const Cluster& cluster, const std::vector<const Member*>& broken,
+                          const Limits& limits, std::vector<Step>& steps) {
   const Member& leader = *cluster.leader();
-  const Member* candidate = choose_candidate(cluster, goal.limits, now);
-  if (candidate == nullptr || std::ranges::find(broken, &leader) == broken.end()) return false;
-  // A candidate that is not ready either is no gain, unless the StatefulSet would not make it again.
-  if (!why_broken(candidate->pod).empty() && (broken.front() != &leader || !leader.comes_before(*candidate)))
+  const Member* candidate = choose_candidate(cluster, limits);
+  if (candidate == nullptr || std::ranges::count(broken, &leader) == 0) return false;
+  // A candidate that is not Ready either is no gain, unless the StatefulSet would not make it again.
+  if (is_broken(*candidate, limits) && (broken.front() != &leader || !comes_before(leader, *candidate)))
     return false;
 
   // If the new leader has to be replaced as well, that takes a second switchover.
@@ -72,30 +54,20 @@ bool put_switchover_first(const Cluster& cluster, const std::vector<const Member
   return move_to_front(leader, steps);
 }
 
-bool may_replace_now(const Cluster& cluster, const Member& member, const Goal& goal, WallTime now) {
+bool may_replace_now(const Cluster& cluster, const Member& member, const Limits& limits) {
   if (&member == cluster.leader()) return cluster.members.size() == 1;
   // A replica that is of no use costs nothing, but it is not disturbed while it restarts or rewinds.
-  if (const auto own = database_trouble(cluster, member, goal.limits, now))
-    return !own->passing || member.latest()["state"].text() == "running";
+  if (const auto own = database_trouble(cluster, member, limits))
+    return !own->passing || member.status().state == "running";
   return std::ranges::all_of(cluster.members, [&](const Member& other) {
-    if (other.comes_before(member) && !why_broken(other.pod).empty()) return false;
-    return cluster.is_held_back(other) || !database_trouble(cluster, other, goal.limits, now);
+    if (comes_before(other, member) && is_broken(other, limits)) return false;
+    return cluster.is_held_back(other) || !database_trouble(cluster, other, limits);
   });
 }
 
 }  // namespace
 
-Step switchover_before(const Step& replacement) {
-  return {.action = Action::switch_over,
-          .member = replacement.member,
-          .uid = replacement.uid,
-          .image = replacement.image,
-          .note =
-              "a switchover loses the logical replication slots that are not listed under `slots` in "
-              "Patroni's configuration"};
-}
-
-bool put_repair_first(const Cluster& cluster, const Goal& goal, WallTime now, std::vector<Step>& steps) {
+bool put_repair_first(const Cluster& cluster, const Limits& limits, std::vector<Step>& steps) {
   // A new image for a container that cannot start stops nothing that runs.
   if (const auto upgrade = std::ranges::find(steps, true, &Step::repair); upgrade != steps.end()) {
     std::rotate(steps.begin(), upgrade, upgrade + 1);
@@ -104,14 +76,19 @@ bool put_repair_first(const Cluster& cluster, const Goal& goal, WallTime now, st
   if (put_down_members_first(cluster, steps)) return true;
 
   const Member* leader = cluster.leader();
-  if (leader == nullptr || cluster.abandoned || is_switching_over(cluster) ||
-      database_trouble(cluster, *leader, goal.limits, now)) {
+  if (leader == nullptr || cluster.abandoned || cluster.switchover.is_requested() ||
+      database_trouble(cluster, *leader, limits))
     return false;
+  std::vector<const Member*> broken;
+  for (const Step& step : steps) {
+    const Member* member = cluster.find(step.member);
+    if (step.action == Action::replace && !member->pod->terminating && is_broken(*member, limits))
+      broken.push_back(member);
   }
-  const std::vector<const Member*> broken = broken_members(cluster, steps);
-  if (put_switchover_first(cluster, broken, goal, now, steps)) return true;
+  std::ranges::sort(broken, {}, [](const Member* member) { return member->set->ordinal; });
+  if (put_switchover_first(cluster, broken, limits, steps)) return true;
   const auto next = std::ranges::find_if(
-      broken, [&](const Member* member) { return may_replace_now(cluster, *member, goal, now); });
+      broken, [&](const Member* member) { return may_replace_now(cluster, *member, limits); });
   return next != broken.end() && move_to_front(**next, steps);
 }
 

@@ -1,37 +1,30 @@
 #pragma once
 
-#include <cstdint>
-#include <optional>
-
-#include "tools/rollout/cluster.hpp"
+#include "tools/rollout/health.hpp"
 
 // The part that each member plays in replication, by Patroni's rules.
 namespace hush::rollout {
 
-// As Patroni reads a switch in its configuration.
-bool is_on(JsonView value);
+// Whether it replays WAL late on purpose.
+bool is_delayed(const Cluster& cluster, const Member& member);
+bool is_replay_paused(const Cluster& cluster, const Member& member);
 
-// Whether it replays WAL late on purpose (recovery_min_apply_delay). That is read from its configuration. If
-// the pod does not show that, a `nofailover` replica counts unless its replay is seen to keep up.
-bool is_delayed(const Cluster& cluster, const Member& member, status::WallTime now);
+// Whether a switchover may go to it, once it has caught up and Patroni has made it a synchronous standby.
+bool may_lead(const Cluster& cluster, const Member& member);
 
-// True too for a member that is tagged `nostream`.
-bool streams(const Cluster& cluster, const Member& member);
+// The best healthy member to switch over to now, or null.
+const Member* choose_candidate(const Cluster& cluster, const Limits& limits);
 
-// Never less than the truth by more than the agent's lag threshold. For a `nofailover` replica, what it has
-// received counts. The cluster must have a leader.
-std::optional<std::uint64_t> lag_of(const Cluster& cluster, const Member& member, status::WallTime now);
+// Whether Patroni's synchronous mode would be left with fewer standbys than `wanted` while `away` is gone.
+bool lacks_standbys(const Cluster& cluster, const Member& away, std::int64_t wanted);
 
-bool is_synchronous_standby(const Cluster& cluster, const Member& member);
+// The setting that would make commits wait for as long as this member is away.
+std::optional<std::string_view> what_holds_commits(const Cluster& cluster, const Member& away);
 
-// Whether a switchover may go to it, once Patroni has made it a synchronous standby.
-bool may_lead(const Cluster& cluster, const Member& member, status::WallTime now);
+// The member's replication clients and backups, but for the other members.
+std::vector<database::Client> outside_clients(const Cluster& cluster, const Member& member);
 
-// The best of `members` to switch over to now, or null.
-const Member* best_candidate(const Cluster& cluster, const std::vector<const Member*>& members,
-                             status::WallTime now);
-
-// The setting that would make commits wait for as long as this member is away, or "".
-std::string_view what_holds_commits(const Cluster& cluster, const Member& away, status::WallTime now);
+// "debezium at 10.0.0.7"
+std::string describe(const database::Client& client);
 
 }  // namespace hush::rollout

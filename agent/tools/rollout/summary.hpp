@@ -1,9 +1,5 @@
 #pragma once
 
-#include <cstdint>
-#include <string>
-#include <vector>
-
 #include "tools/rollout/plan.hpp"
 #include "tools/terminal/style.hpp"
 
@@ -18,7 +14,8 @@ enum class State : std::uint8_t {
   skipped,
   failed,
   interrupted,
-  not_started
+  not_started,
+  left_for_later,
 };
 
 struct Entry {
@@ -26,8 +23,12 @@ struct Entry {
   State state = State::planned;
   // Why it was skipped or failed; or for a planned one, what it waits for first.
   std::string reason;
-  std::vector<Step> planned;
+  Plan plan;
   std::vector<Step> taken;
+
+  // The plan's settings, and its steps unless something is in their way.
+  [[nodiscard]] std::vector<Step> planned() const;
+  [[nodiscard]] bool has_work() const;
 };
 
 struct Summary {
@@ -37,7 +38,7 @@ struct Summary {
   std::size_t leftovers_deleted = 0;
 
   [[nodiscard]] std::size_t count(State state) const;
-  [[nodiscard]] bool has_work() const { return count(State::planned) + leftovers > 0; }
+  [[nodiscard]] bool has_work() const;
 };
 
 Entry make_entry(Identity identity, Plan plan);

@@ -7,8 +7,8 @@
 
 #include "base/json_edit.hpp"
 #include "base/names.hpp"
-#include "tools/rollout/injection.hpp"
 #include "tools/rollout/manifests.hpp"
+#include "tools/snapshot/objects.hpp"
 #include "tools/terminal/human.hpp"
 
 namespace hush::rollout {
@@ -20,9 +20,9 @@ constexpr std::string_view kTrialName = "patroni-hush-trial";
 bool marks_a_member(const Identity& identity, std::string_view label) {
   constexpr std::array kOperators{"postgres-operator.crunchydata.com/", "stackgres.io/",
                                   "cpo.opensource.cybertec.at/"};
-  return identity.key.contains(std::string(label)) ||
-         std::ranges::any_of(kOperators,
-                             [&](const char* prefix) { return label.find(prefix) != label.npos; });
+  return identity.key.contains(label) || std::ranges::any_of(kOperators, [&](const char* prefix) {
+           return label.find(prefix) != label.npos;
+         });
 }
 
 json::value trial_metadata(const Identity& identity, JsonView model, Likeness likeness) {
@@ -34,7 +34,9 @@ json::value trial_metadata(const Identity& identity, JsonView model, Likeness li
   labels.erase(kAgentLabel);
   labels[kInjectKey] = "false";
   labels["sidecar.istio.io/inject"] = "false";
-  json::value metadata = {{"generateName", std::string(kTrialName) + '-'}, {"labels", labels}};
+  json::value metadata = {{"generateName", std::string(kTrialName) + '-'},
+                          {"namespace", identity.name_space},
+                          {"labels", labels}};
   if (likeness == Likeness::annotations) copy_fields(model, metadata, {"annotations"});
   return metadata;
 }
@@ -42,8 +44,8 @@ json::value trial_metadata(const Identity& identity, JsonView model, Likeness li
 }  // namespace
 
 std::vector<TrialStyle> trial_styles(JsonView wanted) {
-  const std::string admitted = our_container(wanted, kSidecar)["image"].str();
-  const std::string requested(requested_image(wanted));
+  const std::string admitted = image_of(wanted, kSidecar);
+  const std::string requested = requested_image(wanted);
   std::vector<TrialStyle> styles;
   for (const Likeness likeness :
        {Likeness::none, Likeness::label_keys, Likeness::labels, Likeness::annotations}) {
@@ -53,11 +55,12 @@ std::vector<TrialStyle> trial_styles(JsonView wanted) {
   return styles;
 }
 
-json::value trial_pod(const Identity& identity, const Member& member, JsonView wanted,
-                      const TrialStyle& style, bool scheduled) {
-  const JsonView present = member.pod;
-  json::value container = {{"name", "trial"}, {"image", style.image}, {"args", one("--version")}};
-  copy_fields(our_container(has_agent(wanted) ? wanted : present, kSidecar), container,
+json::value trial_pod(const Identity& identity, const Manifests& manifests, const TrialStyle& style,
+                      bool scheduled) {
+  const JsonView present = manifests.pod;
+  const JsonView wanted = manifests.next;
+  json::value container = {{"name", kTrialContainer}, {"image", style.image}, {"args", one("--version")}};
+  copy_fields(snapshot::container_of(style.image.empty() ? present : wanted, kSidecar), container,
               {"imagePullPolicy", "resources", "securityContext"});
 
   // No Service gets it as an endpoint, because nothing opens this gate.
@@ -93,29 +96,25 @@ json::value trial_pod(const Identity& identity, const Member& member, JsonView w
   } else {
     set(spec, "nodeName", node);
   }
-  const JsonView model = JsonView(member.stateful_set)["spec"]["template"]["metadata"];
+  const JsonView model = JsonView(manifests.stateful_set)["spec"]["template"]["metadata"];
   return {{"apiVersion", "v1"},
           {"kind", "Pod"},
           {"metadata", trial_metadata(identity, model, style.likeness)},
           {"spec", spec}};
 }
 
-std::string_view tried_image(JsonView pod) {
-  return pod["spec"]["initContainers"].find("name", "trial")["image"].text();
-}
-
 Trial judge_trial(JsonView pod, Clock::duration age, Duration timeout) {
-  const std::string_view image = tried_image(pod);
+  const std::string image = image_of(pod, kTrialContainer);
   const JsonView scheduled = pod["status"]["conditions"].find("type", "PodScheduled");
   if (scheduled["reason"].text() == "Unschedulable")
     return {true, fmt::format("no pod can be scheduled ({})", scheduled["message"].text())};
   if (image.empty() && pod["spec"]["nodeName"].exists()) return {true, ""};
 
   // Not the pod's phase: another webhook may have added a container that never ends.
-  const JsonView status = pod["status"]["initContainerStatuses"].find("name", "trial");
+  const JsonView status = pod["status"]["initContainerStatuses"].find("name", kTrialContainer);
   if (const auto code = status["state"]["terminated"]["exitCode"].integer())
     return {true, *code == 0 ? "" : fmt::format("{} does not run (exit code {})", image, *code)};
-  if (const std::string stuck = why_stuck(status); !stuck.empty()) {
+  if (const std::string stuck = snapshot::parse_container(pod, kTrialContainer).fault; !stuck.empty()) {
     const std::string_view message = status["state"]["waiting"]["message"].text();
     return {true,
             fmt::format("{} does not start ({}{}{})", image, stuck, message.empty() ? "" : ": ", message)};

@@ -1,14 +1,11 @@
 #pragma once
 
-#include <cstdint>
-#include <string>
-#include <vector>
-
-#include "base/units.hpp"
 #include "tools/rollout/cluster.hpp"
 
 // A trial pod shows, before a member is touched, that its node takes pods and can run the new image.
 namespace hush::rollout {
+
+inline constexpr std::string_view kTrialContainer = "trial";
 
 // How much of the member's metadata the trial pod has. The less, the fewer selectors can match it; but an
 // admission policy may demand more.
@@ -34,11 +31,8 @@ std::vector<TrialStyle> trial_styles(JsonView wanted);
 
 // It prints the version of the image, which leaves that on the node. Without an image it has the member's
 // own. With `scheduled` it goes through the scheduler, which tells whether the node takes such pods just now.
-boost::json::value trial_pod(const Identity& identity, const Member& member, JsonView wanted,
-                             const TrialStyle& style, bool scheduled);
-
-// The image that this trial pod tries, or "".
-std::string_view tried_image(JsonView pod);
+boost::json::value trial_pod(const Identity& identity, const Manifests& manifests, const TrialStyle& style,
+                             bool scheduled);
 
 struct Trial {
   bool ended = false;

@@ -1,9 +1,9 @@
 """A namespace of its own for each test that runs side by side: `new_cluster(shape=Site)`."""
 
-import yaml
-
+from e2e.install.release import objects
 from e2e.rollout.command import Rollout, opt_in
-from lab import REPOSITORY, Member, eventually
+from lab import Member, eventually
+from lab.manifests import grant
 from lab.node import Node
 from lab.stateful import RELEASE, StatefulCluster
 
@@ -53,15 +53,16 @@ class Site:
         return " ".join(self.rollout("--dry-run", *arguments).stdout.split())
 
     def use_the_jobs_rights(self, without: str = "") -> None:
-        """From now on the command runs with the Role of docs/rollout-job.yaml."""
-        account, role, binding, _ = yaml.safe_load_all(
-            (REPOSITORY / "docs/rollout-job.yaml").read_text()
-        )
-        role["rules"] = [rule for rule in role["rules"] if without not in rule["resources"]]
-        for manifest in (account, role, binding):
+        """From now on the command runs with all of the chart's Job's rights, in this namespace."""
+        roles = objects("ClusterRole", rollout={"enabled": True, "inPlaceOnly": False})
+        [rules] = [role["rules"] for role in roles if role["metadata"]["name"].endswith("-rollout")]
+        rules = [rule | {"resources": list({*rule["resources"]} - {without})} for rule in rules]
+        account = {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "rollout"}}
+        allowed = [rule for rule in rules if rule["resources"]]
+        for manifest in (account, *grant("rollout", (self.namespace, "rollout"), allowed)):
             self.lab.api.apply(manifest, self.namespace)
         kubeconfig = self.lab.folder / f"{self.namespace}.kubeconfig"
-        token = self.lab.token(self.namespace, account["metadata"]["name"])
+        token = self.lab.token(self.namespace, "rollout")
         self.lab.control_plane.write_kubeconfig(kubeconfig, token)
         self.rollout = Rollout(self.lab, "-n", self.namespace, "--kubeconfig", kubeconfig)
 

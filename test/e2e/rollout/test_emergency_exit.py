@@ -1,6 +1,7 @@
 """`--remove` frees a cluster whatever state our containers are in."""
 
 import json
+import time
 from contextlib import ExitStack
 
 import pytest
@@ -30,22 +31,25 @@ def assert_free(cluster: StatefulCluster) -> None:
     cluster.assert_nothing_lost()
 
 
-def test_a_broken_primary_steps_down_first(new_cluster):
+@pytest.mark.parametrize("ready", [True, False], ids=["ready", "unready"])
+def test_a_broken_primary_steps_down_first_if_it_is_not_ready(new_cluster, ready):
     site = new_cluster(shape=Site)
     site.opt_in()
     cluster = site.cluster(adjust=ordered)
     primary = cluster.primary
+    if not ready:  # Without the label, the webhook does not keep this pod Ready.
+        site.lab.api.patch(primary.pod.path, {"metadata": {"labels": {"patroni-hush/agent": None}}})
     with site.crashing_agents(primary):
         wait_for_crash_loops(cluster, 1)
         site.opt_in("false")
         with (
-            costs([cluster], switchovers=2),
+            costs([cluster], switchovers=1 if ready else 2),
             site.lab.api.watch(f"/api/v1/namespaces/{site.namespace}/pods") as events,
         ):
             result = site.rollout("--remove", "--yes", "-o", "json")
             assert result.returncode == 0, result.stderr
     taken = json.loads(result.stdout)["clusters"][0]["taken"]
-    assert (taken[0]["action"], taken[0]["member"]) == ("switchover", primary.name)
+    assert taken[0]["action"] == ("replace" if ready else "switchover")
     made = [event["object"]["spec"] for event in events if event["type"] == "ADDED"]
     assert made
     assert "patroni-hush:" not in json.dumps(made)
@@ -119,6 +123,30 @@ def test_patroni_cannot_start_again(new_cluster):
         assert site.result("--remove") == "done"
     cluster.writer.paused = False
     assert_free(cluster)
+
+
+def test_a_primary_that_serves_behind_a_firewall_is_not_taken_for_dead(new_cluster):
+    site = new_cluster(shape=Site)
+    site.opt_in()
+    cluster = site.cluster(config={"bootstrap": {"dcs": {"failsafe_mode": True}}})
+    lock = f"/api/v1/namespaces/{site.namespace}/endpoints/db"
+    eventually(
+        lambda: site.lab.api.get(lock)["metadata"]["annotations"]["failsafe"].count("db-") == 2
+    )
+    site.opt_in(None)
+    hub = site.lab.network.hub.address
+    rules = {
+        "incoming": f"ip saddr {hub} tcp dport 8008 reject with tcp reset",
+        "outgoing": f"ip daddr {site.lab.control_plane.cluster_ip} reject",
+    }
+    uids = cluster.uids()
+    with ExitStack() as stack:
+        for member in cluster.members:
+            stack.enter_context(member.pod.host.filtered(**rules))
+        time.sleep(22)  # The lock's ttl.
+        assert "there is no leader" in site.result("--remove", code=1)
+        cluster.assert_nothing_lost()
+    assert cluster.uids() == uids
 
 
 def test_opted_out_agents_raise_no_alarm_and_are_not_needed(new_cluster):

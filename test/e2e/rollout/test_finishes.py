@@ -4,8 +4,9 @@ import pytest
 
 from e2e.install.other_webhook import other_webhook
 from e2e.rollout.command import costs
-from e2e.rollout.site import DELAYED, Site, ordered
+from e2e.rollout.site import Site, ordered
 from lab import BINARY, eventually, in_parallel
+from lab.agent import agent_of
 from lab.stateful import StatefulCluster
 
 pytestmark = pytest.mark.slow
@@ -23,20 +24,6 @@ def renaming(site: Site, rename, place: str = "after"):
 
 def older(image: str) -> str:
     return image.replace("patroni-hush:1", "patroni-hush:0")
-
-
-def test_a_delayed_replica(new_cluster):
-    site = new_cluster(shape=Site)
-    cluster = site.cluster(size=3, configs={2: DELAYED})
-    cluster.not_streaming = {"db-2"}
-    site.opt_in()
-    with costs([cluster], switchovers=1):
-        assert site.result() == "done"
-    assert not cluster.members[2].upstream()
-    assert site.result() == "up_to_date"
-    site.opt_in(None)
-    with costs([cluster], switchovers=1):
-        assert site.result("--remove") == "done"
 
 
 def demand_label(site: Site, expression: str) -> None:
@@ -144,7 +131,7 @@ def test_constraints_that_depend_on_who_asks(new_cluster):
         with costs([cluster], switchovers=1):
             assert site.result() == "done"
         for pod in cluster.pods().values():
-            assert pod["spec"]["initContainers"][-1]["securityContext"]["runAsUser"] == 999
+            assert agent_of(pod)["securityContext"]["runAsUser"] == 999
         assert site.result() == "up_to_date"
 
 

@@ -3,50 +3,23 @@
 import signal
 
 import pytest
-import trustme
 
 from e2e.rollout.command import Rollout, costs, leases, opt_in
-from lab import MIB, Setup, eventually, in_parallel
-from lab.images import NEWEST_PATRONI, OLDEST_PATRONI
+from e2e.rollout.fleet import NAMESPACES, five_clusters
+from lab import MIB, eventually, in_parallel
+from lab.images import NEWEST_PATRONI
 from lab.node import BROKEN, CRASHING, MISSING
 from lab.stateful import StatefulCluster
 
 pytestmark = pytest.mark.slow
 
-NAMESPACES = ["east", "west"]
 EVERYTHING = ("-A", "--parallel", "5")
-
-
-def with_client_certificates() -> dict:
-    """Not even GET /patroni is answered without one."""
-    ca = trustme.CA()
-    pems = {
-        "ca.pem": ca.cert_pem,
-        "own.pem": ca.issue_cert("patroni").private_key_and_cert_chain_pem,
-    }
-    own = {"certfile": "/etc/patroni/own.pem"}
-    return {
-        "files": {name: pem.bytes().decode() for name, pem in pems.items()},
-        "config": {
-            "restapi": own | {"cafile": "/etc/patroni/ca.pem", "verify_client": "required"},
-            "ctl": own | {"insecure": True},
-        },
-    }
 
 
 @pytest.fixture(scope="module")
 def fleet(node, chart):
-    for namespace in NAMESPACES:
-        node.lab.create_namespace(namespace)
+    clusters = five_clusters(node)
     chart.install("1", namespaces=NAMESPACES)
-    synchronous = {"bootstrap": {"dcs": {"synchronous_mode": True}}}
-    clusters = [
-        StatefulCluster(node, "east", "a", size=3, tags={1: {"nofailover": True}}),
-        StatefulCluster(node, "east", "b", Setup("configmaps")),
-        StatefulCluster(node, "east", "c", size=3, config=synchronous),
-        StatefulCluster(node, "west", "d", **with_client_certificates()),
-        StatefulCluster(node, "west", "e", Setup(version=OLDEST_PATRONI)),
-    ]
     in_parallel(StatefulCluster.start, clusters)
     for namespace in NAMESPACES:
         opt_in(node.lab, namespace)
@@ -99,7 +72,7 @@ def test_no_pod_is_touched_that_would_not_come_back(lab, node, chart, fleet, rol
         with lagging.replay_paused():
             fleet[2].primary.write_wal(4 * MIB)
             result = rollout.results("c", "-A", "--max-lag=1MiB", "--timeout=3s", code=1)["c"]
-        assert result.startswith(f"skipped: it is not healthy: {lagging.name} is 4")
+        assert result.startswith(f"skipped: it is not healthy: {lagging.name}: the standby is 4")
 
 
 def test_it_goes_in(node, chart, fleet, rollout):

@@ -42,7 +42,7 @@ WAL_ELSEWHERE = {"bootstrap": {"initdb": ["no-sync", {"waldir": "/fast/wal"}]}}
         ({"adjust": data_on_empty_dir}, "data directory /var/lib/postgresql/data"),
         (
             {"adjust": lambda spec: add_empty_dir(spec, "/fast"), "config": WAL_ELSEWHERE},
-            "WAL directory /fast/wal",
+            "WAL or tablespace in /fast/wal",
         ),
     ],
     ids=["data", "wal"],
@@ -57,10 +57,13 @@ def test_a_lone_member_on_an_empty_dir_is_kept(new_cluster, options, words):
     assert f"{words} is on the volume fast" in result
 
 
-def test_a_hidden_data_directory_can_be_stated(new_cluster):
+@slow
+def test_the_data_directory_is_asked_for_or_else_stated(new_cluster):
     site = new_cluster(shape=Site)
     cluster = site.cluster(size=1, adjust=started_by_a_script)
     site.opt_in()
+    assert site.result("--allow-downtime", "--dry-run") == "planned"
+    site.use_the_jobs_rights(without="pods/exec")
     refusal = site.result("--allow-downtime", code=1)
     assert refusal.startswith("skipped: db-0 might lose its data")
     site.lab.run(*refusal.split("`")[1].replace("PATH", "/var/lib/postgresql/data").split())
@@ -70,14 +73,13 @@ def test_a_hidden_data_directory_can_be_stated(new_cluster):
 
 
 @slow
-def test_the_plan_names_clones_and_slots(new_cluster):
+def test_the_plan_names_clones(new_cluster):
     site = new_cluster(shape=Site)
     cluster = site.cluster(adjust=data_on_empty_dir)
     site.opt_in()
     plan = site.plan()
     for member in cluster.members:
         assert f"replace {member.name} (it has no agent) it will be cloned again" in plan
-    assert "a switchover loses the logical replication slots" in plan
     with costs([cluster], switchovers=1):
         assert site.result() == "done"
 

@@ -6,25 +6,28 @@ import pty
 import pytest
 
 from e2e.rollout.command import costs, leases, opt_in
-from lab import REPOSITORY, eventually
 from lab.stateful import CHART, RELEASE, StatefulCluster
 
 
 @pytest.fixture(scope="module")
 def cluster(node, chart):
     node.lab.create_namespace("db")
-    chart.install("0.3.0", namespaces=["db"], agent={"min-interval": "1s"})
+    chart.install("1", namespaces=["db"], agent={"min-interval": "1s"})
     return StatefulCluster(node, "db", "main").start()
 
 
 def test_nothing_changes_without_consent(lab, cluster, rollout):
     assert rollout.results("-A") == {"main": "not_opted_in"}
-    opt_in(lab, "db")
     mark = lab.audit.mark()
-
     planned = rollout("-n", "db", "--dry-run")
     assert planned.returncode == 0
     assert f"switch over from {cluster.primary.name}" in planned.stdout
+    opt_in(lab, "db")
+
+    with cluster.primary.connect() as session:
+        session.execute("select pg_backup_start('nightly', true)")
+        assert rollout.results("-n", "db", code=1)["main"].endswith("`--accept backup`")
+    assert "is not a cost; use lost-slot" in rollout("--accept=all").stderr
     assert "add --yes" in rollout("-n", "db").stderr
     keyboard, terminal = pty.openpty()
     os.write(keyboard, b"n\n")
@@ -44,24 +47,26 @@ def test_nothing_changes_without_consent(lab, cluster, rollout):
     ]
 
 
-def test_the_documented_job_takes_it_in(lab, cluster):
+def test_the_charts_job_takes_it_in_with_nothing_to_accept(lab, chart, cluster):
+    job = ["--reuse-values", "--set=rollout.enabled=true,rollout.inPlaceOnly=false"]
     with costs([cluster], switchovers=1):
-        lab.kubectl("-n", "db", "apply", "-f", REPOSITORY / "docs/rollout-job.yaml")
-        job = "/apis/batch/v1/namespaces/db/jobs/patroni-hush-rollout"
-        eventually(lambda: lab.api.get(job)["status"]["conditions"], "the Job to end", timeout=180)
-    log = lab.kubectl("-n", "db", "logs", "job/patroni-hush-rollout")
-    assert "1 cluster: 1 done." in log, log
+        chart.helm("upgrade", RELEASE, CHART, *job, timeout=240)
+    events = lab.api.get("/api/v1/namespaces/db/events?fieldSelector=source=patroni-hush")["items"]
+    reasons = sorted(event["reason"] for event in events)
+    assert reasons == ["RolloutReplace", "RolloutReplace", "RolloutSwitchover"]
     cluster.wait_until_hushed()
 
 
 def test_an_upgrade_leaves_postgres_running_and_admits_no_second_run(cluster, chart, rollout):
     # This returns while the old webhook still answers.
-    chart.helm("upgrade", RELEASE, CHART, "--reuse-values", "--set-string=image.tag=2", "--wait")
+    values = ["--reuse-values", "--set-string=image.tag=2", "--set-string=agent.heartbeat=7s"]
+    chart.helm("upgrade", RELEASE, CHART, *values, "--no-hooks", "--wait")
     with costs([cluster], switchovers=0):
         first = rollout.start("-n", "db")
         assert "another run is working on it" in rollout.results("-n", "db", code=1)["main"]
         assert rollout.finish(first) == 0
     assert cluster.agent_images() == {"patroni-hush:2"}
+    cluster.primary.agent.wait_for_status(heartbeatSeconds=7)
     cluster.wait_until_hushed()
     assert rollout.results("-n", "db") == {"main": "up_to_date"}
 

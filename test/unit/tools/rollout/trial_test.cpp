@@ -1,5 +1,7 @@
 #include "tools/rollout/trial.hpp"
 
+#include <boost/json/serialize.hpp>
+
 #include "tools/rollout/scene.hpp"
 
 namespace hush::rollout {
@@ -28,24 +30,23 @@ TEST(Trial, TakesTheMembersLabelsButNeverPassesForAMember) {
   Scene scene("", "a:1");
   scene.cluster.identity.key = {{"scope", "db"}};
   const std::string_view instance = "postgres-operator.crunchydata.com/instance";
-  put(scene.member(1).stateful_set, "/spec/template/metadata/labels",
+  put(scene.admission(1).manifests.stateful_set, "/spec/template/metadata/labels",
       {{"scope", "db"}, {"team", "pay"}, {instance, "db-x"}});
   std::vector<std::string> teams;
-  for (const TrialStyle& style : trial_styles(pod_with("a:1"))) {
-    const json::value pod = trial_pod(scene.cluster.identity, scene.member(1), pod_with("a:1"), style, true);
+  for (const TrialStyle& style : trial_styles(scene.next_pod(1))) {
+    const json::value pod = trial_pod(scene.cluster.identity, scene.admission(1).manifests, style, true);
     teams.push_back(JsonView(pod).label("team").str());
     EXPECT_NE(JsonView(pod).label("scope").text(), "db");
     EXPECT_NE(JsonView(pod).label(instance).text(), "db-x");
-    EXPECT_EQ(tried_image(pod), "a:1");
+    EXPECT_EQ(image_of(pod, kTrialContainer), "a:1");
   }
   EXPECT_THAT(teams, ElementsAre("", "patroni-hush-trial", "pay", "pay"));
 }
 
 TEST(Trial, OfARemovalDoesNotNameOurImage) {
   Scene scene("ours:1", "");
-  const json::value wanted = pod_with("");
-  const json::value pod =
-      trial_pod(scene.cluster.identity, scene.member(1), wanted, trial_styles(wanted).at(0), true);
+  const json::value pod = trial_pod(scene.cluster.identity, scene.admission(1).manifests,
+                                    trial_styles(scene.next_pod(1)).at(0), true);
   EXPECT_THAT(json::serialize(pod), testing::Not(HasSubstr("ours:1")));
 }
 

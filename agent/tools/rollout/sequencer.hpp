@@ -1,11 +1,5 @@
 #pragma once
 
-#include <cstdint>
-#include <optional>
-#include <set>
-#include <string>
-#include <vector>
-
 #include "tools/rollout/plan.hpp"
 
 namespace hush::rollout {
@@ -28,18 +22,20 @@ struct Move {
   Step step;
   // For a switchover.
   std::string candidate;
+  // When it finishes, what is left for a run that may replace pods.
+  std::vector<Step> later;
 };
 
-// The course of one cluster's rollout: a state machine with no sockets and no clock of its own.
+// Decides when each of a cluster's agreed steps is taken: a state machine with no sockets and no clock.
 //
 // It acts only on a cluster that has been healthy and unchanged from one renewal of the leader lock to the
 // next, which also shows that the leader's Patroni is alive. Only a repair does not wait for health.
-class Course {
+class Sequencer {
  public:
-  Course(Goal goal, std::vector<Step> agreed, Instant now);
+  Sequencer(Goal goal, std::vector<Step> agreed, Instant now);
 
-  // `admissions` is null unless a dry run was made just before this look at the cluster.
-  Move decide(Cluster cluster, const Admissions* admissions, Instant now, status::WallTime wall);
+  // `admissions` is null unless a dry run was made just before the cluster was read.
+  Move decide(Cluster cluster, const Admissions* admissions, Instant now);
 
   // The trial pod for this step has run.
   void tried(const Step& step, Instant now);
@@ -54,12 +50,16 @@ class Course {
 
   [[nodiscard]] bool has_acted() const { return !accepted_.empty() || unanswered_ > 0; }
   [[nodiscard]] bool is_overdue(Instant now) const { return now > deadline_; }
+  [[nodiscard]] bool works_in_place() const { return goal_.limits.in_place; }
 
  private:
+  void hold_to_agreement(Cluster& cluster) const;
   bool is_steady(const Cluster& cluster, bool healthy);
   Move stop(std::string why) const;
   Move wait(std::string what, const Cluster& cluster, Instant now) const;
-  Move take(const Step& step, const Cluster& cluster, Instant now, status::WallTime wall);
+  Move take(const Step& step, const Cluster& cluster, Instant now);
+  std::optional<std::string> why_slots_wait(const Cluster& cluster, const Member& candidate,
+                                            Instant now) const;
 
   Goal goal_;
   std::vector<Step> agreed_;
@@ -69,9 +69,9 @@ class Course {
   unsigned unanswered_ = 0;
   std::optional<Move> in_doubt_;
 
-  // Since when nothing has changed: the cluster's fingerprint, and the lock's renewTime at that look.
+  // Since when nothing has changed: the cluster's fingerprint, and the lock's renewal at that time.
   std::string fingerprint_;
-  std::string renewal_;
+  WallTime renewal_;
   // The pod and image for which a trial has run.
   std::string tried_;
   // The last step, until the cluster is steady again, and for an upgrade the image before it.
@@ -79,8 +79,8 @@ class Course {
   std::string old_image_;
   // Why the last request was refused, until one is accepted.
   std::string refusal_;
-  // The lock's renewTime at the first look after the last step. A later one shows that the leader is alive.
-  std::optional<std::string> first_renewal_;
+  // The lock's renewal at the first read after the last step. A later one shows that the leader is alive.
+  std::optional<WallTime> first_renewal_;
   // The pods, by UID, from which a switchover has succeeded.
   std::set<std::string> deposed_;
 };
