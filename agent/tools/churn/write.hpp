@@ -15,7 +15,7 @@ enum class Nature : std::uint8_t {
   position,       // Patroni's WAL position and nothing else: what the agent absorbs
   member_status,  // any other change to Patroni's `status` annotation
   renewal,        // of a leader lock or a Lease
-  mirrored_lock,  // Patroni's lock annotations, copied into an EndpointSlice: what the webhook removes
+  mirrored_lock,  // Patroni's lock annotations, copied into an EndpointSlice: what our policy removes
   report,         // an agent's own status
 };
 

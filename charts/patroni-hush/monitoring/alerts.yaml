@@ -15,11 +15,12 @@ groups:
           or on (namespace, pod) (patroni_hush:member and on (namespace, pod) up{container="patroni-hush"})
           or on (namespace, pod) group by (namespace, pod) (up{container="patroni-hush"} or patroni_hush_build_info)
 
-      # 1 for each agent that does no work.
+      # 1 for each agent that does no work, or that runs only between its crashes.
       - record: patroni_hush:member_down
         expr: >-
           patroni_hush:member and on (namespace, pod) (
             up{container="patroni-hush"} == 0
+            or changes(up{container="patroni-hush"}[15m]) > 4
             or patroni_hush_worker_up == 0
             or patroni_hush_not_hushed{reason=~"no_worker|no_api"}
           )
@@ -41,9 +42,15 @@ groups:
             and on (namespace, cluster) patroni_hush_member_info{role="replica"}
           )
 
+      # 1 while the webhook keeps pods Ready whatever our containers do. The chart leaves this rule out if
+      # webhook.keepPodsReady is false.
+      - record: patroni_hush:keeps_pods_ready
+        expr: group(up{container="webhook", pod=~".*patroni-hush.*"} == 1)
+
       - alert: PatroniHushPrimaryNotReady
         # `changes` sees a container that runs for a while between its crashes. An agent that a peer still
-        # reaches is only hidden from Prometheus.
+        # reaches is only hidden from Prometheus. Whether the pod is Ready is known from kube-state-metrics, and
+        # otherwise follows from the webhook.
         expr: >-
           patroni_hush:primary and on (namespace, pod) (
             patroni_hush_spare_up == 0
@@ -54,16 +61,21 @@ groups:
               unless on (namespace, pod) label_replace(patroni_hush_peer_link_up == 1, "pod", "$1", "peer", "(.*)")
             )
           )
+          unless on (namespace, pod) kube_pod_status_ready{condition="true"} == 1
+          unless on (namespace, pod) (
+            patroni_hush:primary and on () patroni_hush:keeps_pods_ready
+            unless on (namespace, pod) kube_pod_status_ready{condition="true"}
+          )
         for: 30s
         labels:
           severity: critical
         annotations:
-          summary: New clients are cut off from a primary.
+          summary: A primary's pod is not Ready while one of our containers is down.
           description: >-
             In {{ $labels.namespace }}{{ with $labels.cluster }}/{{ . }}{{ end }},
             the agent or the spare is down in the primary's pod
-            {{ $labels.pod }}. The pod is then not Ready, so a Service with a selector cuts off new clients. The mode
-            off does not help. Set publishNotReadyAddresses on that Service, or switch over.
+            {{ $labels.pod }}, and the webhook does not keep the pod Ready. A Service with a selector then cuts off
+            new clients. No mode helps. Set publishNotReadyAddresses on that Service, or switch over.
             "patroni-hush doctor -n {{ $labels.namespace }}" prints the commands.
           runbook_url: docs/runbook.md#patronihushprimarynotready
 
@@ -73,7 +85,7 @@ groups:
         expr: >-
           count by (namespace, cluster) (
             patroni_hush:member and on (namespace, pod) patroni_hush_hushed == 0
-            unless on (namespace, pod) patroni_hush_not_hushed{reason=~"observe|off|other_store"}
+            unless on (namespace, pod) patroni_hush_not_hushed{reason=~"observe|relay|off|other_store"}
           )
           unless on (namespace, cluster) (
             patroni_hush:member_down
@@ -147,13 +159,13 @@ groups:
         expr: >-
           count by (namespace, cluster) (patroni_hush:member)
           unless on (namespace, cluster) (
-            patroni_hush:member unless on (namespace, pod) patroni_hush_not_hushed{reason=~"observe|off"}
+            patroni_hush:member unless on (namespace, pod) patroni_hush_not_hushed{reason=~"observe|relay|off"}
           )
         for: 1d
         labels:
           severity: info
         annotations:
-          summary: A cluster was left in the mode observe or off.
+          summary: A cluster was left in the mode observe, relay or off.
           description: >-
             In {{ $labels.namespace }}{{ with $labels.cluster }}/{{ . }}{{ end }},
             no agent is in the mode hush.
@@ -172,7 +184,7 @@ groups:
           summary: An agent is down.
           description: >-
             In {{ $labels.namespace }}{{ with $labels.cluster }}/{{ . }}{{ end }},
-            these agents cannot be scraped, have no worker,
+            these agents cannot be scraped, keep crashing, have no worker,
             or cannot read their pod:
             {{- range printf "patroni_hush:member_down{namespace=%q, cluster=%q}" $labels.namespace $labels.cluster
             | query | sortByLabel "pod" }} {{ .Labels.pod }}{{ end }}.
@@ -181,7 +193,7 @@ groups:
       - alert: PatroniHushSpareDown
         expr: >-
           count by (namespace, cluster) (
-            patroni_hush:member and on (namespace, pod) patroni_hush_spare_up == 0
+            patroni_hush:member and on (namespace, pod) (patroni_hush_spare_up == 0 or changes(patroni_hush_spare_up[15m]) > 4)
             unless on (namespace, pod) patroni_hush_not_hushed{reason="off"}
             unless on (namespace, pod) ALERTS{alertname="PatroniHushPrimaryNotReady"}
           )
@@ -189,7 +201,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: A spare is gone.
+          summary: A spare is gone, or keeps crashing.
           description: >-
             In {{ $labels.namespace }}{{ with $labels.cluster }}/{{ . }}{{ end }},
             nothing would stand in for the agent on {{ $value }}
@@ -300,5 +312,6 @@ groups:
         annotations:
           summary: The webhook is down.
           description: >-
-            No pod of the webhook in {{ $labels.namespace }} is up, so new database pods start without an agent.
+            No pod of the webhook in {{ $labels.namespace }} is up, so new database pods start without an agent,
+            and a pod is not Ready while one of our containers is down.
           runbook_url: docs/runbook.md#patronihushwebhookdown

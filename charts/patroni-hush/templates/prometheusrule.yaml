@@ -3,7 +3,8 @@
 {{- $rules := list }}
 {{- range $rule := $group.rules }}
   {{- $changes := get $.Values.alerts.rules ($rule.alert | default "") | default dict }}
-  {{- if $rule.record }}
+  {{- if and (eq ($rule.record | default "") "patroni_hush:keeps_pods_ready") (not (dig "keepPodsReady" true $.Values.webhook)) }}
+  {{- else if $rule.record }}
     {{- $rules = append $rules $rule }}
   {{- else if dig "enabled" true $changes }}
     {{- $_ := set $rule "for" ($changes.for | default $rule.for) }}

@@ -22,7 +22,7 @@ class Examination:
             returned, text = self.run(*command)
             assert returned == code, text
             for word in words:
-                assert word in text
+                assert word in text, text
             return text
 
         text = eventually(found, f"{command[0]} to say {words}")

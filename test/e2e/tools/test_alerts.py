@@ -90,11 +90,18 @@ CASES = {
         20,
         ("PrimaryNotReady", MAIN | {"pod": "pg-0"}),
     ),
+    "its pod stays Ready": (
+        member("pg-0", role="primary", spare_up="0x30") | webhook(ALWAYS),
+        20,
+        "SpareDown",
+    ),
+    "an agent is up between crashes": (member("pg-1", up="1 0 " * 15), 14, "AgentDown"),
+    "a spare is up between crashes": (member("pg-1", spare_up="1 0 " * 15), 18, "SpareDown"),
     "one has no agent": (three("peer_no_agent", "peer_no_agent"), 60, "MemberWithoutAgent"),
     "one observes": (three("observe", "peer_refused", "peer_refused"), 1450, "NotHushed"),
     "a trial of some hours": (three(*["observe"] * 3), 600, None),
     "left to observe": (three(*["observe"] * 3), 1450, "SwitchedOff"),
-    "left off": (three("off", "off", "observe"), 1450, "SwitchedOff"),
+    "left off": (three("off", "relay", "observe"), 1450, "SwitchedOff"),
     "off needs no spare": (three(*["off"] * 3, spare_up="0x100"), 60, None),
     "not scraped for a day": (failing(up="1 1 0x1500"), 1450, "AgentDown"),
     "no worker": (failing(worker_up="1 1 0x100"), 60, "AgentDown"),
@@ -168,7 +175,8 @@ def test_one_cause_raises_one_alert(tmp_path, case):
         (
             "AgentDown",
             {"up": "0x30"},
-            "these agents cannot be scraped, have no worker, or cannot read their pod: pg-1.",
+            "these agents cannot be scraped, keep crashing, have no worker, or cannot read their "
+            "pod: pg-1.",
         ),
         (
             "LockRequestsDropped",
@@ -241,6 +249,12 @@ def test_the_chart_ships_the_rules_and_the_dashboard_unchanged():
     assert render("prometheusrule", "alerts.enabled=true")["spec"]["groups"][0]["rules"] == RULES
     shipped = render("dashboard", "dashboard.enabled=true")["data"]["patroni-hush.json"]
     assert json.loads(shipped) == json.loads((CHART / "monitoring/dashboard.json").read_text())
+
+
+def test_the_rules_know_when_the_webhook_does_not_keep_pods_ready():
+    shipped = render("prometheusrule", "alerts.enabled=true", "webhook.keepPodsReady=false")
+    left_out = [rule for rule in RULES if rule not in shipped["spec"]["groups"][0]["rules"]]
+    assert [rule["record"] for rule in left_out] == ["patroni_hush:keeps_pods_ready"]
 
 
 def test_an_alert_can_be_tuned_or_turned_off_alone():

@@ -5,7 +5,7 @@ Each fault begins just after the scrape at 45 s.
 
 import pytest
 
-from e2e.tools.test_alerts import member, promtool
+from e2e.tools.test_alerts import member, promtool, webhook
 
 DOWN, GONE = "1x3 0x400", "1x3 stale"
 DEAD = {"up": DOWN, "worker_up": GONE, "hushed": GONE, "member_info": GONE, "spare_up": GONE}
@@ -13,6 +13,7 @@ REPLICA = member("pg-1", role="replica", peer_link_up=DOWN)
 PROMOTED = member("pg-1", role="replica", member_info="1x4 stale")
 PROMOTED |= member("pg-1", role="primary", member_info="_x5 1x400")
 DEAD_PRIMARY = member("pg-0", role="primary", **DEAD)
+READY = 'kube_pod_status_ready{namespace="db", pod="pg-0", condition="true"}'
 
 
 def primary(**more: str) -> dict[str, str]:
@@ -32,6 +33,13 @@ CASES = {
     "the spare is down": (primary(spare_up=DOWN) | REPLICA, WITHIN_A_MINUTE),
     "also in the mode off": (member("pg-0", "off", role="primary", spare_up=DOWN), WITHIN_A_MINUTE),
     "the agent crashes every 30 s": (primary(up="1x3" + " 0 1" * 20), (150,)),
+    "the webhook is down too": (DEAD_PRIMARY | webhook(DOWN), WITHIN_A_MINUTE),
+    "the pod is seen not to be Ready": (
+        DEAD_PRIMARY | webhook("1x400") | {READY: DOWN},
+        WITHIN_A_MINUTE,
+    ),
+    "the pod is seen to be Ready": (DEAD_PRIMARY | {READY: "1x400"}, NEVER),
+    "the webhook keeps it Ready": (DEAD_PRIMARY | webhook("1x400"), NEVER),
     "one restart": (primary(up="1x3 0 1x400", spare_up="1x5 0 1x400"), NEVER),
     "a replica's agent is down": (primary() | member("pg-1", role="replica", **DEAD), NEVER),
     "a replica has taken over": (DEAD_PRIMARY | PROMOTED, NEVER),

@@ -47,32 +47,39 @@ def problems(hush) -> list[dict]:
     return [issue for issue in issues if issue["result"] != "ok"]
 
 
-def test_status_shows_present_lag_and_doctor_a_paused_replay(lab, hush, cluster, exam):
-    paused = cluster.members[2]
+def test_status_shows_present_lag_and_doctor_a_paused_replay(hush, cluster, exam):
+    primary, standby = cluster.primary, cluster.members[2]
 
-    def row(*flags) -> str:
-        return re.search("main-2 .*", hush("status", "-n", "db", *flags).stdout)[0]
+    def row() -> str:
+        return re.search("main-2 .*", hush("status", "-n", "db").stdout)[0]
 
-    paused.sql("select pg_wal_replay_pause()")
-    try:
-        cluster.primary.write_wal(8 * MIB)
+    with standby.replay_paused():
+        primary.write_wal(8 * MIB)
         eventually(lambda: re.search(r" [89]\.\d MiB +streaming ", row()))
         assert hush("status", "-n", "db").stdout.count("streaming (sync)") == 1
-        with cluster.primary.pod.host.filtered(incoming="tcp dport 8008 iifname != lo reject"):
+        with primary.pod.host.filtered(incoming="tcp dport 8008 iifname != lo reject"):
             assert " under 16 MiB " in row()
 
-        cluster.primary.write_wal(32 * MIB)
-        assert re.search(r"paused, 4\d MiB behind", exam.finds("db/main-2: ", "paused", code=0))
+        primary.write_wal(32 * MIB)
+        exam.finds("warn db/main-2: The standby is 4", "MiB behind", code=0)
         exam.lists("main-2: The standby is 4")
+
+    # Unless it is paused itself, Patroni resumes the replay of PostgreSQL 14 and later.
+    primary.rest("/config", "PATCH", {"pause": True})
+    try:
+        eventually(lambda: standby.annotation()["pause"])
+        standby.sql("select pg_wal_replay_pause()")
+        exam.finds("db/main-2: The standby's replay is paused", "pg_wal_replay_resume", code=0)
     finally:
-        paused.sql("select pg_wal_replay_resume()")
+        primary.rest("/config", "PATCH", {"pause": None})
 
 
 def test_a_crashing_agent_is_one_finding_with_a_fix_for_its_pod(hush, node, cluster, exam):
     victim = cluster.members[2]
 
     def only_the_crash() -> dict:
-        [issue] = problems(hush)
+        issue, *others = problems(hush)
+        assert not others, others
         assert "The agent's container is not running" in issue["problem"]
         return issue
 

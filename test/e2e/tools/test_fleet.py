@@ -111,8 +111,9 @@ def test_status_asks_one_patroni_in_each_cluster_that_has_a_standby(lab, hush):
     mark = lab.control_plane.audit.mark()
     hush("status", "-A")
     requests = lab.control_plane.audit.requests(mark, resource="pods")
-    asked = sorted(each.namespace for each in requests if "/proxy/" in each.uri)
-    assert asked == ["hushed", "stock"]
+    # The audit log has such a request twice: when its answer starts, and when it ends.
+    asked = {(each.namespace, each.received) for each in requests if "/proxy/" in each.uri}
+    assert sorted(namespace for namespace, _ in asked) == ["hushed", "stock"]
 
 
 @pytest.mark.slow
