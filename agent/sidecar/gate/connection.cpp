@@ -90,15 +90,15 @@ Task<> Connection::handle(const net::Head& /*request*/, FindApiServers /*route*/
 }
 
 Task<> Connection::handle(const net::Head& request, const ListPods& route) {
-  auto list = co_await context_.desk.list(route.selector);
+  auto list = co_await context_.dispatcher.list(route.selector);
   co_await (list ? answer(200, std::move(*list)) : pass(request));
 }
 
 Task<> Connection::handle(const net::Head& request, const WatchPods& route) {
-  const auto watch = watch_ = context_.desk.new_id();
+  const auto watch = watch_ = context_.dispatcher.new_id();
   // A watch with an unproved token is passed, and ended as soon as the API server has accepted it. Patroni
   // then lists again, and that list is served from here.
-  if (caller_.own_token && context_.desk.begin_watch(watch, route.selector, route.version)) {
+  if (caller_.own_token && context_.dispatcher.begin_watch(watch, route.selector, route.version)) {
     net::spawn(executor_, send_events(shared_from_this(), watch));
     co_return;
   }
@@ -112,8 +112,8 @@ Task<> Connection::handle(const net::Head& request, WriteOwnPod route) {
   if (requests_.done())
     write.patch = model::parse_patch(requests_.body(), context_.name_space, context_.pod_name);
 
-  const auto id = context_.desk.new_id();
-  auto pod = co_await context_.desk.write(id, std::move(write));
+  const auto id = context_.dispatcher.new_id();
+  auto pod = co_await context_.dispatcher.write(id, std::move(write));
   if (!pod) {
     write_ = id;
     co_await pass(request, !route.has_query);
@@ -137,7 +137,7 @@ Task<> Connection::send_events(std::shared_ptr<Connection> self, machines::Id wa
   try {
     for (auto wire = net::chunked_head(kube::kJson); !wire.empty();) {
       co_await self->client_.write(wire);
-      const auto events = co_await self->context_.desk.events(watch);
+      const auto events = co_await self->context_.dispatcher.events(watch);
       wire = std::string();
       // Patroni decodes each chunk by itself, so an event is never split.
       for (const auto& event : events) wire += net::to_chunk(event);
@@ -150,13 +150,13 @@ Task<> Connection::send_events(std::shared_ptr<Connection> self, machines::Id wa
 }
 
 void Connection::end_write(machines::WriteOutcome outcome) {
-  if (write_ != 0) context_.desk.write_ended(std::exchange(write_, 0), std::move(outcome));
+  if (write_ != 0) context_.dispatcher.write_ended(std::exchange(write_, 0), std::move(outcome));
 }
 
 void Connection::finish_exchange(bool by_client) {
   end_write({.refused = !exchange_ || !exchange_->sent});
   exchange_.reset();
-  if (watch_ != 0) context_.desk.watch_over(std::exchange(watch_, 0), by_client);
+  if (watch_ != 0) context_.dispatcher.watch_over(std::exchange(watch_, 0), by_client);
   idle_.notify();
 }
 

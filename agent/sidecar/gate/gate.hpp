@@ -4,7 +4,7 @@
 #include <string>
 
 #include "net/listener.hpp"
-#include "sidecar/gate/desk.hpp"
+#include "sidecar/gate/dispatcher.hpp"
 #include "sidecar/gate/dropped.hpp"
 #include "sidecar/gate/tokens.hpp"
 #include "sidecar/gate/upstream.hpp"
@@ -19,7 +19,7 @@ struct Context {
   net::TlsContext tls;
   Tokens& tokens;
   Upstream& upstream;
-  Desk& desk;
+  Dispatcher& dispatcher;
   metrics::Counters& counters;
   // Patroni asked for the API servers' addresses, and was refused.
   std::function<void()> on_bypass_wanted;

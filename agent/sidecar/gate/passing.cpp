@@ -160,7 +160,7 @@ Task<bool> Connection::forward_reply(Server& server) {
 
 // Ends the watch as the API server would, between two events, so that Patroni logs no error.
 Task<> Connection::end_passed_watch(std::shared_ptr<Connection> self, machines::Id watch) {
-  co_await self->context_.desk.events(watch);
+  co_await self->context_.dispatcher.events(watch);
   const auto between_events = [&] {
     return self->server_ && !self->server_->writing_to_client && self->server_->replies.between_chunks();
   };

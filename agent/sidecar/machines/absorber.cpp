@@ -16,9 +16,9 @@ model::Status read_status(const std::optional<std::string>& annotation) {
 
 }  // namespace
 
-Absorber::Absorber(Mirror& mirror, Witness& witness, Links& links, const Live& live, Instant now)
+Absorber::Absorber(Mirror& mirror, BypassDetector& bypass, Links& links, const Live& live, Instant now)
     : mirror_(mirror),
-      witness_(witness),
+      bypass_(bypass),
       links_(links),
       live_(live),
       annotation_(mirror.self().status),
@@ -28,7 +28,7 @@ Absorber::Absorber(Mirror& mirror, Witness& witness, Links& links, const Live& l
       last_written_(live.settings.pod_refresh ? now : now - 2 * live.timing.loop_wait) {}
 
 void Absorber::consider(Turn& turn, Id request, PodWrite write) {
-  if (write.patch.status && write.own_token) witness_.status_came_through_gate();
+  if (write.patch.status && write.own_token) bypass_.status_came_through_gate();
   if (write.patch.status && write.patch.status->size() > kLargestStatus) write.patch.does_more = true;
   waiting_.push_back({request, std::move(write), turn.now + live_.timing.patience()});
 }
@@ -76,16 +76,16 @@ void Absorber::follow_annotation(Turn& turn) {
 }
 
 std::optional<Obstacle> Absorber::own_obstacle(Turn& turn) const {
-  if (const auto reason = witness_.why_not_showing())
+  if (const auto reason = bypass_.why_not_showing())
     return Obstacle{*reason, reason == Reason::observe ? links_.unreachable_peer() : ""};
-  if (!witness_.watching()) return Obstacle{Reason::starting};
+  if (!bypass_.watching()) return Obstacle{Reason::starting};
   const auto doubted = mirror_.doubted_since();
   if (doubted && turn.reached(*doubted + live_.timing.patience())) return Obstacle{Reason::mirror_down};
   return std::nullopt;
 }
 
 // Readers that do not pass a gate would take the annotation's positions for the present ones.
-bool Absorber::must_be_bared() const {
+bool Absorber::must_be_stripped() const {
   return annotation_has_position_ && !live_.settings.pod_refresh;
 }
 
@@ -94,7 +94,7 @@ Instant Absorber::refresh_due() const {
   if (const auto period = live_.settings.pod_refresh)
     return annotation_has_position_ ? last_written_ + *period : last_written_;
   // The positions should have been removed by then. If that fails, they must not grow old.
-  return must_be_bared() ? last_written_ + live_.timing.loop_wait * 7 / 4 : Instant::max();
+  return must_be_stripped() ? last_written_ + live_.timing.loop_wait * 7 / 4 : Instant::max();
 }
 
 void Absorber::pass(Turn& turn, const Waiting& waiting, std::variant<PassReason, Reason> why) {
@@ -106,7 +106,7 @@ void Absorber::pass(Turn& turn, const Waiting& waiting, std::variant<PassReason,
   const auto& status = waiting.write.patch.status;
   in_flight_[waiting.request] = {status ? InFlight::Effect::sets_status : InFlight::Effect::none,
                                  mirror_.self().version};
-  if (status) witness_.expect_status(*status);
+  if (status) bypass_.expect_status(*status);
   turn.ask(act::Answer{waiting.request});
   turn.ask(
       act::Log{log::Level::debug, fmt::format("passed a write to the pod ({})",
@@ -130,7 +130,7 @@ bool Absorber::decide(Turn& turn, const Waiting& waiting) {
   if (no_candidate) return passed(*no_candidate);
   if (const auto obstacle = own_obstacle(turn)) return passed(obstacle->reason);
   // The removal of the positions can be the late write that the operator waits for.
-  const bool operator_waits = (must_be_bared() ? turn.now : last_written_) < passing_until_;
+  const bool operator_waits = (must_be_stripped() ? turn.now : last_written_) < passing_until_;
   if (turn.now >= refresh_due() || operator_waits) return passed(PassReason::refresh);
   if (waiting_.size() > 1) return passed(PassReason::write_in_flight);
   if (!in_flight_.empty() || mirror_.doubted_since()) return late && passed(PassReason::write_in_flight);
@@ -138,7 +138,7 @@ bool Absorber::decide(Turn& turn, const Waiting& waiting) {
   auto obstacle = links_.obstacle(turn, live_.timing.patience());
   if (!obstacle) {
     status_known_ = true;
-    links_.claim(turn, offer(*status));
+    links_.send(turn, offer(*status));
     obstacle = links_.obstacle(turn, 0s);
     if (obstacle && !late) return false;
   }
@@ -185,20 +185,20 @@ void Absorber::update_hushed(Turn& turn) {
 // The peers are to show what this member's Patroni is shown.
 void Absorber::tell_peers(Turn& turn) {
   // A Patroni that runs, and sends no status, is not going to.
-  running_since_ = witness_.running() ? std::optional(running_since_.value_or(turn.now)) : std::nullopt;
+  running_since_ = bypass_.running() ? std::optional(running_since_.value_or(turn.now)) : std::nullopt;
   if (!status_known_ && running_since_ && turn.reached(*running_since_ + 3 * live_.timing.loop_wait))
     status_known_ = true;
   if (!status_known_) return;
 
   const auto& self = mirror_.self();
   const auto& members = mirror_.members();
-  links_.claim(turn,
-               members.overlaid(self.name) ? offer(members.shown_status(self)) : Claim{.from = self.version});
+  links_.send(turn, members.overlaid(self.name) ? offer(members.shown_status(self))
+                                                : StatusUpdate{.from = self.version});
 }
 
 void Absorber::write_status(Turn& turn, std::string status, InFlight::Effect effect) {
   in_flight_[kOwnWrite] = {effect, mirror_.self().version};
-  witness_.expect_status(status);
+  bypass_.expect_status(status);
   turn.ask(act::WriteStatus{std::move(status), mirror_.self().version});
 }
 
@@ -216,7 +216,7 @@ void Absorber::tend_annotation(Turn& turn) {
   // The positions go a little more than a loop after a write, so that a run of real changes costs one
   // removal. An idle member's go too: its next position may be the checkpoint before an operator's
   // conditional delete.
-  if (!not_hushed_ && !obstructed_since_ && must_be_bared() &&
+  if (!not_hushed_ && !obstructed_since_ && must_be_stripped() &&
       turn.reached(std::max(last_written_ + loop * 5 / 4, passing_until_))) {
     write_status(turn, model::without_positions(*annotation_), InFlight::Effect::removes_positions);
   }

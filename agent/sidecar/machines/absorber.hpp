@@ -8,8 +8,8 @@
 #include <variant>
 
 #include "model/absorb.hpp"
+#include "sidecar/machines/bypass_detector.hpp"
 #include "sidecar/machines/links.hpp"
-#include "sidecar/machines/witness.hpp"
 
 namespace hush::machines {
 
@@ -32,7 +32,7 @@ class Absorber {
     std::array<std::uint64_t, kReasons.size()> passed_unhushed{};
   };
 
-  Absorber(Mirror& mirror, Witness& witness, Links& links, const Live& live, Instant now);
+  Absorber(Mirror& mirror, BypassDetector& bypass, Links& links, const Live& live, Instant now);
 
   // An act::Answer follows. If that passes the write, write_ended() must be called.
   void consider(Turn& turn, Id request, PodWrite write);
@@ -60,15 +60,15 @@ class Absorber {
   void pass(Turn& turn, const Waiting& waiting, std::variant<PassReason, Reason> why);
   void write_status(Turn& turn, std::string status, InFlight::Effect effect);
   std::optional<Obstacle> own_obstacle(Turn& turn) const;
-  bool must_be_bared() const;
+  bool must_be_stripped() const;
   Instant refresh_due() const;
   void update_hushed(Turn& turn);
   void tell_peers(Turn& turn);
   void tend_annotation(Turn& turn);
-  Claim offer(std::string_view status) const { return {std::string(status), annotation_hash_}; }
+  StatusUpdate offer(std::string_view status) const { return {std::string(status), annotation_hash_}; }
 
   Mirror& mirror_;
-  Witness& witness_;
+  BypassDetector& bypass_;
   Links& links_;
   const Live& live_;
   Counts counts_;

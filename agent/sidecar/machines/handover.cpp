@@ -22,14 +22,14 @@ constexpr Duration kTimeToConnect = 1s;
 constexpr Duration kGoneAfter = 2s;
 
 bool relayed(const Handover::Facts& facts) {
-  return facts.relay_in_use || (facts.partner && facts.partner->patroni_connected);
+  return facts.relay_in_use || (facts.sibling && facts.sibling->patroni_connected);
 }
 
 bool lists_work(const Turn& turn, const Handover::Facts& facts) {
   return turn.now < facts.worker.listed_until;
 }
 
-// Returns true if only a trial of lists may still keep the port from being closed.
+// Returns true if only a check of the lists may still keep the port from being closed.
 bool ready_to_switch_off(Turn& turn, const Handover::Facts& facts) {
   if (facts.worker.mode != Mode::off || !facts.has_fallback) return false;
   const bool connected = facts.worker.patroni_connected || relayed(facts);
@@ -138,7 +138,7 @@ Handover::Orders Handover::step_supervisor(Turn& turn, const Facts& facts) {
   for (State next{}; (next = next_for_supervisor(turn, facts)) != state_;) enter(turn, next);
 
   const auto& worker = facts.worker;
-  const auto spare = facts.partner.value_or(Notice());
+  const auto spare = facts.sibling.value_or(SiblingHeartbeat());
   const bool listed = lists_work(turn, facts);
   const bool wrong_port = worker_has_wrong_port(facts);
   const bool worker_may_end = !worker.patroni_connected || listed;
@@ -162,13 +162,13 @@ Handover::Orders Handover::step_supervisor(Turn& turn, const Facts& facts) {
 
 // The spare follows the agent, and so remembers nothing.
 Handover::Orders Handover::step_spare(const Facts& facts) {
-  const auto agent = facts.partner.value_or(Notice());
+  const auto agent = facts.sibling.value_or(SiblingHeartbeat());
   state_ = facts.marked_off && facts.port == 0     ? State::off
            : !agent.has_port                       ? State::relaying
            : agent.hand_over && facts.relay_in_use ? State::handing_over
                                                    : State::standing_by;
   // While the agent is up, it is the agent that opens the port and passes it on.
-  return {.port = state_ == State::relaying && !facts.partner ? Orders::Port::open : Orders::Port::leave,
+  return {.port = state_ == State::relaying && !facts.sibling ? Orders::Port::open : Orders::Port::leave,
           .accept = !agent.has_port,
           .hand_over = agent.hand_over,
           .listed_until = agent.listed_until,

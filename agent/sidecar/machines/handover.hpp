@@ -38,7 +38,7 @@ class Handover {
     std::uint64_t port = 0;  // the identity of this process's listening socket, or 0 if it has none
     bool relay_in_use = false;
     bool relay_wants_lists = false;
-    std::optional<Notice> partner;  // while the other container is up
+    std::optional<SiblingHeartbeat> sibling;  // while the other container is up
     bool stopping = false;
 
     // For the spare: the agent has left the mark `off`.
@@ -48,8 +48,8 @@ class Handover {
     bool has_fallback = false;  // Patroni can reach the API server when the port is closed
     bool ca_installed = false;  // the trust dir holds the gate's CA
     std::optional<std::uint64_t>
-        worker_port;   // the socket that the worker was given, while there is a worker
-    Heartbeat worker;  // its last one
+        worker_port;         // the socket that the worker was given, while there is a worker
+    WorkerHeartbeat worker;  // its last one
   };
 
   struct Orders {

@@ -9,15 +9,15 @@
 namespace hush::machines {
 
 // From the worker's event loop to the supervisor.
-struct Heartbeat {
+struct WorkerHeartbeat {
   model::Timing timing;  // the next heartbeat comes within its longest silence, or else the worker is hung
   bool serving = false;  // the worker has reached the API server, and accepts on the port
   bool patroni_connected = false;      // to the gate, whose certificate it therefore trusts
   std::optional<settings::Mode> mode;  // once the worker has read its pod
   Instant mode_known_since;
-  Instant listed_until;  // a trial has shown that Patroni's lists work, which is taken to hold until then
+  Instant listed_until;  // a check has shown that Patroni's lists work, which is taken to hold until then
   std::uint64_t rejections = 0;  // handshakes in which the client rejected the gate's certificate
-  bool patroni_stopped = false;  // see Witness::stopped
+  bool patroni_stopped = false;  // see BypassDetector::stopped
 };
 
 // From the supervisor to the worker, whenever it changes.
@@ -32,8 +32,8 @@ struct PortReport {
 };
 
 // The heartbeat between the supervisor and the spare, in both directions.
-struct Notice {
-  Duration silence = 1s;  // the next notice comes within this, or else the sender is paused
+struct SiblingHeartbeat {
+  Duration silence = 1s;  // the next heartbeat comes within this, or else the sender is paused
   bool has_port = false;
   bool patroni_connected = false;
   bool stopping = false;
@@ -49,7 +49,7 @@ struct Notice {
   Duration ttl = 0s;  // Patroni's, or zero while it is unknown
   bool upstream_proved = false;
 
-  bool operator==(const Notice&) const = default;
+  bool operator==(const SiblingHeartbeat&) const = default;
 };
 
 }  // namespace hush::machines

@@ -18,7 +18,7 @@ void Links::Other::await_verdict(Instant now) {
 }
 
 Links::Links(const Mirror& mirror, const Live& live)
-    : mirror_(mirror), live_(live), latest_{1, mirror.self().uid, Claim{.from = kNever}} {}
+    : mirror_(mirror), live_(live), latest_{1, mirror.self().uid, StatusUpdate{.from = kNever}} {}
 
 Links::Other* Links::find(Id link) {
   for (auto& [uid, other] : others_) {
@@ -55,9 +55,9 @@ void Links::heard_from(Turn& turn, const std::string& uid) {
     turn.ask(act::RedialLink{other->second.link});
 }
 
-void Links::claim(Turn& turn, Claim claim) {
-  if (claim == latest_.claim) return;
-  latest_.claim = std::move(claim);
+void Links::send(Turn& turn, StatusUpdate content) {
+  if (content == latest_.content) return;
+  latest_.content = std::move(content);
   ++latest_.sequence;
   for (auto& [uid, other] : others_) {
     // A refusal stands until it is taken back, so that a peer that keeps refusing is not waited for.

@@ -28,12 +28,12 @@ class Links {
   void answered(Turn& turn, Id link, std::uint64_t sequence, Verdict verdict);
   // That pod's agent has just connected to this one, so it is up.
   void heard_from(Turn& turn, const std::string& uid);
-  // Sends the claim to every peer, unless it is the latest already.
-  void claim(Turn& turn, Claim claim);
+  // Sends the update to every peer, unless it is the latest already.
+  void send(Turn& turn, StatusUpdate content);
 
   void advance(Turn& turn);
 
-  // A peer that has not confirmed the latest claim for at least `waited`. Absent ones do not count.
+  // A peer that has not confirmed the latest update for at least `waited`. Absent ones do not count.
   std::optional<Obstacle> obstacle(Turn& turn, Duration waited) const;
   // A peer whose agent cannot be reached, whatever it would answer.
   std::string unreachable_peer() const;
@@ -54,7 +54,7 @@ class Links {
     Id link = 0;
     std::pair<std::string, Advert> target;
     bool connected = false;
-    std::optional<Verdict> verdict;  // on the latest claim, or a refusal that stands
+    std::optional<Verdict> verdict;  // on the latest update, or a refusal that stands
     Instant troubled_since;
     std::string failure;
 

@@ -11,15 +11,15 @@ void Turn::ask(Action action) {
 Machine::Machine(Pod own, const Live& live, Instant now)
     : mirror(std::move(own), live),
       feed(mirror, live),
-      witness(mirror, feed, live, now),
+      bypass(mirror, feed, live, now),
       links(mirror, live),
-      receiver(mirror, witness, links, live),
-      absorber(mirror, witness, links, live, now) {}
+      receiver(mirror, bypass, links, live),
+      absorber(mirror, bypass, links, live, now) {}
 
 void Machine::advance(Turn& turn) {
   mirror.advance(turn);
   feed.advance(turn);
-  witness.advance(turn);
+  bypass.advance(turn);
   links.advance(turn);
   receiver.advance(turn);
   absorber.advance(turn);

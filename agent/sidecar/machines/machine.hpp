@@ -1,11 +1,11 @@
 #pragma once
 
 #include "sidecar/machines/absorber.hpp"
+#include "sidecar/machines/bypass_detector.hpp"
 #include "sidecar/machines/feed.hpp"
 #include "sidecar/machines/links.hpp"
 #include "sidecar/machines/mirror.hpp"
 #include "sidecar/machines/receiver.hpp"
-#include "sidecar/machines/witness.hpp"
 
 namespace hush::machines {
 
@@ -25,7 +25,7 @@ class Machine {
   // this order.
   Mirror mirror;
   Feed feed;
-  Witness witness;
+  BypassDetector bypass;
   Links links;
   Receiver receiver;
   Absorber absorber;

@@ -27,12 +27,12 @@ void Members::store(Pod pod) {
   const bool same_pod = pod.uid == held.uid;
   // The positions stay on show when a member takes them out of its annotation. No message has to arrive in
   // time for that.
-  const bool bared = same_pod && pod.status && held.status && pod.status != held.status &&
-                     model::lost_only_positions(*held.status, *pod.status);
-  if (bared) overlay_.try_emplace(pod.name, Layer{*held.status});
+  const bool stripped = same_pod && pod.status && held.status && pod.status != held.status &&
+                        model::lost_only_positions(*held.status, *pod.status);
+  if (stripped) overlay_.try_emplace(pod.name, Layer{*held.status});
   if (const auto layer = overlay_.find(pod.name); layer != overlay_.end()) {
     const auto& until = layer->second.until;
-    if (!same_pod || (pod.status != held.status && !bared) || (until && pod.version >= *until))
+    if (!same_pod || (pod.status != held.status && !stripped) || (until && pod.version >= *until))
       overlay_.erase(layer);
   }
   held = std::move(pod);

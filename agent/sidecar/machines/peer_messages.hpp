@@ -15,12 +15,12 @@ inline constexpr std::size_t kLargestStatus = 60'000;
 // An offer or its withdrawal. It says what the other members are to show for the sender: `status` in place of
 // the annotation with that hash, or, with no status, the annotation itself, once they hold version `from` of
 // the pod.
-struct Claim {
+struct StatusUpdate {
   std::optional<std::string> status;
   std::string annotation_hash;
   ResourceVersion from;
 
-  bool operator==(const Claim&) const = default;
+  bool operator==(const StatusUpdate&) const = default;
 };
 
 // A withdrawal from this version leaves on show whatever an earlier worker has offered.
@@ -31,7 +31,7 @@ std::string hash_of(std::string_view annotation);
 struct Update {
   std::uint64_t sequence = 0;
   std::string pod_uid;
-  std::optional<Claim> claim;  // nothing if it is of an unknown protocol version
+  std::optional<StatusUpdate> content;  // nothing if it is of an unknown protocol version
 };
 
 // The values are those of proto/peer.proto.

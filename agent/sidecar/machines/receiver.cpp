@@ -50,23 +50,23 @@ const Pod* Receiver::identify(Turn& turn, Id id, Sender& sender) {
 }
 
 Verdict Receiver::judge(Turn& turn, Id id, Sender& sender) {
-  const auto& claim = sender.update.claim;
-  if (!claim) return Verdict::unknown_version;
+  const auto& content = sender.update.content;
+  if (!content) return Verdict::unknown_version;
   const auto& members = mirror_.members();
   const auto* pod = identify(turn, id, sender);
   // An offer is laid only once. If the annotation changes and changes back, the offer is out of date.
   if (pod != nullptr && !sender.applied) {
-    if (!claim->status) {
+    if (!content->status) {
       sender.applied = true;
-      mirror_.lift(pod->name, claim->from);
-    } else if (!switched_off_ && pod->status && hash_of(*pod->status) == claim->annotation_hash) {
+      mirror_.lift(pod->name, content->from);
+    } else if (!switched_off_ && pod->status && hash_of(*pod->status) == content->annotation_hash) {
       sender.applied = true;
-      mirror_.lay(*pod, *claim->status);
+      mirror_.lay(*pod, *content->status);
     }
   }
-  if (witness_.why_not_showing()) return Verdict::not_showing;
-  const bool shown =
-      pod != nullptr && sender.applied && (!claim->status || members.shown_status(*pod) == *claim->status);
+  if (bypass_.why_not_showing()) return Verdict::not_showing;
+  const bool shown = pod != nullptr && sender.applied &&
+                     (!content->status || members.shown_status(*pod) == *content->status);
   return shown ? Verdict::confirmed : Verdict::mismatch;
 }
 
@@ -105,7 +105,7 @@ void Receiver::advance(Turn& turn) {
 
   const auto changed =
       mirror_.members().changed_since(std::exchange(generation_, mirror_.members().generation()));
-  const bool showing = !witness_.why_not_showing();
+  const bool showing = !bypass_.why_not_showing();
   for (auto& [id, sender] : senders_) {
     if (showing && sender.verdict == Verdict::confirmed && !changed(sender.name)) continue;
     const auto verdict = judge(turn, id, sender);

@@ -4,8 +4,8 @@
 #include <optional>
 #include <string>
 
+#include "sidecar/machines/bypass_detector.hpp"
 #include "sidecar/machines/links.hpp"
-#include "sidecar/machines/witness.hpp"
 
 namespace hush::machines {
 
@@ -16,8 +16,8 @@ inline constexpr Duration kIntroduction = 3s;
 // member's Patroni will see them. A verdict is given again whenever it changes.
 class Receiver {
  public:
-  Receiver(Mirror& mirror, const Witness& witness, Links& links, const Live& live)
-      : mirror_(mirror), witness_(witness), links_(links), live_(live) {}
+  Receiver(Mirror& mirror, const BypassDetector& bypass, Links& links, const Live& live)
+      : mirror_(mirror), bypass_(bypass), links_(links), live_(live) {}
 
   // `fingerprint` is of the key that the other side of the link holds.
   void received(Turn& turn, Id sender, const std::string& fingerprint, Update update);
@@ -44,7 +44,7 @@ class Receiver {
   void expire_offers(Turn& turn);
 
   Mirror& mirror_;
-  const Witness& witness_;
+  const BypassDetector& bypass_;
   Links& links_;
   const Live& live_;
   std::map<Id, Sender> senders_;

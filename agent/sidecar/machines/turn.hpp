@@ -49,7 +49,8 @@ struct EndWatch {
   Id watch;
 };
 
-// Asks Patroni's REST API whether GET /cluster shows this value of the tag kProofTag. Then Witness::proof.
+// Asks Patroni's REST API whether GET /cluster shows this value of the tag kProofTag. Then
+// BypassDetector::proof.
 struct AskPatroni {
   std::string value;
 };

@@ -14,9 +14,9 @@ machines::Update decode(const std::string& text) {
   if (!message.ParseFromString(text)) throw Failure("an update cannot be read");
   machines::Update update{message.sequence(), message.pod_uid()};
   if (message.protocol_version() != kProtocolVersion) return update;
-  if (message.has_offer()) update.claim = {message.offer().status(), message.offer().annotation_hash()};
+  if (message.has_offer()) update.content = {message.offer().status(), message.offer().annotation_hash()};
   if (message.has_withdrawal())
-    update.claim = machines::Claim{.from = {message.withdrawal().from_resource_version()}};
+    update.content = machines::StatusUpdate{.from = {message.withdrawal().from_resource_version()}};
   return update;
 }
 

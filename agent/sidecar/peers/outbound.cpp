@@ -21,11 +21,11 @@ std::string encode(const machines::Update& update) {
   message.set_protocol_version(kProtocolVersion);
   message.set_sequence(update.sequence);
   message.set_pod_uid(update.pod_uid);
-  if (update.claim->status) {
-    message.mutable_offer()->set_status(*update.claim->status);
-    message.mutable_offer()->set_annotation_hash(update.claim->annotation_hash);
+  if (update.content->status) {
+    message.mutable_offer()->set_status(*update.content->status);
+    message.mutable_offer()->set_annotation_hash(update.content->annotation_hash);
   } else {
-    message.mutable_withdrawal()->set_from_resource_version(update.claim->from.number);
+    message.mutable_withdrawal()->set_from_resource_version(update.content->from.number);
   }
   return message.SerializeAsString();
 }

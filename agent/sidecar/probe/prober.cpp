@@ -83,12 +83,12 @@ Task<> Prober::round() {
 
   const auto limit = timeout();
   const auto from_patroni = co_await ask_patroni(limit);
-  using Probe = machines::Witness::Probe;
+  using Probe = machines::BypassDetector::Probe;
   const auto outcome = from_patroni             ? Probe::answered
                        : patroni_.port_closed() ? Probe::port_closed
                                                 : Probe::failed;
   driver_.tell(
-      [&](machines::Machine& machine, machines::Turn& turn) { machine.witness.probed(turn, outcome); });
+      [&](machines::Machine& machine, machines::Turn& turn) { machine.bypass.probed(turn, outcome); });
   const auto from_postgres = co_await ask_postgres(limit);
   findings_.patroni_up = from_patroni.has_value();
   findings_.sample = reporting::combine(from_patroni, from_postgres, status);
@@ -132,7 +132,7 @@ Task<> Prober::ask_for_tag(std::string value) {
   } catch (const Failure& failure) {
     log::debug("cannot ask Patroni what it sees: {}", failure.what());
   }
-  driver_.tell([&](machines::Machine& machine, machines::Turn& turn) { machine.witness.proof(turn, shown); });
+  driver_.tell([&](machines::Machine& machine, machines::Turn& turn) { machine.bypass.proof(turn, shown); });
 }
 
 Task<> Prober::run(std::function<void()> on_findings) {

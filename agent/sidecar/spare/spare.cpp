@@ -26,25 +26,25 @@ Result<net::Channel> listen_for_agent(const Executor& executor, const relay::Rel
 }  // namespace
 
 Spare::Spare(const Executor& executor, const relay::RelayConfig& config, net::Channel meeting)
-    : config_(config), station_(executor, config, machines::Handover::Role::spare, {}, [this] { review(); }) {
+    : config_(config), holder_(executor, config, machines::Handover::Role::spare, {}, [this] { review(); }) {
   review();
-  station_.relay.expect_reconnection();
+  holder_.relay.expect_reconnection();
   net::spawn(executor, meet_agents(std::move(meeting)));
 }
 
 Task<> Spare::meet_agents(net::Channel meeting) {
   for (;;) {
     auto channel = co_await meeting.accept();
-    co_await station_.partner.talk(std::move(channel));
+    co_await holder_.sibling.talk(std::move(channel));
   }
 }
 
 void Spare::review() {
-  auto& relay = station_.relay;
-  auto& agent = station_.partner;
-  station_.port.review();
-  station_.step({.marked_off = !station_.port.socket() && recall(config_).off});
-  if (agent.state() == Partner::State::up) {
+  auto& relay = holder_.relay;
+  auto& agent = holder_.sibling;
+  holder_.port.review();
+  holder_.step({.marked_off = !holder_.port.socket() && recall(config_).off});
+  if (agent.state() == Sibling::State::up) {
     const auto heard = agent.heard();
     agent_seen_ = true;
     silence_ = heard.silence;
@@ -52,9 +52,9 @@ void Spare::review() {
     relay.follow_ttl(heard.ttl);
     relay.upstream_proved |= heard.upstream_proved;
     standing_in_.clear("the agent is back");
-  } else if (agent_seen_ && station_.port.socket()) {
+  } else if (agent_seen_ && holder_.port.socket()) {
     standing_in_.report(fmt::format("the agent is {}; relaying Patroni's connections",
-                                    agent.state() == Partner::State::gone ? "gone" : "silent"));
+                                    agent.state() == Sibling::State::gone ? "gone" : "silent"));
   }
   agent.tell({.silence = silence_, .patroni_connected = relay.in_use(), .wants_lists = relay.wants_lists()});
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "sidecar/spare/station.hpp"
+#include "sidecar/spare/port_holder.hpp"
 
 namespace hush::spare {
 
@@ -11,7 +11,7 @@ class Spare {
   Spare(const Executor& executor, const relay::RelayConfig& config, net::Channel meeting);
 
   // After SIGTERM: ends when the process may.
-  Task<> leave() { return station_.leave(); }
+  Task<> leave() { return holder_.leave(); }
 
   Duration longest_silence() const { return silence_; }
 
@@ -20,8 +20,8 @@ class Spare {
   void review();
 
   const relay::RelayConfig& config_;
-  Station station_;
-  Duration silence_ = Notice().silence;
+  PortHolder holder_;
+  Duration silence_ = SiblingHeartbeat().silence;
   bool agent_seen_ = false;
   log::Trouble standing_in_;
 };

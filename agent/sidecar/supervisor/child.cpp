@@ -72,7 +72,7 @@ Result<Child> Child::fork(const Executor& executor, const worker::AgentConfig& c
   return Child(pid, net::Channel(executor, std::move(own_end)));
 }
 
-Task<bool> Child::listen(std::function<void(const machines::Heartbeat&)> on_heartbeat,
+Task<bool> Child::listen(std::function<void(const machines::WorkerHeartbeat&)> on_heartbeat,
                          net::AcceptObserver on_accept) {
   for (auto deadline = Clock::now() + kTimeToFirstHeartbeat;;) {
     auto received = co_await channel_.receive(deadline);
@@ -81,7 +81,7 @@ Task<bool> Child::listen(std::function<void(const machines::Heartbeat&)> on_hear
       connections_.add(std::move(received.descriptor));
       continue;
     }
-    const auto heartbeat = worker::from_datagram<machines::Heartbeat>(received.text);
+    const auto heartbeat = worker::from_datagram<machines::WorkerHeartbeat>(received.text);
     if (!heartbeat) co_return received.kind == net::Channel::Received::Kind::silence;
     deadline = Clock::now() + heartbeat->timing.longest_silence();
     connections_.prune();

@@ -24,7 +24,7 @@ class Child {
                             worker::Inheritance inheritance);
 
   // Calls `on_heartbeat` until the worker dies or falls silent. Returns whether it fell silent.
-  Task<bool> listen(std::function<void(const machines::Heartbeat&)> on_heartbeat,
+  Task<bool> listen(std::function<void(const machines::WorkerHeartbeat&)> on_heartbeat,
                     net::AcceptObserver on_accept);
 
   void tell(const machines::PortReport& port);

@@ -15,7 +15,7 @@ PortKeeper::PortKeeper(const Executor& executor, const relay::RelayConfig& confi
     : executor_(executor),
       config_(config),
       remembered_(spare::recall(config)),
-      station_(executor, config, Handover::Role::supervisor, remembered_, [this] { review(); }),
+      holder_(executor, config, Handover::Role::supervisor, remembered_, [this] { review(); }),
       facts_{.has_fallback = config.fallback.has_value()} {}
 
 bool PortKeeper::spare_has_run() const {
@@ -27,19 +27,19 @@ Result<> PortKeeper::open() {
   if (!config_.upstream) return {};
   if (remembered_.off) {
     log::info("the mode was off, so the port stays closed");
-  } else if (auto opened = station_.port.open(); !opened && !spare_has_run()) {
+  } else if (auto opened = holder_.port.open(); !opened && !spare_has_run()) {
     return opened;
   }
   if (spare_has_run()) report_.spare = machines::Spare::down;
   review();
-  station_.relay.expect_reconnection();
+  holder_.relay.expect_reconnection();
   if (!config_.state_dir.empty()) net::spawn(executor_, keep_meeting_spare());
   return {};
 }
 
 Task<> PortKeeper::wait_for_port() {
   const std::function<bool()> settled = [this] {
-    return remembered_.off || !config_.upstream || station_.port.socket();
+    return remembered_.off || !config_.upstream || holder_.port.socket();
   };
   co_await reviewed_.wait_until(settled, Clock::now() + kLongestWaitForPort);
   if (!settled())
@@ -50,7 +50,7 @@ Task<> PortKeeper::keep_meeting_spare() {
   while (!spare_has_run()) co_await net::tick(kLookForFirstSpareEvery);
   for (;;) {
     if (auto channel = net::Channel::connect(executor_, spare::meeting_place(config_.state_dir))) {
-      co_await station_.partner.talk(*std::move(channel));
+      co_await holder_.sibling.talk(*std::move(channel));
     } else {
       report_.spare = machines::Spare::down;
       spare_trouble_.report("the spare is gone");
@@ -60,25 +60,25 @@ Task<> PortKeeper::keep_meeting_spare() {
 }
 
 void PortKeeper::note_spare() {
-  const auto state = station_.partner.state();
-  if (state == spare::Partner::State::up) {
+  const auto state = holder_.sibling.state();
+  if (state == spare::Sibling::State::up) {
     report_.spare = machines::Spare::up;
     spare_trouble_.clear("the spare is back");
   } else if (report_.spare == machines::Spare::up) {
     report_.spare = machines::Spare::down;
-    spare_trouble_.report(state == spare::Partner::State::gone ? "the spare is gone" : "the spare is silent");
+    spare_trouble_.report(state == spare::Sibling::State::gone ? "the spare is gone" : "the spare is silent");
   }
 }
 
 void PortKeeper::review() {
   note_spare();
-  const auto orders = station_.step(facts_);
-  if (const auto memory = station_.handover.memory(); std::exchange(remembered_, memory) != memory) {
+  const auto orders = holder_.step(facts_);
+  if (const auto memory = holder_.handover.memory(); std::exchange(remembered_, memory) != memory) {
     const state::Dir state(config_.state_dir);
     state.mark(state::kOff, memory.off);
     state.mark(state::kUntrusted, memory.untrusted);
   }
-  if (station_.port.socket()) port_trouble_.clear("the port is open");
+  if (holder_.port.socket()) port_trouble_.clear("the port is open");
   if (facts_.worker.mode == settings::Mode::off && !config_.fallback) {
     off_trouble_.report(
         "the mode is off, but /etc/hosts gives Patroni no other way to the API server, so it is still "
@@ -87,21 +87,22 @@ void PortKeeper::review() {
     off_trouble_.clear();
   }
 
-  auto& relay = station_.relay;
-  relay.longest_request = std::max<Duration>(timing().retry_timeout, spare::Notice().longest_request);
+  auto& relay = holder_.relay;
+  relay.longest_request =
+      std::max<Duration>(timing().retry_timeout, spare::SiblingHeartbeat().longest_request);
   const auto ttl = timing().known ? timing().ttl : Duration();
   relay.follow_ttl(ttl);
-  station_.partner.tell({.silence = timing().longest_silence(),
-                         .patroni_connected = facts_.worker.patroni_connected || relay.in_use(),
-                         .hand_over = orders.hand_over,
-                         .listed_until = orders.listed_until,
-                         .longest_request = relay.longest_request,
-                         .ttl = ttl,
-                         .upstream_proved = relay.upstream_proved});
+  holder_.sibling.tell({.silence = timing().longest_silence(),
+                        .patroni_connected = facts_.worker.patroni_connected || relay.in_use(),
+                        .hand_over = orders.hand_over,
+                        .listed_until = orders.listed_until,
+                        .longest_request = relay.longest_request,
+                        .ttl = ttl,
+                        .upstream_proved = relay.upstream_proved});
 
   report_.wants_lists = orders.wants_lists;
-  report_.listening = static_cast<bool>(station_.port.socket());
-  report_.relayed = relay.in_use() || station_.partner.heard().patroni_connected;
+  report_.listening = static_cast<bool>(holder_.port.socket());
+  report_.relayed = relay.in_use() || holder_.sibling.heard().patroni_connected;
   report_.untrusted = orders.untrusted;
   if (worker_) worker_->report(report_);
   if (worker_ && orders.replace_worker) std::exchange(worker_, std::nullopt)->replace();
@@ -110,8 +111,8 @@ void PortKeeper::review() {
 
 os::Descriptor PortKeeper::worker_starts(Worker worker) {
   worker_ = std::move(worker);
-  facts_.worker_port = station_.orders().worker_gets_port ? station_.port.identity() : 0;
-  return facts_.worker_port != 0U ? net::duplicate(station_.port.socket()) : os::Descriptor();
+  facts_.worker_port = holder_.orders().worker_gets_port ? holder_.port.identity() : 0;
+  return facts_.worker_port != 0U ? net::duplicate(holder_.port.socket()) : os::Descriptor();
 }
 
 void PortKeeper::worker_ended() {
@@ -119,13 +120,13 @@ void PortKeeper::worker_ended() {
   facts_.worker_port.reset();
   facts_.worker = {.timing = timing()};
   review();
-  station_.relay.expect_reconnection();
+  holder_.relay.expect_reconnection();
 }
 
-void PortKeeper::on_heartbeat(const machines::Heartbeat& heartbeat) {
+void PortKeeper::on_heartbeat(const machines::WorkerHeartbeat& heartbeat) {
   if (!worker_) return;  // it is being replaced
   facts_.worker = heartbeat;
-  station_.relay.upstream_proved |= heartbeat.mode.has_value();
+  holder_.relay.upstream_proved |= heartbeat.mode.has_value();
   review();
 }
 

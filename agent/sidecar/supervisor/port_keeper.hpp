@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "sidecar/spare/station.hpp"
+#include "sidecar/spare/port_holder.hpp"
 
 namespace hush::supervisor {
 
@@ -26,13 +26,13 @@ class PortKeeper {
   // Returns the socket for the new worker, if it is to have one.
   os::Descriptor worker_starts(Worker worker);
   void worker_ended();
-  void on_heartbeat(const machines::Heartbeat& heartbeat);
-  void on_accept(const os::Descriptor& connection) { station_.partner.share(connection); }
+  void on_heartbeat(const machines::WorkerHeartbeat& heartbeat);
+  void on_accept(const os::Descriptor& connection) { holder_.sibling.share(connection); }
   void set_ca_installed(bool installed);
 
   // After SIGTERM: ends when the process may.
-  Task<> leave() { return station_.leave(); }
-  bool stopping() const { return station_.partner.stopping(); }
+  Task<> leave() { return holder_.leave(); }
+  bool stopping() const { return holder_.sibling.stopping(); }
 
   const machines::PortReport& report() const { return report_; }
   // As the last worker knew it.
@@ -47,7 +47,7 @@ class PortKeeper {
   Executor executor_;
   const relay::RelayConfig& config_;
   machines::Handover::Memory remembered_;
-  spare::Station station_;
+  spare::PortHolder holder_;
   machines::Handover::Facts facts_;
   std::optional<Worker> worker_;
   machines::PortReport report_;

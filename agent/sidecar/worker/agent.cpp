@@ -32,7 +32,7 @@ Agent::Agent(const Executor& executor, const AgentConfig& config, Inheritance& i
               config.name_space, largest_list(config.memory_limit)),
       peer_tls_(or_fail(net::TlsContext::pinned(inheritance.peer_identity))),
       outbound_(executor, driver_, live, peer_tls_),
-      desk_(driver_),
+      dispatcher_(driver_),
       api_servers_(api.client, api.upstream, state_),
       prober_(config.patroni, config.postgres, driver_, live),
       publisher_(api.client, config.store, {config.name_space, config.pod_name, driver_.self().uid},
@@ -59,7 +59,7 @@ Agent::Agent(const Executor& executor, const AgentConfig& config, Inheritance& i
   gate_.emplace(executor, std::move(inheritance.gate),
                 gate::Context{config.name_space, config.pod_name,
                               or_fail(net::TlsContext::server(inheritance.gate_identity)), tokens_,
-                              api.upstream, desk_, counters_, [this] { api_servers_.wanted(); },
+                              api.upstream, dispatcher_, counters_, [this] { api_servers_.wanted(); },
                               [this] {
                                 ++rejections_;
                                 heartbeat_();

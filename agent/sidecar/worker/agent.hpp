@@ -40,7 +40,7 @@ class Agent {
   bool patroni_connected() const { return gate_ && gate_->patroni_connected(); }
 
   std::uint64_t rejections() const { return rejections_; }
-  bool patroni_stopped() const { return driver_.machine().witness.stopped(); }
+  bool patroni_stopped() const { return driver_.machine().bypass.stopped(); }
   bool list_too_large() const { return driver_.machine().mirror.too_large(); }
   // Returns Patroni's selector, which is empty if it is not known.
   std::string selector() const { return kept_selector_ ? model::to_selector(*kept_selector_) : ""; }
@@ -65,7 +65,7 @@ class Agent {
   mirror::Source source_;
   net::TlsContext peer_tls_;
   peers::Outbound outbound_;
-  gate::Desk desk_;
+  gate::Dispatcher dispatcher_;
   ApiServerFinder api_servers_;
   probe::Prober prober_;
   publish::Publisher publisher_;

@@ -10,9 +10,9 @@
 #include "net/shared_sockets.hpp"
 #include "sidecar/metrics/endpoint.hpp"
 #include "sidecar/worker/agent.hpp"
+#include "sidecar/worker/list_check.hpp"
 #include "sidecar/worker/memory_limit.hpp"
 #include "sidecar/worker/own_pod.hpp"
-#include "sidecar/worker/trial_lists.hpp"
 
 namespace hush::worker {
 namespace {
@@ -21,7 +21,7 @@ namespace {
 constexpr Duration kLongestHeadStart = 2s;
 // How long lists that worked are taken to go on working.
 constexpr Duration kListsHoldFor = 2s;
-constexpr Duration kLongestTrialPause = 5min;
+constexpr Duration kLongestCheckPause = 5min;
 
 // The process, from before the API server has been reached: its heartbeat and its metrics port.
 class Worker {
@@ -76,7 +76,7 @@ class Worker {
   }
 
   void send_heartbeat() const {
-    const machines::Heartbeat heartbeat{
+    const machines::WorkerHeartbeat heartbeat{
         .timing = live_.timing,
         .serving = serving(),
         .patroni_connected = agent_ && agent_->patroni_connected(),
@@ -129,7 +129,7 @@ class Worker {
         net::HttpClient(upstream.dial(), to_string(at_fallback ? *config_.fallback : *config_.upstream)),
         [this] { return token_.authorization(); }, "", limit);
     const auto selector = agent_->selector();
-    co_await try_lists(client, config_.name_space, selector, limit);
+    co_await check_lists(client, config_.name_space, selector, limit);
     listed_at_fallback_ = at_fallback;
     listed_until_ = Clock::now() + kListsHoldFor;
   }
@@ -157,7 +157,7 @@ class Worker {
         const bool too_large =
             agent_->list_too_large() || (failure.kind == Failure::Kind::bad_message && failure.status == 413);
         const auto share = std::chrono::floor<Duration>(Clock::now() - *failing_since) / 4;
-        pause = too_large ? kLongestTrialPause : std::clamp(share, pause, kLongestTrialPause);
+        pause = too_large ? kLongestCheckPause : std::clamp(share, pause, kLongestCheckPause);
       }
       co_await net::sleep(pause);
     }

@@ -7,9 +7,9 @@
 
 namespace hush::worker {
 
-// The worker and the supervisor are the same program, so they send each other plain structs: a Heartbeat one
-// way and a PortReport the other. The only other datagram is this one, with a copy of a connection that the
-// gate has accepted.
+// The worker and the supervisor are the same program, so they send each other plain structs: a
+// WorkerHeartbeat one way and a PortReport the other. The only other datagram is this one, with a copy of a
+// connection that the gate has accepted.
 inline constexpr std::string_view kAccepted = "accepted";
 
 template <class T>

@@ -23,10 +23,10 @@ struct Sidecar {
         source(executor, driver, {upstream.dial(), "api", [this] { return token.authorization(); }}, "ns"),
         outbound(executor, driver, live, peer_tls),
         inbound(executor, std::move(peer_socket), driver, peer_tls),
-        desk(driver),
+        dispatcher(driver),
         gate(executor, std::move(gate_socket),
-             {"ns", name, or_fail(net::TlsContext::server(issued.server)), tokens, upstream, desk, counters,
-              [] {}, [this] { ++rejections; }}) {
+             {"ns", name, or_fail(net::TlsContext::server(issued.server)), tokens, upstream, dispatcher,
+              counters, [] {}, [this] { ++rejections; }}) {
     gate.on_patroni_came_or_went = [] {};
     gate.open();
   }
@@ -61,7 +61,7 @@ struct Sidecar {
   mirror::Source source;
   peers::Outbound outbound;
   peers::Inbound inbound;
-  gate::Desk desk;
+  gate::Dispatcher dispatcher;
   gate::Gate gate;
 };
 

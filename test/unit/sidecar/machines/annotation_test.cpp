@@ -19,7 +19,7 @@ TEST_F(Annotation, LosesItsPositionsOnceAndEveryEventStillHasThem) {
   wait(1s);
   EXPECT_EQ(apply_own_write(), bare_status());
   EXPECT_THAT(events(), testing::HasSubstr(R"(xlog_location\":5)"));
-  EXPECT_EQ(sent.claim, (Claim{test::status_at(5), hash_of(bare_status())}));
+  EXPECT_EQ(sent.content, (StatusUpdate{test::status_at(5), hash_of(bare_status())}));
 
   wait(1h);
   EXPECT_EQ(absorb(6), "absorbed");
@@ -89,7 +89,7 @@ TEST_F(Annotation, ANewWorkerDoesNotOfferItsOldPositionsAsNews) {
   machine.emplace(test::pod(own), live, now);
   tell([&](Turn& turn) { machine->mirror.follow(turn, selector); });
   answer_list();
-  probed(Witness::Probe::port_closed);
+  probed(BypassDetector::Probe::port_closed);
   tell([&](Turn& turn) { machine->feed.list_wanted(turn, 1, selector); });
   tell([&](Turn&) { machine->feed.watch_wanted(kPatroni, selector, {version}); });
   tell([&](Turn& turn) { machine->links.connected(turn, kLink); });

@@ -14,7 +14,7 @@ using Receiving = Rig;
 
 TEST_F(Absorbing, WaitsUntilThePeerHasConfirmedThisVeryOffer) {
   patch(2);
-  EXPECT_EQ(sent.claim, offer(2));
+  EXPECT_EQ(sent.content, offer(2));
   tell([&](Turn& turn) { machine->links.answered(turn, kLink, sent.sequence - 1, Verdict::confirmed); });
   EXPECT_EQ(fate(), "waiting");
   confirm();
@@ -100,10 +100,10 @@ TEST_F(Absorbing, WithdrawsAfterAWriteThatChangesNothing) {
   absorb(5);
   patch(1);
   EXPECT_EQ(fate(), "passed");
-  EXPECT_EQ(sent.claim, offer(5));
+  EXPECT_EQ(sent.content, offer(5));
   applied(1);
   EXPECT_EQ(shown("db-0"), status_at(1));
-  EXPECT_EQ(sent.claim, Claim{.from = {own.version}});
+  EXPECT_EQ(sent.content, StatusUpdate{.from = {own.version}});
 }
 
 TEST_F(Absorbing, KeepsTheLastPositionOnShowWhenAWriteIsRefused) {
@@ -112,7 +112,7 @@ TEST_F(Absorbing, KeepsTheLastPositionOnShowWhenAWriteIsRefused) {
   wait(1s);
   ended({.refused = true});
   EXPECT_EQ(shown("db-0"), status_at(5));
-  EXPECT_EQ(sent.claim, offer(5));
+  EXPECT_EQ(sent.content, offer(5));
 }
 
 TEST_F(Absorbing, NothingBesideAWrite) {
@@ -143,10 +143,10 @@ TEST_F(Absorbing, ANewWorkerLeavesTheLastOfferOnShowUntilPatroniHasHadItsSay) {
   answer_list();
   tell([&](Turn& turn) { machine->links.connected(turn, kLink); });
   wait(1h);
-  EXPECT_EQ(sent.claim, Claim{.from = kNever});
+  EXPECT_EQ(sent.content, StatusUpdate{.from = kNever});
   probed();
   wait(6s);
-  EXPECT_EQ(sent.claim, Claim{.from = {own.version}});
+  EXPECT_EQ(sent.content, StatusUpdate{.from = {own.version}});
 }
 
 TEST_F(Absorbing, ANewWorkerDoesNotTakePatronictlForAPatroniThatIsContent) {
@@ -155,12 +155,12 @@ TEST_F(Absorbing, ANewWorkerDoesNotTakePatronictlForAPatroniThatIsContent) {
   answer_list();
   tell([&](Turn& turn) { machine->feed.list_wanted(turn, 99, selector); });
   tell([&](Turn&) { machine->feed.watch_wanted(99, selector, {version}); });
-  ASSERT_TRUE(machine->witness.watching());
+  ASSERT_TRUE(machine->bypass.watching());
   tell([&](Turn& turn) { machine->links.connected(turn, kLink); });
-  for (const auto outcome : {Witness::Probe::failed, Witness::Probe::port_closed}) {
+  for (const auto outcome : {BypassDetector::Probe::failed, BypassDetector::Probe::port_closed}) {
     probed(outcome);
     wait(1h);
-    EXPECT_EQ(sent.claim, Claim{.from = kNever});
+    EXPECT_EQ(sent.content, StatusUpdate{.from = kNever});
   }
 }
 

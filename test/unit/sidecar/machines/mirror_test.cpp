@@ -1,4 +1,4 @@
-// The mirror, the feed and the witness: what Patroni is shown, and what that asks of the API server.
+// The mirror, the feed and the bypass detector: what Patroni is shown, and what that asks of the API server.
 
 #include "sidecar/machines/rig.hpp"
 
@@ -148,13 +148,13 @@ TEST_F(Proving, AWatchDoesNotClearAMemberThatWritesPastTheGate) {
 
   wait(1min);
   the<act::AskPatroni>();
-  tell([&](Turn& turn) { machine->witness.proof(turn, false); });
+  tell([&](Turn& turn) { machine->bypass.proof(turn, false); });
   EXPECT_EQ(verdict, Verdict::not_showing);
 
   wait(2s);
   const auto value = the<act::AskPatroni>().value;
   EXPECT_THAT(events(), HasSubstr(value));
-  tell([&](Turn& turn) { machine->witness.proof(turn, true); });
+  tell([&](Turn& turn) { machine->bypass.proof(turn, true); });
   EXPECT_EQ(verdict, Verdict::confirmed);
   EXPECT_THAT(events(), testing::AllOf(HasSubstr("db-0"), Not(HasSubstr(kProofTag))));
 }
@@ -172,7 +172,7 @@ TEST_F(Proving, ANewWorkerTakesNothingForGrantedAndCallsNoRelayABypass) {
     wait(2s);
   }
   EXPECT_EQ(state(), "starting");
-  probed(Witness::Probe::port_closed);
+  probed(BypassDetector::Probe::port_closed);
   EXPECT_EQ(verdict, Verdict::confirmed);
 }
 
@@ -183,7 +183,7 @@ TEST_F(Proving, WritesThatTheSpareRelayedDuringAPauseAreNoBypass) {
   };
   // The worker reads the events that have piled up before it hears from the spare.
   for (const auto position : {2U, 3U, 4U}) written_past_gate(position);
-  EXPECT_EQ(machine->witness.why_not_showing(), Reason::starting);
+  EXPECT_EQ(machine->bypass.why_not_showing(), Reason::starting);
 
   live.relayed = true;
   wait(2s);
@@ -191,14 +191,14 @@ TEST_F(Proving, WritesThatTheSpareRelayedDuringAPauseAreNoBypass) {
   // The spare's last write is announced after it has handed over.
   live.relayed = false;
   written_past_gate(5);
-  EXPECT_EQ(machine->witness.why_not_showing(), Reason::starting);
+  EXPECT_EQ(machine->bypass.why_not_showing(), Reason::starting);
 
   wait(2s);
   written_past_gate(6);
-  EXPECT_EQ(machine->witness.why_not_showing(), Reason::bypassed);
+  EXPECT_EQ(machine->bypass.why_not_showing(), Reason::bypassed);
   live.relayed = true;
   tell();
-  EXPECT_EQ(machine->witness.why_not_showing(), Reason::bypassed)
+  EXPECT_EQ(machine->bypass.why_not_showing(), Reason::bypassed)
       << "a relayed patronictl does not undo what is known";
 }
 
@@ -215,7 +215,7 @@ TEST_F(Proving, APatroniThatAnswersButDoesNotWatchIsBypassed) {
 }
 
 TEST_F(Proving, WithoutTheRestApiTheDaemonsOwnWriteHasToDo) {
-  probed(Witness::Probe::failed);
+  probed(BypassDetector::Probe::failed);
   own.status = status_at(2);
   announce(own);
   hear(offer(5));
@@ -239,9 +239,9 @@ TEST_F(Proving, AnotherStoreTakesPatronisOwnAnswer) {
 
 TEST_F(Proving, OffIsDoneOnlyOutOfPatronisPath) {
   live.settings.mode = Mode::off;
-  EXPECT_EQ(machine->witness.why_not_showing(), Reason::switching_off);
+  EXPECT_EQ(machine->bypass.why_not_showing(), Reason::switching_off);
   live.in_path = false;
-  EXPECT_EQ(machine->witness.why_not_showing(), Reason::off);
+  EXPECT_EQ(machine->bypass.why_not_showing(), Reason::off);
 }
 
 TEST_F(Watching, AListThatOnlyTheAgentCannotUseIsSeldomRepeated) {

@@ -144,18 +144,18 @@ class Rig : public testing::Test {
     close_watch(99);
     take<act::Answer>();
   }
-  void probed(Witness::Probe outcome = Witness::Probe::answered) {
-    tell([&](Turn& turn) { machine->witness.probed(turn, outcome); });
+  void probed(BypassDetector::Probe outcome = BypassDetector::Probe::answered) {
+    tell([&](Turn& turn) { machine->bypass.probed(turn, outcome); });
   }
 
   // The peer.
   void confirm(Verdict answer = Verdict::confirmed) {
     tell([&](Turn& turn) { machine->links.answered(turn, kLink, sent.sequence, answer); });
   }
-  void hear(Claim claim, Id link = kLink, const std::string& key = "key-db-1") {
-    tell([&](Turn& turn) { machine->receiver.received(turn, link, key, {++request, "db-1", claim}); });
+  void hear(StatusUpdate content, Id link = kLink, const std::string& key = "key-db-1") {
+    tell([&](Turn& turn) { machine->receiver.received(turn, link, key, {++request, "db-1", content}); });
   }
-  static Claim offer(std::uint64_t position, std::uint64_t over = 1) {
+  static StatusUpdate offer(std::uint64_t position, std::uint64_t over = 1) {
     return {test::status_at(position), hash_of(test::status_at(over))};
   }
   void lose_peer() {

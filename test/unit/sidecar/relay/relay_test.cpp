@@ -7,7 +7,7 @@
 #include "sidecar/relay/routes.hpp"
 #include "sidecar/relay/stage.hpp"
 #include "sidecar/supervisor/keys.hpp"
-#include "sidecar/worker/trial_lists.hpp"
+#include "sidecar/worker/list_check.hpp"
 #include "support/tasks.hpp"
 
 namespace hush::relay {
@@ -235,11 +235,11 @@ Task<std::string> outcome_of_lists(Executor executor, unsigned pods, unsigned en
   };
   const test::Server server(executor, net::serve_http({}, respond));
   kube::Client client(net::HttpClient(net::dial_by({.server = server.address}), "api"), [] { return ""; });
-  auto lists = worker::try_lists(client, "db", "app=db,scope=a", limit);
+  auto lists = worker::check_lists(client, "db", "app=db,scope=a", limit);
   co_return co_await test::failure_of(std::move(lists));
 }
 
-TASK_TEST(TrialLists, NeedPodsAndPatronisKindOfLockAndAnyOtherThatThePodMayList) {
+TASK_TEST(ListCheck, NeedPodsAndPatronisKindOfLockAndAnyOtherThatThePodMayList) {
   struct Case {
     unsigned pods, endpoints, config_maps;
     const char* outcome;

@@ -9,12 +9,14 @@ namespace {
 using settings::Mode;
 using supervisor::PortKeeper;
 
-TEST(Notice, SurvivesItsTextAndIgnoresWhatAnotherReleaseAdds) {
-  const Notice notice{.silence = 3s, .has_port = true, .covers = true, .listed_until = Instant(1h)};
-  EXPECT_EQ(parse_notice(to_text(notice) + " future=1 silence=-1 has_port=x listed_until=9999999999999999"),
-            notice);
-  EXPECT_EQ(parse_notice("notice"), Notice());
-  EXPECT_EQ(parse_notice("greeting silence=1"), std::nullopt);
+TEST(SiblingHeartbeat, SurvivesItsTextAndIgnoresWhatAnotherReleaseAdds) {
+  const SiblingHeartbeat heartbeat{
+      .silence = 3s, .has_port = true, .covers = true, .listed_until = Instant(1h)};
+  EXPECT_EQ(
+      parse_heartbeat(to_text(heartbeat) + " future=1 silence=-1 has_port=x listed_until=9999999999999999"),
+      heartbeat);
+  EXPECT_EQ(parse_heartbeat("notice"), SiblingHeartbeat());
+  EXPECT_EQ(parse_heartbeat("greeting silence=1"), std::nullopt);
 }
 
 // The real spare and the real port keeper of the agent. The test is the worker.
@@ -94,7 +96,7 @@ class Pair : public test::Stage {
   std::optional<test::Container<Spare>> spare;
   std::optional<test::Container<PortKeeper>> agent;
   os::Descriptor gate;
-  machines::Heartbeat heartbeat{.mode = Mode::hush};
+  machines::WorkerHeartbeat heartbeat{.mode = Mode::hush};
   machines::PortReport report;
   bool replace_worker = false;
   bool lists_work = true;

@@ -13,7 +13,7 @@ void World::start_worker(Member& member) {
   auto& port = member.port;
   port.worker_socket = port.orders.worker_gets_port ? port.socket : 0;
   port.heartbeat = {.serving = port.worker_socket != 0, .mode_known_since = now_};
-  port.trying_lists = false;
+  port.checking_lists = false;
   member.life = std::make_shared<Wire>();
   member.started = member.wake = now_;
   member.machine = std::make_unique<Machine>(test::pod(etcd_.pods.at(member.name)), member.live, now_);
@@ -122,7 +122,7 @@ void World::carry_out(Member& member, machines::Action& action) {
     tell_later(member, 200ms, [&member, value = question->value](Machine& machine, Turn& turn) {
       const auto status = parse_json(member.patroni.cache[member.name].status);
       const bool answers = member.patroni.running && !member.patroni.hung;
-      machine.witness.proof(
+      machine.bypass.proof(
           turn, answers ? std::optional(JsonView(status)["tags"][machines::kProofTag].text() == value)
                         : std::nullopt);
     });

@@ -226,9 +226,9 @@ void World::check_outside_reader(Member& member) {
 void World::cycle(Member& member) {
   after(1s, [this, &member] { cycle(member); });
   auto& patroni = member.patroni;
-  using Probe = machines::Witness::Probe;
+  using Probe = machines::BypassDetector::Probe;
   const auto outcome = !patroni.running ? Probe::port_closed : patroni.hung ? Probe::failed : Probe::answered;
-  tell(member, [&](Machine& machine, Turn& turn) { machine.witness.probed(turn, outcome); });
+  tell(member, [&](Machine& machine, Turn& turn) { machine.bypass.probed(turn, outcome); });
   member.acknowledged.push_back(member.last_acknowledged);
   if (member.acknowledged.size() > 3) member.acknowledged.pop_front();
   const bool silent = !patroni.running || patroni.hung || !patroni.ready;

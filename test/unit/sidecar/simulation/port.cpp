@@ -72,12 +72,12 @@ bool World::connect(Member& member) {
   return connected;
 }
 
-void World::try_lists(Member& member) {
-  if (!member.machine || std::exchange(member.port.trying_lists, true)) return;
+void World::check_lists(Member& member) {
+  if (!member.machine || std::exchange(member.port.checking_lists, true)) return;
   list([this, &member, life = member.life](const std::optional<Listing>& listing) {
     if (!life->open) return;
     if (listing) member.port.heartbeat.listed_until = now_ + 2s;
-    after(500ms, life, [&member] { member.port.trying_lists = false; });
+    after(500ms, life, [&member] { member.port.checking_lists = false; });
     step_supervisor(member);
   });
 }
@@ -91,14 +91,14 @@ void World::step_supervisor(Member& member) {
                         .ca_installed = true};
   if (port.spare) {
     const bool relays = port.path == Path::spare_relay;
-    facts.partner = {.patroni_connected = relays, .wants_lists = relays};
+    facts.sibling = {.patroni_connected = relays, .wants_lists = relays};
   }
   if (member.machine) {
     facts.worker_port = port.worker_socket;
     facts.worker = port.heartbeat;
     facts.worker.mode = member.live.settings.mode;
     facts.worker.patroni_connected = port.path == Path::gate;
-    facts.worker.patroni_stopped = member.machine->witness.stopped();
+    facts.worker.patroni_stopped = member.machine->bypass.stopped();
   }
   const auto before = port.supervisor->state();
   do {
@@ -122,7 +122,7 @@ void World::step_supervisor(Member& member) {
   live.untrusted = port.orders.untrusted;
   if (told != std::tuple(live.relayed, live.in_path, live.untrusted)) tell(member);
 
-  if (port.orders.wants_lists) try_lists(member);
+  if (port.orders.wants_lists) check_lists(member);
   if (port.orders.replace_worker) {
     kill_worker(member);
     start_worker(member);
@@ -138,7 +138,7 @@ void World::step_spare(Member& member) {
   Handover::Facts facts{
       .port = port.socket, .relay_in_use = port.path == Path::spare_relay, .marked_off = port.state_dir.off};
   if (port.supervisor) {
-    facts.partner = {.has_port = port.socket != 0,
+    facts.sibling = {.has_port = port.socket != 0,
                      .hand_over = port.orders.hand_over,
                      .listed_until = port.orders.listed_until};
   }
@@ -160,7 +160,7 @@ void World::tick(Member& member) {
   if (port.path != Path::none || !member.patroni.running || member.patroni.hung) port.connected = now_;
   promise(now_ - port.connected < 3s, "Harmless: Patroni had no way to the API server for its retry_timeout");
   if (!member.machine) return;
-  const bool said_off = member.machine->witness.why_not_showing() == machines::Reason::off;
+  const bool said_off = member.machine->bypass.why_not_showing() == machines::Reason::off;
   promise(!said_off || (port.socket == 0 && (port.path == Path::none || port.path == Path::direct)),
           "the mode off is reported as done while Patroni is still proxied");
 }

@@ -57,7 +57,7 @@ void World::run_for(Duration length) {
   now_ = end;
 }
 
-void World::strike(Fault fault, Member& member) {
+void World::inject(Fault fault, Member& member) {
   auto pod = etcd_.pods.at(member.name);
   auto& patroni = member.patroni;
   switch (fault) {
@@ -111,7 +111,7 @@ void World::strike(Fault fault, Member& member) {
       kill_agent(member);
       if (pick(3) == 0) break;
       start_containers(member);
-      if (fault == Fault::fallback) strike(Fault::patronictl, member);
+      if (fault == Fault::fallback) inject(Fault::patronictl, member);
       break;
     case Fault::absence:
       member.cut_off = member.idle = true;
@@ -172,7 +172,7 @@ void World::strike(Fault fault, Member& member) {
 }
 
 void World::end_faults() {
-  striking_ = false;
+  injecting_ = false;
   for (auto& member : members_) {
     member.cut_off = member.patronictl.running = false;
     member.live.settings.pod_refresh.reset();
@@ -223,10 +223,10 @@ void World::stretch() {
     if (faults_.contains(Fault::rewind) && pick(4) != 0) member.live.settings.pod_refresh = 1h;
   }
 
-  striking_ = true;
+  injecting_ = true;
   const auto pace = pick(2) == 0 ? 600U : 3000U;
   for (const auto end = now_ + 12s; now_ < end; run_for(Duration(pick(pace))))
-    strike(chosen[pick(chosen.size())], members_[pick(members_.size())]);
+    inject(chosen[pick(chosen.size())], members_[pick(members_.size())]);
   end_faults();
 
   // Without agents, each annotation would by now hold its Patroni's present status.

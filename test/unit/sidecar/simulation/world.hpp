@@ -110,8 +110,8 @@ class World {
     machines::Handover::Memory state_dir;
 
     std::uint64_t worker_socket = 0;
-    machines::Heartbeat heartbeat;
-    bool trying_lists = false;
+    machines::WorkerHeartbeat heartbeat;
+    bool checking_lists = false;
 
     Path path = Path::none;
     Instant connected;  // when Patroni last had a path, or did not need one
@@ -165,8 +165,8 @@ class World {
   void send(const std::shared_ptr<Wire>& wire, Job job);
   void run_for(Duration length);
   bool only_faults_before(Fault limit) const { return faults_.empty() || *faults_.rbegin() < limit; }
-  bool meets(Fault fault) { return striking_ && faults_.contains(fault); }
-  void strike(Fault fault, Member& member);
+  bool meets(Fault fault) { return injecting_ && faults_.contains(fault); }
+  void inject(Fault fault, Member& member);
   void end_faults();
   void promise(bool kept, const std::string& what) const;
 
@@ -186,7 +186,7 @@ class World {
   void tick(Member& member);
   void step_supervisor(Member& member);
   void step_spare(Member& member);
-  void try_lists(Member& member);
+  void check_lists(Member& member);
   void cut(Member& member, Path path);
   bool connect(Member& member);
 
@@ -223,7 +223,7 @@ class World {
   std::multimap<Instant, Job> agenda_;
   machines::Id last_id_ = 0;
   std::set<Fault> faults_{Fault::restore};  // of this stretch
-  bool striking_ = false;
+  bool injecting_ = false;
   int kills_ = 0;  // of agents, in this stretch
 
   Etcd etcd_;

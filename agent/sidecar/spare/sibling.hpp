@@ -3,7 +3,7 @@
 #include <functional>
 
 #include "net/channel.hpp"
-#include "sidecar/spare/notice.hpp"
+#include "sidecar/spare/heartbeat.hpp"
 #include "sidecar/spare/port.hpp"
 #include "sidecar/state/dir.hpp"
 
@@ -17,25 +17,25 @@ inline std::filesystem::path meeting_place(const std::filesystem::path& state_di
 // The pod's other container: the spare for the agent, and the agent for the spare. Each gives the other the
 // port, and a copy of every connection that it accepts. A paused process keeps its connections open, which
 // would leave Patroni with watches that never speak again, so the other cuts them.
-class Partner {
+class Sibling {
  public:
   enum class State { gone, silent, up };
 
   // `review` is called after each piece of news, and several times per `silence`. It should call `tell`.
-  Partner(const Executor& executor, Port& port, relay::Relay& relay, std::function<void()> review);
+  Sibling(const Executor& executor, Port& port, relay::Relay& relay, std::function<void()> review);
 
   // Until the other side closes.
   Task<> talk(net::Channel channel);
 
-  // Sends the notice if it has changed. `has_port`, `stopping` and `covers` are filled in here.
-  void tell(Notice notice);
+  // Sends the heartbeat if it has changed. `has_port`, `stopping` and `covers` are filled in here.
+  void tell(SiblingHeartbeat heartbeat);
   void share(const os::Descriptor& connection);
 
   State state() const { return state_; }
-  // The last notice, or one that says nothing unless the partner is up.
-  Notice heard() const { return state_ == State::up ? heard_ : Notice{}; }
+  // The last heartbeat, or one that says nothing unless the sibling is up.
+  SiblingHeartbeat heard() const { return state_ == State::up ? heard_ : SiblingHeartbeat{}; }
 
-  // After SIGTERM. Ends once the partner stays and `may_leave` agrees, or once Patroni has gone, because its
+  // After SIGTERM. Ends once the sibling stays and `may_leave` agrees, or once Patroni has gone, because its
   // last request releases the leader lock.
   Task<> leave(Duration timeout, std::function<bool()> may_leave);
   bool stopping() const { return told_.stopping; }
@@ -51,9 +51,9 @@ class Partner {
   std::function<void()> review_;
   std::optional<net::Channel> channel_;
   State state_ = State::gone;
-  Notice heard_;
-  Notice told_;
-  std::optional<Notice> sent_;
+  SiblingHeartbeat heard_;
+  SiblingHeartbeat told_;
+  std::optional<SiblingHeartbeat> sent_;
   std::uint64_t port_sent_ = 0;
   net::ConnectionCopies ours_;
   net::ConnectionCopies theirs_;

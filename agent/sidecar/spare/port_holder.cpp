@@ -1,21 +1,21 @@
-#include "sidecar/spare/station.hpp"
+#include "sidecar/spare/port_holder.hpp"
 
 namespace hush::spare {
 
-Station::Station(const Executor& executor, const relay::RelayConfig& config, Handover::Role role,
-                 Handover::Memory memory, std::function<void()> review)
+PortHolder::PortHolder(const Executor& executor, const relay::RelayConfig& config, Handover::Role role,
+                       Handover::Memory memory, std::function<void()> review)
     : relay(executor, config),
       port(config, relay),
-      partner(executor, port, relay, std::move(review)),
+      sibling(executor, port, relay, std::move(review)),
       handover(role, memory),
       config_(config) {}
 
-const Station::Handover::Orders& Station::step(Handover::Facts facts) {
+const PortHolder::Handover::Orders& PortHolder::step(Handover::Facts facts) {
   port.review();
   facts.relay_in_use = relay.in_use();
   facts.relay_wants_lists = relay.wants_lists();
-  if (partner.state() == Partner::State::up) facts.partner = partner.heard();
-  facts.stopping = partner.stopping();
+  if (sibling.state() == Sibling::State::up) facts.sibling = sibling.heard();
+  facts.stopping = sibling.stopping();
 
   machines::Turn turn{Clock::now()};
   do {
@@ -36,8 +36,8 @@ const Station::Handover::Orders& Station::step(Handover::Facts facts) {
   return orders_;
 }
 
-Task<> Station::leave() {
-  return partner.leave(config_.shutdown_timeout, [this] { return orders_.may_leave; });
+Task<> PortHolder::leave() {
+  return sibling.leave(config_.shutdown_timeout, [this] { return orders_.may_leave; });
 }
 
 machines::Handover::Memory recall(const relay::RelayConfig& config) {

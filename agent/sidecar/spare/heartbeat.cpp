@@ -1,4 +1,4 @@
-#include "sidecar/spare/notice.hpp"
+#include "sidecar/spare/heartbeat.hpp"
 
 #include <algorithm>
 #include <cstdint>
@@ -10,19 +10,19 @@ namespace {
 
 constexpr std::string_view kKind = "notice";
 
-template <class SomeNotice, class Visit>
-void each_field(SomeNotice& notice, Visit visit) {
-  visit("silence", notice.silence);
-  visit("has_port", notice.has_port);
-  visit("patroni_connected", notice.patroni_connected);
-  visit("stopping", notice.stopping);
-  visit("covers", notice.covers);
-  visit("wants_lists", notice.wants_lists);
-  visit("hand_over", notice.hand_over);
-  visit("listed_until", notice.listed_until);
-  visit("longest_request", notice.longest_request);
-  visit("ttl", notice.ttl);
-  visit("upstream_proved", notice.upstream_proved);
+template <class Beat, class Visit>
+void each_field(Beat& heartbeat, Visit visit) {
+  visit("silence", heartbeat.silence);
+  visit("has_port", heartbeat.has_port);
+  visit("patroni_connected", heartbeat.patroni_connected);
+  visit("stopping", heartbeat.stopping);
+  visit("covers", heartbeat.covers);
+  visit("wants_lists", heartbeat.wants_lists);
+  visit("hand_over", heartbeat.hand_over);
+  visit("listed_until", heartbeat.listed_until);
+  visit("longest_request", heartbeat.longest_request);
+  visit("ttl", heartbeat.ttl);
+  visit("upstream_proved", heartbeat.upstream_proved);
 }
 
 // Times are in milliseconds.
@@ -48,29 +48,29 @@ void assign(Instant& field, std::int64_t number) {
 
 }  // namespace
 
-std::string to_text(const Notice& notice) {
+std::string to_text(const SiblingHeartbeat& heartbeat) {
   std::string text(kKind);
-  each_field(notice, [&](std::string_view key, const auto& field) {
+  each_field(heartbeat, [&](std::string_view key, const auto& field) {
     text.append(" ").append(key).append("=").append(std::to_string(to_number(field)));
   });
   return text;
 }
 
-std::optional<Notice> parse_notice(std::string_view text) {
+std::optional<SiblingHeartbeat> parse_heartbeat(std::string_view text) {
   constexpr std::int64_t kLargest = std::int64_t{1} << 42;  // fits in nanoseconds, with room to add
   const auto words = split(text, ' ');
   if (words.empty() || words.front() != kKind) return std::nullopt;
-  Notice notice;
+  SiblingHeartbeat heartbeat;
   for (const auto word : words) {
     const auto parts = split(word, '=');
     const auto number = parts.size() == 2 ? parse_integer<std::int64_t>(parts[1]) : std::nullopt;
     if (!number || *number < 0 || *number > kLargest) continue;
-    each_field(notice, [&](std::string_view key, auto& field) {
+    each_field(heartbeat, [&](std::string_view key, auto& field) {
       if (key == parts[0]) assign(field, *number);
     });
   }
-  notice.silence = std::clamp<Duration>(notice.silence, 100ms, 1min);
-  return notice;
+  heartbeat.silence = std::clamp<Duration>(heartbeat.silence, 100ms, 1min);
+  return heartbeat;
 }
 
 }  // namespace hush::spare

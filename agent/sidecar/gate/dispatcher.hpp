@@ -9,11 +9,11 @@
 
 namespace hush::gate {
 
-// The desk is where the gate's coroutines meet the state machines. It puts the requests of the gate's clients
-// to them, and waits for their answers.
-class Desk {
+// The dispatcher is where the gate's coroutines meet the state machines. It puts the requests of the gate's
+// clients to them, and waits for their answers.
+class Dispatcher {
  public:
-  explicit Desk(mirror::Driver& driver);
+  explicit Dispatcher(mirror::Driver& driver);
 
   machines::Id new_id() { return ++last_id_; }
 

@@ -1,4 +1,4 @@
-#include "sidecar/spare/partner.hpp"
+#include "sidecar/spare/sibling.hpp"
 
 #include <csignal>
 
@@ -19,14 +19,14 @@ constexpr Duration kGoneAfter = 1s;
 
 }  // namespace
 
-Partner::Partner(const Executor& executor, Port& port, relay::Relay& relay, std::function<void()> review)
+Sibling::Sibling(const Executor& executor, Port& port, relay::Relay& relay, std::function<void()> review)
     : port_(port), relay_(relay), review_(std::move(review)) {
   relay_.on_accept = [this](const os::Descriptor& connection) { share(connection); };
   relay_.on_change = review_;
   net::spawn(executor, beat());
 }
 
-Task<> Partner::beat() {
+Task<> Sibling::beat() {
   for (;;) {
     ours_.prune();
     theirs_.prune();
@@ -36,50 +36,50 @@ Task<> Partner::beat() {
   }
 }
 
-void Partner::send(bool even_if_unchanged) {
+void Sibling::send(bool even_if_unchanged) {
   if (!channel_) return;
   if ((even_if_unchanged || sent_ != told_) && channel_->send(to_text(told_))) sent_ = told_;
-  // Descriptors that a paused partner has not read would keep closed connections in the kernel.
+  // Descriptors that a paused sibling has not read would keep closed connections in the kernel.
   if (state_ != State::up) return;
   if (port_.socket() && port_sent_ != port_.identity() && channel_->send(kPort, port_.socket()))
     port_sent_ = port_.identity();
   ours_.pass_on([this](const os::Descriptor& connection) { return channel_->send(kConnection, connection); });
 }
 
-void Partner::tell(Notice notice) {
-  if (notice.patroni_connected || told_.patroni_connected || heard().patroni_connected)
+void Sibling::tell(SiblingHeartbeat heartbeat) {
+  if (heartbeat.patroni_connected || told_.patroni_connected || heard().patroni_connected)
     patroni_seen_ = Clock::now();
-  if (notice.silence < told_.silence) beat_now_.notify();
-  notice.has_port = static_cast<bool>(port_.socket());
-  notice.stopping = told_.stopping;
-  notice.covers = heard().stopping && (told_.covers || (!told_.stopping && notice.has_port));
-  told_ = notice;
+  if (heartbeat.silence < told_.silence) beat_now_.notify();
+  heartbeat.has_port = static_cast<bool>(port_.socket());
+  heartbeat.stopping = told_.stopping;
+  heartbeat.covers = heard().stopping && (told_.covers || (!told_.stopping && heartbeat.has_port));
+  told_ = heartbeat;
   send(false);
 }
 
-void Partner::share(const os::Descriptor& connection) {
+void Sibling::share(const os::Descriptor& connection) {
   ours_.add(net::duplicate(connection));
   send(false);
 }
 
-void Partner::take(net::Channel::Received message) {
+void Sibling::take(net::Channel::Received message) {
   if (message.text == kPort) {
     port_.adopt(std::move(message.descriptor));
   } else if (message.text == kConnection) {
     theirs_.add(std::move(message.descriptor));
-  } else if (const auto notice = parse_notice(message.text)) {
-    heard_ = *notice;
+  } else if (const auto heartbeat = parse_heartbeat(message.text)) {
+    heard_ = *heartbeat;
     state_ = State::up;
   }
 }
 
-void Partner::cut_its_connections() {
+void Sibling::cut_its_connections() {
   if (const auto count = theirs_.cut_all(); count > 0 && state_ == State::silent)
     log::warn("cut {} connections that the paused container held", count);
   relay_.expect_reconnection();
 }
 
-Task<> Partner::talk(net::Channel channel) {
+Task<> Sibling::talk(net::Channel channel) {
   channel_ = channel;
   sent_.reset();
   port_sent_ = 0;
@@ -105,7 +105,7 @@ Task<> Partner::talk(net::Channel channel) {
   cut_its_connections();
 }
 
-Task<> Partner::leave(Duration timeout, std::function<bool()> may_leave) {
+Task<> Sibling::leave(Duration timeout, std::function<bool()> may_leave) {
   told_.stopping = true;
   bool said = false;
   for (const auto deadline = Clock::now() + timeout; Clock::now() < deadline;) {

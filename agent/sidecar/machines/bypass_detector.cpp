@@ -1,4 +1,4 @@
-#include "sidecar/machines/witness.hpp"
+#include "sidecar/machines/bypass_detector.hpp"
 
 #include <algorithm>
 #include <utility>
@@ -13,7 +13,7 @@ constexpr Duration kTimeToReconnect = 4s;
 constexpr Duration kClearOfLists = 500ms;
 // A strike is a sign that Patroni bypasses the gate. A single one can be somebody's edit of the pod, or an
 // event that Patroni has not read yet.
-constexpr unsigned kStrikesToBeSure = 2;
+constexpr unsigned kSignsToBeSure = 2;
 // A worker that was paused reads many loops' writes at once, before it hears that the spare relayed them.
 constexpr Duration kBacklogArrivesIn = 500ms;
 // The watch may bring a write well after its reply has been lost.
@@ -21,7 +21,7 @@ constexpr std::size_t kWritesRemembered = 4;
 
 }  // namespace
 
-Witness::Witness(Mirror& mirror, const Feed& feed, const Live& live, Instant now)
+BypassDetector::BypassDetector(Mirror& mirror, const Feed& feed, const Live& live, Instant now)
     : mirror_(mirror),
       feed_(feed),
       live_(live),
@@ -29,40 +29,40 @@ Witness::Witness(Mirror& mirror, const Feed& feed, const Live& live, Instant now
       unwatched_since_(now),
       annotation_(mirror.self().status) {}
 
-void Witness::suspect(bool new_sign) {
+void BypassDetector::suspect(bool new_sign) {
   proved_ = through_gate_ = false;
   // What goes through the relay is not seen here either, but it is on its way back.
-  if (new_sign && !live_.relayed) ++strikes_;
+  if (new_sign && !live_.relayed) ++signs_;
 }
 
-bool Witness::recently_past_gate(Turn& turn) const {
+bool BypassDetector::recently_past_gate(Turn& turn) const {
   return past_gate_ && !turn.reached(*past_gate_ + 3 * live_.timing.loop_wait);
 }
 
-void Witness::status_came_through_gate() {
+void BypassDetector::status_came_through_gate() {
   through_gate_ = true;
   past_gate_.reset();
 }
 
-void Witness::expect_status(std::string status) {
+void BypassDetector::expect_status(std::string status) {
   expected_.push_back(std::move(status));
   if (expected_.size() > kWritesRemembered) expected_.pop_front();
 }
 
-void Witness::notice_foreign_write(Turn& turn) {
+void BypassDetector::detect_foreign_write(Turn& turn) {
   const auto& status = mirror_.self().status;
   if (status == annotation_) return;
   // An earlier worker's removal of the positions can land late, and Patroni never writes such a status.
-  const bool bared = annotation_ && status && model::lost_only_positions(*annotation_, *status);
+  const bool stripped = annotation_ && status && model::lost_only_positions(*annotation_, *status);
   annotation_ = status;
-  if (bared || std::ranges::find(expected_, status) != expected_.end()) return;
+  if (stripped || std::ranges::find(expected_, status) != expected_.end()) return;
   const bool new_sign = turn.now >= next_write_counts_;
   if (new_sign) next_write_counts_ = turn.now + kBacklogArrivesIn;
   suspect(new_sign);
   past_gate_ = turn.now;
 }
 
-void Witness::probed(Turn& turn, Probe outcome) {
+void BypassDetector::probed(Turn& turn, Probe outcome) {
   last_probe_ = outcome;
   ever_answered_ = ever_answered_ || outcome == Probe::answered;
   if (feed_.watched() || (mirror_.selector() && !mirror_.up())) return;
@@ -74,27 +74,27 @@ void Witness::probed(Turn& turn, Probe outcome) {
   }
   if (outcome == Probe::port_closed && !recently_past_gate(turn)) {
     proved_ = true;
-    strikes_ = 0;
+    signs_ = 0;
   }
 }
 
-void Witness::proof(Turn& turn, std::optional<bool> tag_shown) {
+void BypassDetector::proof(Turn& turn, std::optional<bool> tag_shown) {
   asking_ = false;
   mirror_.tag_own_pod("");
   if (tag_shown == true && !recently_past_gate(turn)) {
     proved_ = true;
-    strikes_ = 0;
+    signs_ = 0;
   } else if (tag_shown == false) {
     suspect();
   }
-  next_question_ = turn.now + (strikes_ < kStrikesToBeSure && tag_shown ? 1s : live_.timing.loop_wait);
+  next_question_ = turn.now + (signs_ < kSignsToBeSure && tag_shown ? 1s : live_.timing.loop_wait);
 }
 
-void Witness::advance(Turn& turn) {
-  notice_foreign_write(turn);
+void BypassDetector::advance(Turn& turn) {
+  detect_foreign_write(turn);
   // A write that missed the gate is no sign of a bypass if the relay carried it, which we may learn only
   // afterwards.
-  if (live_.relayed && strikes_ < kStrikesToBeSure) strikes_ = 0;
+  if (live_.relayed && signs_ < kSignsToBeSure) signs_ = 0;
   const bool watched = feed_.watched();
   if (std::exchange(was_watched_, watched) != watched) watch_changed_ = unwatched_since_ = turn.now;
   watching_ = watched || (watching_ && !turn.reached(watch_changed_ + kTimeToListAgain));
@@ -108,7 +108,7 @@ void Witness::advance(Turn& turn) {
   if (last_probe_ && !ever_answered_ && through_gate_) {
     // Where the REST API is closed to the agent, the daemon's own write is the best sign that there is.
     proved_ = true;
-    strikes_ = 0;
+    signs_ = 0;
   } else if (last_probe_ == Probe::answered && self.status &&
              turn.reached(std::max(next_question_, watch_changed_ + kClearOfLists))) {
     asking_ = true;
@@ -118,14 +118,14 @@ void Witness::advance(Turn& turn) {
   }
 }
 
-std::optional<Reason> Witness::why_not_showing() const {
+std::optional<Reason> BypassDetector::why_not_showing() const {
   if (live_.settings.mode == Mode::off) return live_.in_path ? Reason::switching_off : Reason::off;
   if (live_.untrusted) return Reason::untrusted;
   if (live_.settings.mode == Mode::observe) return Reason::observe;
   if (other_store_) return Reason::other_store;
   if (mirror_.selector() && !mirror_.live())
     return mirror_.on_first_try() ? Reason::starting : Reason::mirror_down;
-  if (!proved_) return strikes_ >= kStrikesToBeSure ? Reason::bypassed : Reason::starting;
+  if (!proved_) return signs_ >= kSignsToBeSure ? Reason::bypassed : Reason::starting;
   if (!mirror_.selector()) return Reason::starting;
   return std::nullopt;
 }

@@ -3,19 +3,19 @@
 #include <functional>
 
 #include "sidecar/machines/handover.hpp"
-#include "sidecar/spare/partner.hpp"
+#include "sidecar/spare/sibling.hpp"
 
 namespace hush::spare {
 
 // What the supervisor and the spare have in common: a copy of the port, a relay on it, the link to the other
 // container, and the hand-over machine that commands the three.
-class Station {
+class PortHolder {
  public:
   using Handover = machines::Handover;
 
   // `review` is called after each piece of news, and several times a second. It should call step().
-  Station(const Executor& executor, const relay::RelayConfig& config, Handover::Role role,
-          Handover::Memory memory, std::function<void()> review);
+  PortHolder(const Executor& executor, const relay::RelayConfig& config, Handover::Role role,
+             Handover::Memory memory, std::function<void()> review);
 
   // Completes `facts` with what is known here, and carries out the orders for the port and the relay.
   const Handover::Orders& step(Handover::Facts facts);
@@ -26,7 +26,7 @@ class Station {
 
   relay::Relay relay;
   Port port;
-  Partner partner;
+  Sibling sibling;
   Handover handover;
 
  private:

@@ -1,4 +1,4 @@
-#include "sidecar/worker/trial_lists.hpp"
+#include "sidecar/worker/list_check.hpp"
 
 #include <algorithm>
 
@@ -41,7 +41,7 @@ bool holds_a_cluster(std::string_view list) {
 
 }  // namespace
 
-Task<> try_lists(kube::Client& client, std::string name_space, std::string selector, Duration limit) {
+Task<> check_lists(kube::Client& client, std::string name_space, std::string selector, Duration limit) {
   const auto query = "?labelSelector=" + net::percent_encode(selector.empty() ? kMatchesNothing : selector);
   co_await list(client, kube::path("v1", name_space, "pods") + query, limit, false);
 

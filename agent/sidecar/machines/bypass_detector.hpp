@@ -9,15 +9,15 @@
 
 namespace hush::machines {
 
-// The witness knows whether the Patroni daemon sees the overlay. A watch proves nothing, because patronictl
-// looks the same. So once there is cause for suspicion, the daemon has to show, in its own GET /cluster, a
-// tag that only the mirror's events carry.
-class Witness {
+// The bypass detector knows whether the Patroni daemon sees the overlay. A watch proves nothing, because
+// patronictl looks the same. So once there is cause for suspicion, the daemon has to show, in its own GET
+// /cluster, a tag that only the mirror's events carry.
+class BypassDetector {
  public:
   enum class Probe { answered, port_closed, failed };
 
   // A Patroni that starts after the worker can only come to the gate. One that ran before may be anywhere.
-  Witness(Mirror& mirror, const Feed& feed, const Live& live, Instant now);
+  BypassDetector(Mirror& mirror, const Feed& feed, const Live& live, Instant now);
 
   void probed(Turn& turn, Probe outcome);
   void status_came_through_gate();
@@ -38,7 +38,7 @@ class Witness {
   bool stopped() const { return last_probe_ == Probe::port_closed || (!running() && !mirror_.self().status); }
 
  private:
-  void notice_foreign_write(Turn& turn);
+  void detect_foreign_write(Turn& turn);
   void suspect(bool new_sign = true);
   bool recently_past_gate(Turn& turn) const;
 
@@ -47,7 +47,7 @@ class Witness {
   const Live& live_;
 
   bool proved_;
-  unsigned strikes_ = 0;  // signs of a bypass since the last proof
+  unsigned signs_ = 0;  // signs of a bypass since the last proof
   Instant next_write_counts_;
   bool other_store_ = false;
   bool watching_ = false;

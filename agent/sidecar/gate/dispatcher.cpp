@@ -1,4 +1,4 @@
-#include "sidecar/gate/desk.hpp"
+#include "sidecar/gate/dispatcher.hpp"
 
 namespace hush::gate {
 
@@ -6,7 +6,7 @@ using machines::Id;
 using machines::Machine;
 using machines::Turn;
 
-Desk::Desk(mirror::Driver& driver) : driver_(driver) {
+Dispatcher::Dispatcher(mirror::Driver& driver) : driver_(driver) {
   driver.on<machines::act::Answer>([this](auto& answer) {
     answers_[answer.request] = std::move(answer.json);
     answered_.notify();
@@ -14,42 +14,42 @@ Desk::Desk(mirror::Driver& driver) : driver_(driver) {
   driver.on<machines::act::EndWatch>([this](const auto& order) { end_watch(order.watch); });
 }
 
-void Desk::end_watch(Id watch) {
+void Dispatcher::end_watch(Id watch) {
   watches_.erase(watch);
   driver_.changed().notify();
 }
 
-Task<std::optional<std::string>> Desk::answer_to(Id request) {
+Task<std::optional<std::string>> Dispatcher::answer_to(Id request) {
   while (!answers_.contains(request)) co_await answered_.wait();
   co_return std::move(answers_.extract(request).mapped());
 }
 
-Task<std::optional<std::string>> Desk::list(model::Labels selector) {
+Task<std::optional<std::string>> Dispatcher::list(model::Labels selector) {
   const auto request = new_id();
   driver_.tell(
       [&](Machine& machine, Turn& turn) { machine.feed.list_wanted(turn, request, std::move(selector)); });
   return answer_to(request);
 }
 
-Task<std::optional<std::string>> Desk::write(Id request, model::PodWrite write) {
+Task<std::optional<std::string>> Dispatcher::write(Id request, model::PodWrite write) {
   driver_.tell(
       [&](Machine& machine, Turn& turn) { machine.absorber.consider(turn, request, std::move(write)); });
   return answer_to(request);
 }
 
-void Desk::write_ended(Id request, machines::WriteOutcome outcome) {
+void Dispatcher::write_ended(Id request, machines::WriteOutcome outcome) {
   driver_.tell(
       [&](Machine& machine, Turn& turn) { machine.absorber.write_ended(turn, request, std::move(outcome)); });
 }
 
-bool Desk::begin_watch(Id watch, const model::Labels& selector, model::ResourceVersion version) {
+bool Dispatcher::begin_watch(Id watch, const model::Labels& selector, model::ResourceVersion version) {
   bool local = false;
   watches_.insert(watch);
   driver_.tell([&](Machine& machine, Turn&) { local = machine.feed.watch_wanted(watch, selector, version); });
   return local;
 }
 
-Task<std::vector<std::string>> Desk::events(Id watch) {
+Task<std::vector<std::string>> Dispatcher::events(Id watch) {
   std::vector<std::string> events;
   while (watches_.contains(watch)) {
     events = driver_.machine().feed.take_events(watch);
@@ -59,7 +59,7 @@ Task<std::vector<std::string>> Desk::events(Id watch) {
   co_return events;
 }
 
-void Desk::watch_over(Id watch, bool closed_by_client) {
+void Dispatcher::watch_over(Id watch, bool closed_by_client) {
   end_watch(watch);
   driver_.tell([&](Machine& machine, Turn& turn) { machine.feed.watch_over(turn, watch, closed_by_client); });
 }
