@@ -1,5 +1,3 @@
-#include "cli/agent_command.hpp"
-
 #include <array>
 #include <cstdlib>
 #include <memory>
@@ -7,8 +5,10 @@
 #include <unistd.h>
 
 #include "base/files.hpp"
+#include "base/names.hpp"
+#include "cli/commands.hpp"
 #include "cli/relay_flags.hpp"
-#include "settings/patroni_url.hpp"
+#include "sidecar/probe/postgres.hpp"
 #include "sidecar/supervisor/supervisor.hpp"
 #include "sidecar/worker/memory_limit.hpp"
 
@@ -28,36 +28,37 @@ Result<std::string> parse_name(std::string_view text) {
   return Error{in_quotes(text) + " is not a Kubernetes name; use lower-case letters, digits, - and ."};
 }
 
-Setter into_setting(AgentConfig& config, std::string_view key) {
-  return [&config, key](std::string_view text) { return settings::set(config.settings, key, text); };
+void use_injectors_layout(AgentConfig& config) {
+  config.service_account_dir = kAccountDir;
+  config.trust_dir = kTrustDir;
+  // The injector cannot see into Patroni's `envFrom`, so it asks each source for the superuser's name.
+  constexpr int kMostSources = 64;
+  for (int number = 0; number < kMostSources; ++number) {
+    const char* name = std::getenv(fmt::format("HUSH_SUPERUSER_{}", number).c_str());
+    if (name != nullptr && *name != '\0') ::setenv("PGUSER", name, 1);
+  }
 }
 
 std::vector<Flag> flags_for(AgentConfig& config) {
-  using publish::Store;
   auto& patroni = config.patroni;
-  return flags_from_table({
-      {"mode", into_setting(config, "mode")},
-      {"lag-threshold", into_setting(config, "lag_threshold")},
-      {"heartbeat", into_setting(config, "heartbeat")},
-      {"pod-refresh", into_setting(config, "pod_refresh")},
-      {"min-interval", into(config.min_interval, parse_duration)},
-      {"store", one_of(config.store, {{"lease", Store::lease}, {"configmap", Store::configmap}})},
-      {"pass-after-change", into(config.pass_after_change, parse_duration)},
-      {"patroni-url", into(patroni.url, settings::parse_patroni_url)},
-      {"patroni-server-name", into(patroni.server_name)},
-      {"patroni-ca", into(patroni.ca_file)},
-      {"patroni-cert", into(patroni.certificate_file)},
-      {"patroni-key", into(patroni.key_file)},
-      {"postgres-dsn", into(config.postgres, probe::parse_dsn)},
-      {"pod-name", into(config.pod_name, parse_name)},
-      {"namespace", into(config.name_space, parse_name)},
-      {"peer-listen", into(config.peer_listen, net::parse_listen_address)},
-      {"metrics-listen", into(config.metrics_listen, net::parse_listen_address)},
-      {"service-account-dir", into_path(config.service_account_dir)},
-      {"trust-dir", into_path(config.trust_dir)},
-      {"memory-limit", into(config.memory_limit, parse_size)},
-      {"state-dir", into_path(config.state_dir)},
-  });
+  const auto checked_dsn = [](std::string_view text) {
+    return probe::check_dsn(text).map([&] { return std::string(text); });
+  };
+  return sidecar_flags(config, false,
+                       {
+                           {"patroni-ca", into(patroni.ca_file)},
+                           {"patroni-cert", into(patroni.certificate_file)},
+                           {"patroni-key", into(patroni.key_file)},
+                           {"postgres-dsn", into(config.settings.postgres_dsn, checked_dsn)},
+                           {"injected", injected_flag(config, [&config] { use_injectors_layout(config); })},
+                           {"pod-name", into(config.pod_name, parse_name)},
+                           {"namespace", into(config.name_space, parse_name)},
+                           {"peer-listen", into(config.peer_listen, net::parse_listen_address)},
+                           {"metrics-listen", into(config.metrics_listen, net::parse_listen_address)},
+                           {"service-account-dir", into_path(config.service_account_dir)},
+                           {"trust-dir", into_path(config.trust_dir)},
+                           {"memory-limit", into(config.memory_limit, parse_size)},
+                       });
 }
 
 std::string host_name() {
@@ -93,7 +94,7 @@ void complete(AgentConfig& config, Errors& errors) {
     if (name) config.name_space = *name;
     if (!name) report_missing(errors, "--namespace", "it is not given, and " + name.error().message);
   }
-  complete_upstream(config, errors);
+  complete_config(config, errors);
   if (!config.memory_limit) config.memory_limit = worker::default_memory_limit("/sys/fs/cgroup");
   if (!config.patroni.key_file.empty() && config.patroni.certificate_file.empty())
     errors.emplace_back("--patroni-key: it needs --patroni-cert");
@@ -113,19 +114,17 @@ int run(AgentConfig config, Errors errors) {
 
 Command agent_command() {
   const auto config = std::make_shared<AgentConfig>();
-  auto flags = flags_for(*config);
-  for (auto& flag : relay_flags(*config)) flags.push_back(std::move(flag));
   return {
       .name = "agent",
       .summary = "Run beside Patroni, and keep its pod still",
       .footer =
           "Every flag has an environment twin: --lag-threshold is HUSH_LAG_THRESHOLD. The flag wins.\n"
           "Sizes: 16Mi, 16MiB, 16MB. Durations: 90s, 2m, 2min.\n\n"
-          "The mode, lag threshold, heartbeat and pod refresh can be changed while the agent runs:\n"
-          "  kubectl annotate --overwrite pod NAME patroni-hush/mode=observe\n"
-          "  patronictl edit-config -s hush.mode=observe\n\n"
+          "Settings that name no file, folder or port can be changed while the agent runs:\n"
+          "  kubectl annotate --overwrite pod NAME patroni-hush/mode=relay\n"
+          "  patronictl edit-config -s hush.mode=relay\n\n"
           "Exit status: 0 after SIGTERM, 1 if it cannot start, 2 for bad configuration.",
-      .flags = std::move(flags),
+      .flags = flags_for(*config),
       .run = [config] { return run(*config, {}); },
       .reads_environment = true,
       .run_with_errors = [config](const Errors& errors) { return run(*config, errors); },

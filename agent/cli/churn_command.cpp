@@ -1,10 +1,9 @@
-#include "cli/churn_command.hpp"
-
 #include <iostream>
 #include <memory>
 
 #include <unistd.h>
 
+#include "cli/commands.hpp"
 #include "cli/tool_flags.hpp"
 #include "tools/churn/watch.hpp"
 

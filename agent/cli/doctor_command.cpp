@@ -1,9 +1,8 @@
-#include "cli/doctor_command.hpp"
-
 #include <memory>
 
 #include <unistd.h>
 
+#include "cli/commands.hpp"
 #include "cli/inject_command.hpp"
 #include "cli/tool_flags.hpp"
 #include "tools/doctor/api_address.hpp"

@@ -28,11 +28,6 @@ Result<std::uint16_t> parse_port(std::string_view text) {
   return Error{in_quotes(text) + " is not a port; use a number from 1 to 65535"};
 }
 
-Result<> check_dsn(std::string_view text) {
-  const auto dsn = probe::parse_dsn(text);
-  return dsn ? Result<>() : dsn.error();
-}
-
 void tell(std::string_view message) {
   std::cerr << "patroni-hush inject: " << printable(message) << '\n';
 }
@@ -149,7 +144,7 @@ Result<inject::Config> load_injector_config(const InjectorOptions& options) {
       options.config_file.empty() ? Result<std::string>("") : os::read_file(options.config_file);
   if (!text) return text.error();
   try {
-    inject::Config config = inject::parse_config(*text, *api, check_dsn);
+    inject::Config config = inject::parse_config(*text, *api, probe::check_dsn);
     if (!trim(options.image).empty()) config.image = trim(options.image);
     return config;
   } catch (const Failure& error) {

@@ -3,19 +3,10 @@
 
 #include <malloc.h>
 
-#include "cli/agent_command.hpp"
-#include "cli/churn_command.hpp"
 #include "cli/command.hpp"
+#include "cli/commands.hpp"
 #include "cli/completion_command.hpp"
-#include "cli/doctor_command.hpp"
 #include "cli/inject_command.hpp"
-#include "cli/injected.hpp"
-#include "cli/rollout_command.hpp"
-#include "cli/spare_command.hpp"
-#include "cli/status_command.hpp"
-#include "cli/version_command.hpp"
-#include "cli/wait_command.hpp"
-#include "cli/webhook_command.hpp"
 
 namespace {
 
@@ -40,8 +31,8 @@ hush::cli::Command with_small_heap(hush::cli::Command command) {
 int main(int argc, char** argv) try {
   using namespace hush::cli;
   std::vector<Command> commands;
-  commands.push_back(with_small_heap(with_injected_flag(agent_command())));
-  commands.push_back(with_small_heap(with_injected_flag(spare_command())));
+  commands.push_back(with_small_heap(agent_command()));
+  commands.push_back(with_small_heap(spare_command()));
   commands.push_back(wait_command());
   commands.push_back(inject_command());
   commands.push_back(webhook_command());

@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "base/files.hpp"
+#include "base/names.hpp"
 #include "kube/service.hpp"
+#include "settings/annotations.hpp"
 #include "settings/table.hpp"
 #include "sidecar/relay/routes.hpp"
 
@@ -30,30 +32,39 @@ Setter into_path(std::filesystem::path& target) {
   return into(target, [](std::string_view text) { return Result<std::filesystem::path>(text); });
 }
 
-std::vector<Flag> flags_from_table(const std::map<std::string_view, Setter>& setters) {
+// None of this is in the pod's spec, so a release can change it without a new pod. The flags that it stands
+// for come later in the table, and so outweigh it.
+Setter injected_flag(relay::RelayConfig& config, std::function<void()> also) {
+  return [&config, also = std::move(also)](std::string_view text) {
+    bool injected = false;
+    auto parsed = into(injected)(text);
+    if (!injected) return parsed;
+    config.fail_open = true;
+    config.state_dir = kStateDir;
+    config.annotations = settings::parse_annotations(os::read_file(settings::kAnnotationsFile).value_or(""));
+    if (also) also();
+    return parsed;
+  };
+}
+
+std::vector<Flag> sidecar_flags(relay::RelayConfig& config, bool for_spare,
+                                std::map<std::string_view, Setter> setters) {
+  setters.insert({{"state-dir", into_path(config.state_dir)},
+                  {"listen", into(config.listen, parse_loopback)},
+                  {"upstream", into(config.upstream, parse_upstream)},
+                  {"fail-open", into(config.fail_open)}});
   std::vector<Flag> flags;
   for (const settings::Setting& setting : settings::table()) {
-    const auto setter = setters.find(setting.name);
-    if (setter == setters.end()) continue;
+    if (for_spare && !setting.for_spare) continue;
+    const Setter live = [&](std::string_view text) { return setting.set(config.settings, trim(text)); };
+    const Setter& setter = setters.try_emplace(setting.name, live).first->second;
     const bool has_value = !setting.default_value.empty();
-    if (has_value) or_fail(setter->second(setting.default_value));
+    if (has_value) or_fail(setter(setting.default_value));
     flags.push_back({"--" + std::string(setting.name), std::string(setting.form->placeholder),
-                     std::string(setting.help), setter->second,
+                     std::string(setting.help), setter,
                      std::string(has_value ? setting.default_value : setting.default_in_words)});
   }
   return flags;
-}
-
-std::vector<Flag> relay_flags(relay::RelayConfig& config) {
-  std::map<std::string_view, Setter> setters = {
-      {"listen", into(config.listen, parse_loopback)},
-      {"upstream", into(config.upstream, parse_upstream)},
-      {"shutdown-timeout", into(config.shutdown_timeout, parse_duration)},
-      {"fail-open", into(config.fail_open)},
-  };
-  const std::vector<Flag> logging = log_flags();
-  for (const Flag& flag : logging) setters[std::string_view(flag.name).substr(2)] = flag.set;
-  return flags_from_table(setters);
 }
 
 void report_missing(std::vector<std::string>& errors, std::string_view flag, const std::string& cause) {
@@ -61,7 +72,9 @@ void report_missing(std::vector<std::string>& errors, std::string_view flag, con
     errors.push_back(std::string(flag) + ": " + cause);
 }
 
-void complete_upstream(relay::RelayConfig& config, std::vector<std::string>& errors) {
+void complete_config(relay::RelayConfig& config, std::vector<std::string>& errors) {
+  const auto first = config.first_settings();
+  log::configure(first.log_level, first.log_format);
   config.fallback = relay::find_fallback(os::read_file("/etc/hosts").value_or(""), config.listen.port);
   config.upstream_in_environment = kube::service_address_in_environment();
   if (!config.upstream) config.upstream = config.upstream_in_environment;

@@ -1,5 +1,3 @@
-#include "cli/rollout_command.hpp"
-
 #include <array>
 #include <ctime>
 #include <iostream>
@@ -9,6 +7,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include "cli/commands.hpp"
 #include "cli/tool_flags.hpp"
 #include "tools/cluster/requests.hpp"
 #include "tools/rollout/fleet.hpp"

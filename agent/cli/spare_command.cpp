@@ -1,7 +1,6 @@
-#include "cli/spare_command.hpp"
-
 #include <memory>
 
+#include "cli/commands.hpp"
 #include "cli/relay_flags.hpp"
 #include "sidecar/spare/spare.hpp"
 
@@ -9,7 +8,7 @@ namespace hush::cli {
 namespace {
 
 int run(relay::RelayConfig config, std::vector<std::string> errors) {
-  complete_upstream(config, errors);
+  complete_config(config, errors);
   if (config.state_dir.empty()) report_missing(errors, "--state-dir", "it is not given; use the agent's");
   if (!errors.empty() && !config.fail_open) return report_usage_errors("spare", errors);
   for (const auto& error : errors) log::error("{}", error);
@@ -22,9 +21,6 @@ int run(relay::RelayConfig config, std::vector<std::string> errors) {
 
 Command spare_command() {
   const auto config = std::make_shared<relay::RelayConfig>();
-  auto flags = relay_flags(*config);
-  flags.insert(flags.begin(),
-               {"--state-dir", "DIR", "the agent's, where the two meet", into_path(config->state_dir)});
   return {
       .name = "spare",
       .summary = "Hold Patroni's port while the agent is dead or paused",
@@ -32,7 +28,7 @@ Command spare_command() {
           "Every flag has an environment twin: --state-dir is HUSH_STATE_DIR. The flag wins.\n"
           "Give the spare the same values as the agent.\n\n"
           "Exit status: 0 after SIGTERM, 1 if it cannot start, 2 for bad configuration.",
-      .flags = std::move(flags),
+      .flags = sidecar_flags(*config, true, {{"injected", injected_flag(*config)}}),
       .run = [config] { return run(*config, {}); },
       .reads_environment = true,
       .run_with_errors = [config](const std::vector<std::string>& errors) { return run(*config, errors); },

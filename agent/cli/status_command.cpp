@@ -1,10 +1,9 @@
-#include "cli/status_command.hpp"
-
 #include <iostream>
 #include <memory>
 
 #include <unistd.h>
 
+#include "cli/commands.hpp"
 #include "cli/tool_flags.hpp"
 #include "tools/cluster/follower.hpp"
 #include "tools/snapshot/reader.hpp"

@@ -1,8 +1,7 @@
-#include "cli/version_command.hpp"
-
 #include <memory>
 
 #include "base/version.hpp"
+#include "cli/commands.hpp"
 #include "cli/tool_flags.hpp"
 
 namespace hush::cli {

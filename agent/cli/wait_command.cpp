@@ -1,9 +1,8 @@
-#include "cli/wait_command.hpp"
-
 #include <csignal>
 #include <cstdlib>
 #include <memory>
 
+#include "cli/commands.hpp"
 #include "net/http_client.hpp"
 
 namespace hush::cli {

@@ -1,8 +1,7 @@
-#include "cli/webhook_command.hpp"
-
 #include <memory>
 
 #include "base/names.hpp"
+#include "cli/commands.hpp"
 #include "cli/inject_command.hpp"
 #include "injector/webhook/server.hpp"
 #include "kube/service.hpp"

@@ -16,8 +16,6 @@ namespace hush::net {
 namespace {
 
 constexpr std::size_t kLargestMessage = 1024;
-constexpr Duration kStoodStill = 50ms;
-constexpr Duration kMomentMore = 250ms;
 
 struct Envelope {
   Envelope(const char* data, std::size_t size) : text{const_cast<char*>(data), size} {
@@ -128,13 +126,9 @@ bool Channel::send(std::string_view text, const os::Descriptor& descriptor) cons
 
 Task<Channel::Received> Channel::receive(Instant deadline) const {
   const auto state = state_;
-  for (bool extended = false;;) {
+  for (;;) {
     auto received = state->try_receive();
-    if (received.kind != Received::Kind::silence) co_return received;
-    if (const auto now = Clock::now(); now >= deadline) {
-      if (now - deadline < kStoodStill || std::exchange(extended, true)) co_return received;
-      deadline = now + kMomentMore;
-    }
+    if (received.kind != Received::Kind::silence || Clock::now() >= deadline) co_return received;
     co_await state->wait_until_readable(deadline);
   }
 }

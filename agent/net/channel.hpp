@@ -32,7 +32,6 @@ class Channel {
   // Never waits: false if the other side has gone, or has too much to read. `text` is not empty.
   bool send(std::string_view text, const os::Descriptor& descriptor = {}) const;
 
-  // If this process stood still past the deadline, the other may have too, and is given a moment more.
   Task<Received> receive(Instant deadline = Instant::max()) const;
 
  private:

@@ -1,9 +1,10 @@
 #include "net/connect.hpp"
 
-#include <cerrno>
-
 #include <boost/asio/ip/tcp.hpp>
+#include <boost/asio/ip/udp.hpp>
 #include <boost/asio/this_coro.hpp>
+
+#include "net/race.hpp"
 
 namespace hush::net {
 
@@ -33,25 +34,6 @@ void begin_lookup(const std::shared_ptr<Lookup>& lookup, const Address& address)
       });
 }
 
-os::Descriptor begin_connecting(const Address& address) {
-  const tcp::endpoint endpoint(asio::ip::make_address(address.host), address.port);
-  os::Descriptor socket(
-      ::socket(endpoint.protocol().family(), SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
-  const auto size = static_cast<socklen_t>(endpoint.size());
-  if (!socket || (::connect(socket.get(), endpoint.data(), size) != 0 && errno != EINPROGRESS)) {
-    throw Failure(std::generic_category().message(errno));
-  }
-  return socket;
-}
-
-// Connecting to the unspecified address reaches loopback.
-bool same_place(const Address& target, const Address& avoid) {
-  auto ip = asio::ip::make_address(target.host);
-  if (ip.is_v6() && ip.to_v6().is_v4_mapped())
-    ip = asio::ip::make_address_v4(asio::ip::v4_mapped, ip.to_v6());
-  return target.port == avoid.port && (ip.is_unspecified() || ip == asio::ip::make_address(avoid.host));
-}
-
 }  // namespace
 
 Task<std::vector<Address>> resolve(Address address, Duration timeout) {
@@ -69,21 +51,17 @@ Task<std::vector<Address>> resolve(Address address, Duration timeout) {
 }
 
 Task<Stream> connect(Address address, Duration timeout, std::optional<Address> avoid) {
-  const auto executor = co_await asio::this_coro::executor;
-  const auto targets = co_await resolve(address, timeout);
-  std::string cause = "that is this agent's own gate";
-  for (const auto& target : targets) {
-    if (avoid && same_place(target, *avoid)) continue;
-    try {
-      Stream stream(executor, begin_connecting(target));
-      stream.expire_after(timeout);
-      co_await stream.finish_connecting();
-      co_return stream;
-    } catch (const Failure& failure) {
-      cause = failure.what();
-    }
-  }
-  throw Failure("cannot connect to " + to_string(address) + ": " + cause);
+  Race race({.addresses = {std::move(address)}, .avoid = std::move(avoid), .timeout = timeout});
+  const auto winner = co_await race.finish();
+  co_return winner.stream;
+}
+
+// Only such an address can be bound.
+bool is_own_address(const std::string& ip) {
+  if (!is_ip(ip)) return false;
+  const asio::ip::udp::endpoint endpoint(asio::ip::make_address(ip), 0);
+  const os::Descriptor socket(::socket(endpoint.protocol().family(), SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  return ::bind(socket.get(), endpoint.data(), static_cast<socklen_t>(endpoint.size())) == 0;
 }
 
 }  // namespace hush::net

@@ -53,7 +53,6 @@ struct Listener::State {
   asio::posix::stream_descriptor socket;
   std::size_t limit;
   Handler handler;
-  std::function<void(const Error&)> on_exhaustion;
   std::list<Stream> counted;  // oldest first
   bool accepting = false;
   Signal switched;
@@ -81,7 +80,6 @@ struct Listener::State {
         admit(self, std::move(client));
         co_await yield();
       } else if (errno == EMFILE || errno == ENFILE || errno == ENOMEM || errno == ENOBUFS) {
-        if (self->on_exhaustion) self->on_exhaustion(os::errno_error("cannot accept a connection"));
         co_await sleep(100ms);
       } else if (errno == EINVAL) {
         co_await self->switched.wait();  // Another process has cut the socket.
@@ -125,10 +123,6 @@ void Listener::set_accepting(bool accepting) {
 
 void Listener::exempt(const Stream& stream) {
   state_->counted.remove(stream);
-}
-
-void Listener::on_exhaustion(std::function<void(const Error&)> handler) {
-  state_->on_exhaustion = std::move(handler);
 }
 
 }  // namespace hush::net

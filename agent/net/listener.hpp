@@ -34,9 +34,6 @@ class Listener {
   // Takes a connection out of the limit's count, once it has proved who it is.
   void exempt(const Stream& stream);
 
-  // The process is out of descriptors or memory. Without a handler, accepting pauses and tries again.
-  void on_exhaustion(std::function<void(const Error&)> handler);
-
  private:
   struct State;
   std::shared_ptr<State> state_;

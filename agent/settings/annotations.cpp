@@ -19,14 +19,4 @@ model::Labels parse_annotations(std::string_view text) {
   return found;
 }
 
-model::Labels injected_settings(const model::Labels& hush_annotations) {
-  model::Labels found;
-  const auto text = hush_annotations.find(std::string(kSettingsAnnotation.substr(kKeyPrefix.size())));
-  if (text == hush_annotations.end()) return found;
-  const boost::json::value settings = parse_json(text->second);
-  for (const auto& member : JsonView(settings).members())
-    found[member.key()] = JsonView(member.value()).text();
-  return found;
-}
-
 }  // namespace hush::settings

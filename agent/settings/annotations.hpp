@@ -15,7 +15,4 @@ inline constexpr std::string_view kAnnotationsFile =
 // Our annotations in the text of that file, without their prefix.
 model::Labels parse_annotations(std::string_view text);
 
-// The settings that the annotation patroni-hush/settings holds, by the names of their flags.
-model::Labels injected_settings(const model::Labels& hush_annotations);
-
 }  // namespace hush::settings

@@ -4,26 +4,41 @@
 #include <string>
 #include <vector>
 
+#include "base/log.hpp"
 #include "base/units.hpp"
 #include "model/pod.hpp"
 
 namespace hush::settings {
 
-enum class Mode { hush, observe, off };
+enum class Mode { hush, observe, relay, off };
 std::string_view name(Mode mode);
 
+enum class Store { lease, configmap };
+
+// The settings that the supervisor and the spare follow too.
+struct ProcessSettings {
+  log::Level log_level = log::Level::info;
+  log::Format log_format = log::Format::text;
+  Duration shutdown_timeout = 1min;
+
+  bool operator==(const ProcessSettings&) const = default;
+};
+
 // What can be changed while the agent runs.
-struct Settings {
+struct Settings : ProcessSettings {
   Mode mode = Mode::hush;
   Bytes lag_threshold{16 << 20};
   Duration heartbeat = 2min;
   std::optional<Duration> pod_refresh;
+  Duration min_interval = 10s;
+  Store store = Store::lease;
+  Duration pass_after_change{};
+  std::string patroni_url;
+  std::string patroni_server_name;
+  std::string postgres_dsn;
 
   bool operator==(const Settings&) const = default;
 };
-
-// Sets one of them by its key in Patroni's configuration, such as "lag_threshold".
-Result<> set(Settings& settings, std::string_view key, std::string_view value);
 
 struct Resolution {
   Settings settings;
@@ -33,10 +48,15 @@ struct Resolution {
   bool operator==(const Resolution&) const = default;
 };
 
-// The pod's annotations win over the `hush` section of Patroni's configuration, and that over the flags.
-Resolution resolve(const Settings& flags, const model::Labels& patroni_section,
-                   const model::Labels& hush_annotations);
+// Only the sidecar has libpq, which judges a connection string.
+using DsnCheck = Result<> (*)(std::string_view);
 
+// From the weakest to the strongest: the flags, the annotation patroni-hush/settings, the `hush` section of
+// Patroni's configuration, and the pod's annotations that are named after a setting.
+Resolution resolve(const Settings& flags, const model::Labels& patroni_section,
+                   const model::Labels& hush_annotations, DsnCheck check_dsn = nullptr);
+
+// For the log. It leaves out what may hold a password.
 std::string to_string(const Settings& settings);
 
 // "HUSH_LAG_THRESHOLD" for "lag-threshold"

@@ -65,7 +65,7 @@ BAD_VALUES = {
     "--pass-after-change": ("3", "90s"),
     "--heartbeat": ("1ms", "1s or more"),
     "--pod-refresh": ("often", "never"),
-    "--mode": ("loud", "hush, observe or off"),
+    "--mode": ("loud", "hush, observe, relay or off"),
     "--log-format": ("xml", "text or json"),
 }
 

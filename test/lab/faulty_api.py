@@ -30,7 +30,9 @@ class Exchange(BaseHTTPRequestHandler):
     server: "FaultyApi"
 
     def setup(self) -> None:
+        time.sleep(self.server.handshake_takes)
         self.request = self.server.tls.wrap_socket(self.request, server_side=True)
+        self.server.connections.add(self)
         super().setup()
 
     def handle_one_request(self) -> None:
@@ -38,6 +40,7 @@ class Exchange(BaseHTTPRequestHandler):
         super().handle_one_request()
 
     def finish(self) -> None:
+        self.server.connections.discard(self)
         self.server.idle_since.pop(self, None)
         self.request.close()
 
@@ -138,17 +141,23 @@ class FaultyApi(ThreadingHTTPServer):
             super().__init__((lab.network.hub.address, 0), Exchange)
         self.lab, self.faults, self.hits = lab, [], 0
         self.takes_connections = True
+        self.handshake_takes = 0.0
+        self.connections: set[Exchange] = set()
         self.idle_since: dict[Exchange, float] = {}
         self.watches: set[Exchange] = set()
         self.chunk_lock = threading.Lock()
         self.pod_events_flow = threading.Event()
         self.pod_events_flow.set()
-        self.cluster_ip = str(lab.network.services[next(_service_numbers)])
+        self.cluster_ip = self.add_address()
         self.serve_certificate_from(lab.control_plane.ca)
-        lab.network.route_service(self.cluster_ip, 443, *self.server_address)
         threading.Thread(target=self.serve_forever, args=[0.1], daemon=True).start()
         lab.cleanup.callback(self.server_close)
         lab.cleanup.callback(self.shutdown)
+
+    def add_address(self) -> str:
+        address = str(self.lab.network.services[next(_service_numbers)])
+        self.lab.network.route_service(address, 443, *self.server_address)
+        return address
 
     def server_bind(self) -> None:
         # HTTPServer would look its own name up in DNS.
@@ -161,9 +170,9 @@ class FaultyApi(ThreadingHTTPServer):
         with suppress(OSError, HTTPException):  # Callers hang up all the time.
             raise
 
-    def serve_certificate_from(self, ca: trustme.CA) -> None:
+    def serve_certificate_from(self, ca: trustme.CA, **validity) -> None:
         tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        ca.issue_cert(*NAMES, self.cluster_ip).configure_cert(tls)
+        ca.issue_cert(*NAMES, self.cluster_ip, **validity).configure_cert(tls)
         self.tls = tls
 
     @contextmanager
@@ -190,6 +199,11 @@ class FaultyApi(ThreadingHTTPServer):
         finally:
             self.takes_connections = True
 
+    def close_connections(self) -> None:
+        for exchange in list(self.connections):
+            with suppress(OSError):
+                socket.socket.shutdown(exchange.request, socket.SHUT_RDWR)
+
     def close_idle_connections(self, idle_for: float) -> None:
         """As the API server does after 90 s."""
         for exchange, since in list(self.idle_since.items()):
@@ -211,6 +225,13 @@ class FaultyApi(ThreadingHTTPServer):
         for watch in list(self.watches):
             with suppress(OSError):
                 watch.send_chunk(json.dumps(gone).encode() + b"\n")
+                watch.send_chunk(b"")
+                socket.socket.shutdown(watch.request, socket.SHUT_RDWR)
+
+    def end_watches(self, containing: str) -> None:
+        """Ends some watches in good order, as the API server does within every hour."""
+        for watch in [each for each in list(self.watches) if containing in each.path]:
+            with suppress(OSError):
                 watch.send_chunk(b"")
                 socket.socket.shutdown(watch.request, socket.SHUT_RDWR)
 

@@ -1,5 +1,9 @@
 #include "sidecar/gate/connection.hpp"
 
+#include <boost/algorithm/string/predicate.hpp>
+#include <boost/json/serialize.hpp>
+
+#include "base/json.hpp"
 #include "kube/client.hpp"
 
 namespace hush::gate {
@@ -12,6 +16,18 @@ constexpr Duration kHandshakeTimeout = 30s;
 constexpr std::string_view kNoBypass =
     R"({"kind":"Status","apiVersion":"v1","metadata":{},"status":"Failure","reason":"Forbidden","code":403,)"
     R"("message":"patroni-hush bypasses the API service on Patroni's behalf"})";
+
+// The bytes of a patch that sets the annotation `status`, but with another value for it.
+std::string with_status(const net::Head& head, std::string_view body, std::string_view status) {
+  auto patch = parse_json(body);
+  patch.at("metadata").at("annotations").at("status") = status;
+  net::Request request{head.method, head.target, head.headers, boost::json::serialize(patch)};
+  std::erase_if(request.headers, [](const auto& header) {
+    return boost::iequals(header.first, "Content-Length") ||
+           boost::iequals(header.first, "Transfer-Encoding");
+  });
+  return net::to_wire(request);
+}
 
 }  // namespace
 
@@ -26,12 +42,15 @@ Connection::Connection(Executor executor, Context& context, net::Stream client,
 Task<> Connection::run() {
   std::string cause = "the client gave up waiting for the answer";
   try {
-    // Patroni waits half as long for a handshake as for a reply. Were ours to succeed where the API
-    // server's cannot, a primary that is cut off would demote later than without the gate.
-    if (context_.upstream.in_doubt()) co_await connect();
-    client_.expire_after(kHandshakeTimeout);
-    co_await shake_hands();
-    client_.never_expire();
+    if (context_.upstream.in_doubt()) {
+      // Patroni waits half as long to connect as for a reply. Were that to succeed here while the API server
+      // cannot be reached, a primary that is cut off would demote later than without the gate.
+      auto race = context_.upstream.start(client_);
+      if (co_await race.reach()) co_await shake_hands();
+      co_await connect(race);
+    } else {
+      co_await shake_hands();
+    }
     co_await read_requests();
   } catch (const Failure& failure) {
     cause = failure.what();
@@ -46,7 +65,9 @@ Task<> Connection::run() {
 
 Task<> Connection::shake_hands() {
   try {
+    client_.expire_after(kHandshakeTimeout);
     co_await client_.handshake_as_server(context_.tls);
+    client_.never_expire();
   } catch (const Failure& failure) {
     if (failure.kind == Failure::Kind::untrusted) context_.on_rejected();
     throw;
@@ -67,7 +88,7 @@ Task<> Connection::read_requests() {
     const auto standing = context_.tokens.standing(authorization_);
     caller_.own_token = standing == Tokens::Standing::accepted;
     caller_.unproved_token = standing == Tokens::Standing::unproved;
-    if (caller_.patroni && caller_.own_token) on_patroni_();
+    if (caller_.patroni && standing != Tokens::Standing::foreign) on_patroni_();
 
     auto chosen = route(request, caller_, context_.name_space, context_.pod_name);
     if (request.method == "GET" && !requests_.done()) chosen = Pass{};
@@ -91,7 +112,7 @@ Task<> Connection::handle(const net::Head& /*request*/, FindApiServers /*route*/
 
 Task<> Connection::handle(const net::Head& request, const ListPods& route) {
   auto list = co_await context_.dispatcher.list(route.selector);
-  co_await (list ? answer(200, std::move(*list)) : pass(request));
+  co_await (list.json ? answer(200, std::move(*list.json)) : pass(request));
 }
 
 Task<> Connection::handle(const net::Head& request, const WatchPods& route) {
@@ -113,13 +134,14 @@ Task<> Connection::handle(const net::Head& request, WriteOwnPod route) {
     write.patch = model::parse_patch(requests_.body(), context_.name_space, context_.pod_name);
 
   const auto id = context_.dispatcher.new_id();
-  auto pod = co_await context_.dispatcher.write(id, std::move(write));
-  if (!pod) {
+  auto decision = co_await context_.dispatcher.write(id, std::move(write));
+  if (!decision.json) {
     write_ = id;
-    co_await pass(request, !route.has_query);
+    auto rewritten = decision.status ? with_status(request, requests_.body(), *decision.status) : "";
+    co_await pass(request, !route.has_query, std::move(rewritten));
     co_return;
   }
-  co_await answer(200, std::move(*pod));
+  co_await answer(200, std::move(*decision.json));
   if (!request.keep_alive) {
     close();
   } else if (caller_.patroni && (!server_ || Clock::now() - server_used_ > context_.keep_warm_after)) {

@@ -51,8 +51,9 @@ class Connection : public std::enable_shared_from_this<Connection> {
   static Task<> send_events(std::shared_ptr<Connection> self, machines::Id watch);
 
   // These are in passing.cpp.
-  Task<> pass(const net::Head& request, bool merge_reply = false);
-  Task<> connect();
+  // `rewritten` takes the place of the request's own bytes, unless it is empty.
+  Task<> pass(const net::Head& request, bool merge_reply = false, std::string rewritten = {});
+  Task<> connect(net::Race& race);
   void adopt(const Upstream::Dialled& dialled);
   static Task<> read_replies(std::shared_ptr<Connection> self, std::shared_ptr<Server> server);
   Task<bool> forward_reply(Server& server);

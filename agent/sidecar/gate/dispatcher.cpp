@@ -8,7 +8,8 @@ using machines::Turn;
 
 Dispatcher::Dispatcher(mirror::Driver& driver) : driver_(driver) {
   driver.on<machines::act::Answer>([this](auto& answer) {
-    answers_[answer.request] = std::move(answer.json);
+    const auto request = answer.request;
+    answers_[request] = std::move(answer);
     answered_.notify();
   });
   driver.on<machines::act::EndWatch>([this](const auto& order) { end_watch(order.watch); });
@@ -19,19 +20,19 @@ void Dispatcher::end_watch(Id watch) {
   driver_.changed().notify();
 }
 
-Task<std::optional<std::string>> Dispatcher::answer_to(Id request) {
+Task<machines::act::Answer> Dispatcher::answer_to(Id request) {
   while (!answers_.contains(request)) co_await answered_.wait();
   co_return std::move(answers_.extract(request).mapped());
 }
 
-Task<std::optional<std::string>> Dispatcher::list(model::Labels selector) {
+Task<machines::act::Answer> Dispatcher::list(model::Labels selector) {
   const auto request = new_id();
   driver_.tell(
       [&](Machine& machine, Turn& turn) { machine.feed.list_wanted(turn, request, std::move(selector)); });
   return answer_to(request);
 }
 
-Task<std::optional<std::string>> Dispatcher::write(Id request, model::PodWrite write) {
+Task<machines::act::Answer> Dispatcher::write(Id request, model::PodWrite write) {
   driver_.tell(
       [&](Machine& machine, Turn& turn) { machine.absorber.consider(turn, request, std::move(write)); });
   return answer_to(request);

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <map>
-#include <optional>
 #include <set>
 #include <string>
 
@@ -9,17 +8,15 @@
 
 namespace hush::gate {
 
-// The dispatcher is where the gate's coroutines meet the state machines. It puts the requests of the gate's
-// clients to them, and waits for their answers.
+// Puts the requests of the gate's clients to the state machines, and waits for their answers.
 class Dispatcher {
  public:
   explicit Dispatcher(mirror::Driver& driver);
 
   machines::Id new_id() { return ++last_id_; }
 
-  // Each gives the JSON to answer with, or nothing if the request has to be passed.
-  Task<std::optional<std::string>> list(model::Labels selector);
-  Task<std::optional<std::string>> write(machines::Id request, model::PodWrite write);
+  Task<machines::act::Answer> list(model::Labels selector);
+  Task<machines::act::Answer> write(machines::Id request, model::PodWrite write);
   void write_ended(machines::Id request, machines::WriteOutcome outcome);
 
   // Whether the watch is served from the mirror.
@@ -29,12 +26,12 @@ class Dispatcher {
   void watch_over(machines::Id watch, bool closed_by_client);
 
  private:
-  Task<std::optional<std::string>> answer_to(machines::Id request);
+  Task<machines::act::Answer> answer_to(machines::Id request);
   void end_watch(machines::Id watch);
 
   mirror::Driver& driver_;
   machines::Id last_id_ = 0;
-  std::map<machines::Id, std::optional<std::string>> answers_;
+  std::map<machines::Id, machines::act::Answer> answers_;
   net::Signal answered_;
   std::set<machines::Id> watches_;
 };

@@ -15,10 +15,7 @@ Gate::Gate(const Executor& executor, os::Descriptor socket, Context context, net
       context_(std::move(context)),
       listener_(
           executor, std::move(socket), kMostConnections,
-          [this](net::Stream client) { return serve(std::move(client)); }, std::move(on_accept)) {
-  // Ending the worker hands the socket to the supervisor, which has descriptors of its own.
-  listener_.on_exhaustion([](const Error& error) { throw std::runtime_error(error.message); });
-}
+          [this](net::Stream client) { return serve(std::move(client)); }, std::move(on_accept)) {}
 
 Task<> Gate::serve(net::Stream client) {
   bool patroni = false;

@@ -37,7 +37,8 @@ class Gate {
   Gate(const Executor& executor, os::Descriptor socket, Context context,
        net::AcceptObserver on_accept = nullptr);
 
-  void open() { listener_.set_accepting(true); }
+  // It starts off. Open connections go on either way.
+  void set_accepting(bool accepting) { listener_.set_accepting(accepting); }
 
   // Patroni keeps its watches open for as long as it runs.
   bool patroni_connected() const { return patroni_connections_ > 0; }

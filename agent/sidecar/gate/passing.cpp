@@ -9,6 +9,8 @@ namespace hush::gate {
 namespace {
 
 constexpr std::size_t kLargestPod = std::size_t{4} << 20;
+// By default, Patroni gives a connection up when a patch has had no answer for this long.
+constexpr Duration kLongestKeepAlive = 5s;
 
 machines::WriteOutcome outcome_of(unsigned status, std::string_view body) {
   // A 5xx, such as a timeout, may still have been applied.
@@ -26,9 +28,9 @@ void Connection::adopt(const Upstream::Dialled& dialled) {
   net::spawn(executor_, read_replies(shared_from_this(), server_));
 }
 
-Task<> Connection::connect() {
+Task<> Connection::connect(net::Race& race) {
   try {
-    const auto dialled = co_await context_.upstream.connect();
+    const auto dialled = co_await context_.upstream.finish(race);
     adopt(dialled);
   } catch (const Failure& failure) {
     ++context_.counters.upstream_unreachable;
@@ -44,11 +46,15 @@ void Connection::report_drop(std::string_view cause) {
       .note(fmt::format("{} {}{}: {}", exchange_->method, exchange_->path, where, cause));
 }
 
-Task<> Connection::pass(const net::Head& request, bool merge_reply) {
+Task<> Connection::pass(const net::Head& request, bool merge_reply, std::string rewritten) {
   exchange_ = Exchange{request.method, std::string(net::path_of(request.target)),
                        caller_.patroni && writes_lock_object(request), merge_reply};
-  if (server_ && server_->warming) drop_server();
-  if (!server_) co_await connect();
+  // Otherwise the request queues behind the keep-alive, as it would have behind the patch.
+  if (server_ && server_->warming && Clock::now() - server_used_ > kLongestKeepAlive) drop_server();
+  if (!server_) {
+    auto race = context_.upstream.start(client_);
+    co_await connect(race);
+  }
   // A caller that gave up while it waited has moved on, and its request must not arrive late.
   if (client_.hung_up() || !server_ || !exchange_) throw Failure("closed before the request was passed");
   exchange_->sent = server_used_ = Clock::now();
@@ -56,7 +62,7 @@ Task<> Connection::pass(const net::Head& request, bool merge_reply) {
   auto upstream = server_->connection.stream;
   for (;;) {
     const auto piece = requests_.take();
-    co_await upstream.write(piece.wire);
+    co_await upstream.write(rewritten.empty() ? piece.wire : rewritten);
     if (requests_.done()) co_return;
     co_await requests_.read_more();
   }
@@ -69,7 +75,8 @@ Task<> Connection::keep_warm(std::shared_ptr<Connection> self) {
   try {
     self->server_used_ = Clock::now();
     if (!self->server_) {
-      const auto dialled = co_await self->context_.upstream.connect();
+      auto race = self->context_.upstream.start();
+      const auto dialled = co_await self->context_.upstream.finish(race);
       if (self->server_ || self->exchange_ || self->closed_) co_return;
       self->adopt(dialled);
     }

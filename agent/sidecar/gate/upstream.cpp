@@ -4,7 +4,6 @@
 #include <random>
 
 #include "base/json.hpp"
-#include "net/connect.hpp"
 
 namespace hush::gate {
 namespace {
@@ -47,47 +46,44 @@ net::TlsContext Upstream::current_tls() {
   return *tls_;
 }
 
-Task<net::Stream> Upstream::connect_to(net::Address address, Duration timeout) {
+Task<> Upstream::shake_hands(net::Stream stream) {
   const auto tls = current_tls();
-  auto stream = co_await net::connect(address, timeout, gate_);
   open_.add(stream);
   // A renewal that arrives late makes Patroni's next attempt to take the lock meet a 409, and it demotes.
   stream.discard_unsent_on_close();
   // Each API server's certificate names the service, but not always its own address.
   co_await stream.handshake_as_client(tls, service_.host);
-  stream.never_expire();
-  co_return stream;
 }
 
-Task<Upstream::Dialled> Upstream::connect() {
-  const auto order = order_;
-  // Patroni, seeing one server, gives an attempt half of retry_timeout. Several must fit into that.
-  const auto count = static_cast<int>(order.size());
-  const auto timeout =
-      count == 1 ? timing_.retry_timeout : std::max<Duration>(1s, timing_.retry_timeout / (2 * count));
-  std::string cause;
-  for (const auto& address : order) {
-    try {
-      const auto stream = co_await connect_to(address, timeout);
-      in_doubt_ = false;
-      co_return Dialled{stream, address};
-    } catch (const Failure& failure) {
-      const bool untrusted = failure.kind == Failure::Kind::untrusted;
-      cause = (untrusted ? to_string(address) + ": " : "") + failure.what();
-      if (untrusted && address == service_ && on_untrusted) on_untrusted(cause);
-    }
-    suspect(address);
+net::Race Upstream::start(std::optional<net::Stream> client) {
+  net::Race::Options options{order_, gate_,
+                             [this](net::Stream stream) { return shake_hands(std::move(stream)); },
+                             std::move(client)};
+  if (!options.client) options.timeout = timing_.retry_timeout;
+  return net::Race(std::move(options));
+}
+
+Task<Upstream::Dialled> Upstream::finish(net::Race& race) {
+  try {
+    auto winner = co_await race.finish();
+    winner.stream.never_expire();
+    in_doubt_ = false;
+    std::ranges::rotate(order_, std::ranges::find(order_, winner.address));
+    co_return winner;
+  } catch (const Failure&) {
+    in_doubt_ = true;
+    throw;
   }
-  throw Failure(cause);
 }
 
-Task<net::Stream> Upstream::connect_anywhere() {
-  const auto dialled = co_await connect();
+Task<net::Stream> Upstream::connect() {
+  auto race = start();
+  const auto dialled = co_await finish(race);
   co_return dialled.stream;
 }
 
 net::Dial Upstream::dial() {
-  return [this] { return connect_anywhere(); };
+  return [this] { return connect(); };
 }
 
 void Upstream::prefer(std::vector<net::Address> servers) {

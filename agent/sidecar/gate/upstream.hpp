@@ -1,30 +1,29 @@
 #pragma once
 
 #include <filesystem>
-#include <functional>
 #include <vector>
 
 #include "base/log.hpp"
 #include "model/timing.hpp"
-#include "net/address.hpp"
 #include "net/http_client.hpp"
+#include "net/race.hpp"
 
 namespace hush::gate {
 
 // Connects the agent to the API server, for Patroni's requests and for its own.
 class Upstream {
  public:
-  struct Dialled {
-    net::Stream stream;
-    net::Address address;
-  };
+  using Dialled = net::Race::Winner;
 
   // `gate` is never dialled. `timing` is read at each connection, and by `follow_timing`.
   Upstream(net::Address service, net::Address gate, std::filesystem::path ca_file,
            const model::Timing& timing);
 
-  Task<Dialled> connect();
-  // Gives an HttpClient its connections through connect().
+  // A `client` is waited for as long as it waits itself. The agent's own requests get Patroni's
+  // retry_timeout.
+  net::Race start(std::optional<net::Stream> client = std::nullopt);
+  Task<Dialled> finish(net::Race& race);
+  // Gives an HttpClient its connections.
   net::Dial dial();
 
   // Open connections get the new keepalive too: Patroni's first ones are made before it can tell its ttl.
@@ -37,13 +36,10 @@ class Upstream {
   // Something has failed since the last connection was made.
   bool in_doubt() const { return in_doubt_; }
 
-  // The service presented a certificate that the cluster's CA does not vouch for.
-  std::function<void(const std::string&)> on_untrusted;
-
  private:
   net::TlsContext current_tls();
-  Task<net::Stream> connect_anywhere();
-  Task<net::Stream> connect_to(net::Address address, Duration timeout);
+  Task<net::Stream> connect();
+  Task<> shake_hands(net::Stream stream);
 
   net::Address service_;
   net::Address gate_;

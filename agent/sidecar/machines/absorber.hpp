@@ -44,6 +44,7 @@ class Absorber {
   const Counts& counts() const { return counts_; }
 
  private:
+  using Why = std::variant<PassReason, Reason>;
   struct Waiting {
     Id request;
     PodWrite write;
@@ -53,14 +54,17 @@ class Absorber {
     enum class Effect { none, sets_status, removes_positions };
     Effect effect;
     ResourceVersion before;
+    std::optional<std::string> offered;  // the whole status, if the write carries it without its positions
   };
 
   void follow_annotation(Turn& turn);
   bool decide(Turn& turn, const Waiting& waiting);
-  void pass(Turn& turn, const Waiting& waiting, std::variant<PassReason, Reason> why);
+  void pass(Turn& turn, const Waiting& waiting, Why why);
   void write_status(Turn& turn, std::string status, InFlight::Effect effect);
   std::optional<Obstacle> own_obstacle(Turn& turn) const;
   bool must_be_stripped() const;
+  bool overlay_is_enough(Turn& turn) const;
+  bool can_pass_stripped(Turn& turn, const std::string& status) const;
   Instant refresh_due() const;
   void update_hushed(Turn& turn);
   void tell_peers(Turn& turn);
@@ -82,6 +86,7 @@ class Absorber {
   Instant passing_until_;  // the operator needs a write at or after this time
   Instant next_own_write_;
   Duration own_write_pause_{};
+  bool retry_whole_ = false;  // a patch has failed without its positions, which a policy could demand
   // Until this worker knows the member's status, the peers keep what an earlier one has offered.
   bool status_known_ = false;
   std::optional<Instant> running_since_;

@@ -19,7 +19,12 @@ struct Advert {
 
 std::optional<Advert> advert_of(const Pod& pod);
 
-// A merge patch that sets the annotation, and fails on any other pod of that name.
-std::string advert_patch(const Advert& advert, const std::string& pod_uid);
+// The annotation also keeps Patroni's selector, for an agent that starts while Patroni does not. Returns
+// nothing unless it matches the pod.
+std::optional<Labels> advertised_selector(const Pod& pod);
+
+// A merge patch that brings the annotation up to date, if it is not, and fails on any other pod of that name.
+std::optional<std::string> advert_patch(const Pod& pod, const Advert& advert,
+                                        const std::optional<Labels>& selector);
 
 }  // namespace hush::machines

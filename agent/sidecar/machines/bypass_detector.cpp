@@ -9,10 +9,11 @@ namespace {
 constexpr Duration kTimeToListAgain = 2s;
 // After a change of worker, Patroni needs a moment to come back to the gate.
 constexpr Duration kTimeToReconnect = 4s;
+// A patronictl is usually done by then.
+constexpr Duration kLongWatch = 10s;
 // GET /cluster waits while Patroni lists, and could then take the one wake-up that its HA loop needs.
 constexpr Duration kClearOfLists = 500ms;
-// A strike is a sign that Patroni bypasses the gate. A single one can be somebody's edit of the pod, or an
-// event that Patroni has not read yet.
+// A single sign of a bypass can be somebody's edit of the pod, or an event that Patroni has not read yet.
 constexpr unsigned kSignsToBeSure = 2;
 // A worker that was paused reads many loops' writes at once, before it hears that the spare relayed them.
 constexpr Duration kBacklogArrivesIn = 500ms;
@@ -39,9 +40,30 @@ bool BypassDetector::recently_past_gate(Turn& turn) const {
   return past_gate_ && !turn.reached(*past_gate_ + 3 * live_.timing.loop_wait);
 }
 
-void BypassDetector::status_came_through_gate() {
+void BypassDetector::prove() {
+  proved_ = true;
+  signs_ = 0;
+}
+
+// A Patroni that runs, and reads its pods from the gate, would have a watch here by now.
+bool BypassDetector::overdue_to_watch(Turn& turn) const {
+  return !feed_.watched() && (!mirror_.selector() || mirror_.up()) &&
+         turn.now - unwatched_since_ > kTimeToReconnect;
+}
+
+// A REST port that has never been open may be the wrong one, and says nothing about a Patroni that writes.
+bool BypassDetector::surely_stopped(Turn& turn) const {
+  if (last_probe_ != Probe::port_closed) return false;
+  return !last_write_ ||
+         (turn.now >= *last_write_ + 3 * live_.timing.loop_wait && (port_was_open_ || !mirror_.self().ready));
+}
+
+// Patroni's requests and its watches have separate connections, so they can take different ways.
+void BypassDetector::status_came_through_gate(Turn& turn) {
   through_gate_ = true;
+  last_write_ = turn.now;
   past_gate_.reset();
+  if (overdue_to_watch(turn)) suspect();
 }
 
 void BypassDetector::expect_status(std::string status) {
@@ -59,31 +81,27 @@ void BypassDetector::detect_foreign_write(Turn& turn) {
   const bool new_sign = turn.now >= next_write_counts_;
   if (new_sign) next_write_counts_ = turn.now + kBacklogArrivesIn;
   suspect(new_sign);
-  past_gate_ = turn.now;
+  past_gate_ = last_write_ = turn.now;
 }
 
 void BypassDetector::probed(Turn& turn, Probe outcome) {
   last_probe_ = outcome;
-  ever_answered_ = ever_answered_ || outcome == Probe::answered;
-  if (feed_.watched() || (mirror_.selector() && !mirror_.up())) return;
-  if (outcome == Probe::answered && turn.now - unwatched_since_ > kTimeToReconnect) {
+  if (outcome == Probe::answered) last_answer_ = turn.now;
+  port_was_open_ = port_was_open_ || (outcome != Probe::port_closed && mirror_.self().status);
+  if (outcome == Probe::answered && overdue_to_watch(turn)) {
     // Patroni opens its REST port only once it has read its store. If that were Kubernetes, it would have
     // listed pods by now, through the gate or through a relay.
     other_store_ = !mirror_.self().status && !mirror_.selector() && !live_.relayed;
     if (!other_store_) suspect();
   }
-  if (outcome == Probe::port_closed && !recently_past_gate(turn)) {
-    proved_ = true;
-    signs_ = 0;
-  }
+  if (!feed_.watched() && (!mirror_.selector() || mirror_.up()) && surely_stopped(turn)) prove();
 }
 
 void BypassDetector::proof(Turn& turn, std::optional<bool> tag_shown) {
   asking_ = false;
   mirror_.tag_own_pod("");
   if (tag_shown == true && !recently_past_gate(turn)) {
-    proved_ = true;
-    signs_ = 0;
+    prove();
   } else if (tag_shown == false) {
     suspect();
   }
@@ -96,8 +114,10 @@ void BypassDetector::advance(Turn& turn) {
   // afterwards.
   if (live_.relayed && signs_ < kSignsToBeSure) signs_ = 0;
   const bool watched = feed_.watched();
+  if (live_.relayed && !watched && !surely_stopped(turn)) suspect();
   if (std::exchange(was_watched_, watched) != watched) watch_changed_ = unwatched_since_ = turn.now;
-  watching_ = watched || (watching_ && !turn.reached(watch_changed_ + kTimeToListAgain));
+  watching_ =
+      watched || (watching_ && !turn.reached(std::max(watch_changed_, feed_.list_due()) + kTimeToListAgain));
   // Patroni cannot be expected to watch while the API server does not let it.
   if (mirror_.selector() && !mirror_.up()) unwatched_since_ = turn.now;
 
@@ -105,10 +125,10 @@ void BypassDetector::advance(Turn& turn) {
   if (self.status || mirror_.selector()) other_store_ = false;
 
   if (proved_ || asking_ || !watched || !mirror_.live() || recently_past_gate(turn)) return;
-  if (last_probe_ && !ever_answered_ && through_gate_) {
-    // Where the REST API is closed to the agent, the daemon's own write is the best sign that there is.
-    proved_ = true;
-    signs_ = 0;
+  if (last_probe_ && !running() && through_gate_) {
+    // Where the REST API is closed to the agent, the best signs are the daemon's write and a watch that
+    // lasts. If that is a patronictl's after all, the first write after its end shows it.
+    if (turn.reached(std::max(watch_changed_, last_answer_) + kLongWatch)) prove();
   } else if (last_probe_ == Probe::answered && self.status &&
              turn.reached(std::max(next_question_, watch_changed_ + kClearOfLists))) {
     asking_ = true;
@@ -120,6 +140,7 @@ void BypassDetector::advance(Turn& turn) {
 
 std::optional<Reason> BypassDetector::why_not_showing() const {
   if (live_.settings.mode == Mode::off) return live_.in_path ? Reason::switching_off : Reason::off;
+  if (live_.settings.mode == Mode::relay) return Reason::relay;
   if (live_.untrusted) return Reason::untrusted;
   if (live_.settings.mode == Mode::observe) return Reason::observe;
   if (other_store_) return Reason::other_store;

@@ -9,9 +9,9 @@
 
 namespace hush::machines {
 
-// The bypass detector knows whether the Patroni daemon sees the overlay. A watch proves nothing, because
-// patronictl looks the same. So once there is cause for suspicion, the daemon has to show, in its own GET
-// /cluster, a tag that only the mirror's events carry.
+// Knows whether the Patroni daemon sees the overlay. A watch proves nothing, because patronictl looks the
+// same. So once there is cause for suspicion, the daemon has to show, in its own GET /cluster, a tag that
+// only the mirror's events carry.
 class BypassDetector {
  public:
   enum class Probe { answered, port_closed, failed };
@@ -20,7 +20,7 @@ class BypassDetector {
   BypassDetector(Mirror& mirror, const Feed& feed, const Live& live, Instant now);
 
   void probed(Turn& turn, Probe outcome);
-  void status_came_through_gate();
+  void status_came_through_gate(Turn& turn);
   // The gate or the agent is about to write this status, so it is no sign of a bypass.
   void expect_status(std::string status);
   // `tag_shown` is nothing if Patroni could not be asked.
@@ -41,6 +41,9 @@ class BypassDetector {
   void detect_foreign_write(Turn& turn);
   void suspect(bool new_sign = true);
   bool recently_past_gate(Turn& turn) const;
+  bool overdue_to_watch(Turn& turn) const;
+  bool surely_stopped(Turn& turn) const;
+  void prove();
 
   Mirror& mirror_;
   const Feed& feed_;
@@ -58,9 +61,11 @@ class BypassDetector {
   std::deque<std::string> expected_;
 
   std::optional<Probe> last_probe_;
-  bool ever_answered_ = false;
-  std::optional<Instant> past_gate_;  // unless a status has come through the gate since
-  bool through_gate_ = false;         // since the last cause for suspicion
+  Instant last_answer_;
+  bool port_was_open_ = false;
+  std::optional<Instant> last_write_;  // of a status, by any way
+  std::optional<Instant> past_gate_;   // unless a status has come through the gate since
+  bool through_gate_ = false;          // since the last cause for suspicion
 
   bool asking_ = false;
   Instant next_question_;

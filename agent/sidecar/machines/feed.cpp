@@ -10,6 +10,8 @@ namespace {
 // slow, and to pass that one as well would double the API server's work.
 constexpr Duration kWaitAtStart = 3s;
 constexpr std::size_t kListsRemembered = 16;
+// Time for a client that lists again to come back.
+constexpr Duration kSelectorKeptFor = 2s;
 
 }  // namespace
 
@@ -17,21 +19,31 @@ bool Feed::watched() const {
   return std::ranges::any_of(watchers_, [](const auto& entry) { return entry.second.local; });
 }
 
+bool Feed::selector_in_use() const {
+  return !lists_.empty() || std::ranges::any_of(watchers_, [this](const auto& entry) {
+    return entry.second.selector == mirror_.selector();
+  });
+}
+
+void Feed::follow(Turn& turn, Labels selector) {
+  mirror_.follow(turn, std::move(selector));
+  served_.clear();
+}
+
 void Feed::list_wanted(Turn& turn, Id request, Labels selector) {
   if (selector != mirror_.selector()) {
     // patronictl can ask about any cluster, so a selector that is in use is not given up for another.
-    if (!model::matches(selector, mirror_.self().labels) || !watchers_.empty() || !lists_.empty()) {
+    if (!model::matches(selector, mirror_.self().labels) || selector_in_use()) {
       turn.ask(act::Answer{request});
       return;
     }
-    mirror_.follow(turn, std::move(selector));
-    served_.clear();
+    follow(turn, std::move(selector));
   }
   // A Patroni that has written its status may hold the lock, and must not wait longer than without the agent.
   const Duration wait = mirror_.up()            ? live_.timing.longest_silence()
                         : mirror_.self().status ? 0s
                                                 : kWaitAtStart;
-  lists_[request] = turn.now + wait;
+  lists_[request] = list_due_ = turn.now + wait;
 }
 
 void Feed::answer_lists(Turn& turn) {
@@ -39,6 +51,7 @@ void Feed::answer_lists(Turn& turn) {
   const bool worth_waiting = mirror_.listing() && (wants_fresh_list_ || !mirror_.up());
   std::erase_if(lists_, [&](const auto& list) {
     if (worth_waiting && !turn.reached(list.second)) return false;
+    list_due_ = turn.now;
     if (!mirror_.up()) {
       turn.ask(act::Answer{list.first});
       return true;
@@ -51,8 +64,9 @@ void Feed::answer_lists(Turn& turn) {
 }
 
 bool Feed::watch_wanted(Id watch, const Labels& selector, ResourceVersion version) {
-  if (selector != mirror_.selector()) return false;
-  auto& watcher = watchers_[watch] = {.local = mirror_.up()};
+  const bool followed = selector == mirror_.selector();
+  if (!followed && !model::matches(selector, mirror_.self().labels)) return false;
+  auto& watcher = watchers_[watch] = {selector, followed && mirror_.up()};
   // Several lists can have one version. An event too many does no harm, so the oldest counts.
   const auto list = std::ranges::find(served_, version, &Served::version);
   if (list != served_.end()) watcher.generation = list->generation;
@@ -81,8 +95,13 @@ void Feed::watch_over(Turn& turn, Id watch, bool closed_by_client) {
 
 void Feed::advance(Turn& turn) {
   answer_lists(turn);
+  // The selector that came first may have been a patronictl's.
+  other_selector_since_ = since(!watchers_.empty() && !selector_in_use(), other_selector_since_, turn.now);
+  if (other_selector_since_ && turn.reached(*other_selector_since_ + kSelectorKeptFor))
+    follow(turn, watchers_.begin()->second.selector);
   std::erase_if(watchers_, [&](const auto& entry) {
     const auto& [id, watcher] = entry;
+    if (watcher.selector != mirror_.selector()) return false;
     const bool can_follow = watcher.generation && mirror_.members().remembers(*watcher.generation);
     // A watch that has had a numbered event must never get a real one, so neither kind turns into the other.
     if (watcher.local == mirror_.up() && (!watcher.local || can_follow)) return false;

@@ -30,10 +30,13 @@ class Feed {
 
   // Some client, which may be a patronictl, has a watch that is served from here.
   bool watched() const;
+  // When the latest list was answered, or will be at the latest.
+  Instant list_due() const { return list_due_; }
   std::uint64_t ended_watches() const { return ended_; }
 
  private:
   struct Watcher {
+    Labels selector;
     bool local = false;
     std::optional<std::uint64_t> generation;  // of the mirror, as last sent; nothing if its list is unknown
     bool fresh = true;                        // it has been sent nothing yet
@@ -43,14 +46,18 @@ class Feed {
     std::uint64_t generation;
   };
 
+  bool selector_in_use() const;
+  void follow(Turn& turn, Labels selector);
   void answer_lists(Turn& turn);
 
   Mirror& mirror_;
   const Live& live_;
   std::map<Id, Instant> lists_;  // each with its deadline
+  Instant list_due_;
   std::map<Id, Watcher> watchers_;
   std::deque<Served> served_;  // the latest lists
   bool wants_fresh_list_ = false;
+  std::optional<Instant> other_selector_since_;  // only watches with another selector are open
   std::uint64_t ended_ = 0;
 };
 

@@ -36,10 +36,6 @@ bool ready_to_switch_off(Turn& turn, const Handover::Facts& facts) {
   return !connected || turn.reached(facts.worker.mode_known_since + kModeSettlesIn);
 }
 
-std::optional<Instant> since(bool holds, std::optional<Instant> so_far, Instant now) {
-  return holds ? std::optional(so_far.value_or(now)) : std::nullopt;
-}
-
 }  // namespace
 
 Handover::Handover(Role role, Memory memory)
@@ -50,8 +46,10 @@ Handover::Handover(Role role, Memory memory)
       untrusted_(memory.untrusted),
       relayed_while_untrusted_(memory.untrusted) {}
 
-bool Handover::worker_has_wrong_port(const Facts& facts) const {
-  return facts.worker_port && *facts.worker_port != (worker_gets_port(facts) ? facts.port : 0);
+bool Handover::worker_must_retire(const Facts& facts) const {
+  if (!facts.worker_port) return false;
+  return *facts.worker_port != (worker_gets_port(facts) ? facts.port : 0) ||
+         facts.worker.health != Health::well;
 }
 
 void Handover::observe(Turn& turn, const Facts& facts) {
@@ -66,6 +64,11 @@ void Handover::observe(Turn& turn, const Facts& facts) {
     if (state_ != State::aside && std::exchange(untrusted_, false))
       turn.ask(act::Log{log::Level::info, "Patroni trusts the gate's certificate"});
   }
+  // The mode relay lets a first Patroni start at the gate. With bypass_api_service it could never come back
+  // otherwise.
+  const bool patroni_started = worker.patroni_reported && (worker.patroni_connected || relayed(facts));
+  if (worker.mode && worker.mode != Mode::off)
+    relay_mode_ = worker.mode == Mode::relay && (relay_mode_ || patroni_started);
   gate_idle_since_ = since(worker.serving && !worker.patroni_connected, gate_idle_since_, turn.now);
   relay_idle_since_ = since(state_ == State::aside && !relayed(facts), relay_idle_since_, turn.now);
   relayed_while_untrusted_ = untrusted_ && (relayed_while_untrusted_ || relayed(facts));
@@ -79,7 +82,7 @@ bool Handover::patroni_rejects_gate(Turn& turn) const {
 State Handover::next_for_supervisor(Turn& turn, const Facts& facts) const {
   const auto& worker = facts.worker;
   if (!is_off() && ready_to_switch_off(turn, facts) && lists_work(turn, facts)) return State::off;
-  const bool serves = worker.serving && !worker_has_wrong_port(facts);
+  const bool serves = worker.serving && !worker_must_retire(facts);
   const auto back_on = untrusted_ ? State::aside : State::relaying;
 
   switch (state_) {
@@ -140,8 +143,10 @@ Handover::Orders Handover::step_supervisor(Turn& turn, const Facts& facts) {
   const auto& worker = facts.worker;
   const auto spare = facts.sibling.value_or(SiblingHeartbeat());
   const bool listed = lists_work(turn, facts);
-  const bool wrong_port = worker_has_wrong_port(facts);
+  const bool retiring = worker_must_retire(facts);
   const bool worker_may_end = !worker.patroni_connected || listed;
+  // Such a worker cannot try lists. It is kept until Patroni has needed a new connection.
+  const bool worker_is_spent = worker.health == Health::out_of_descriptors && relayed(facts);
   const bool worker_accepts = state_ == State::handing_over || state_ == State::serving;
 
   Orders orders{.port = is_off() ? Orders::Port::close : Orders::Port::open,
@@ -151,10 +156,11 @@ Handover::Orders Handover::step_supervisor(Turn& turn, const Facts& facts) {
                 // Only a worker that has read its pod can try lists.
                 .may_leave = worker_may_end && (!facts.relay_in_use || !worker.mode || listed),
                 .worker_gets_port = worker_gets_port(facts),
-                .replace_worker = wrong_port && worker_may_end,
+                .retire_worker = retiring,
+                .replace_worker = retiring && (worker_may_end || worker_is_spent),
                 .untrusted = untrusted_ || !facts.ca_installed};
   const bool mode_waits = !is_off() && ready_to_switch_off(turn, facts);
-  const bool ending_waits = (wrong_port && !worker_may_end) || (spare.covers && !orders.may_leave);
+  const bool ending_waits = (retiring && !worker_may_end) || (spare.covers && !orders.may_leave);
   const bool cutting_waits = orders.hand_over && (facts.relay_wants_lists || spare.wants_lists);
   orders.wants_lists = !listed && (mode_waits || ending_waits || cutting_waits);
   return orders;

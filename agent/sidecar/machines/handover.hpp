@@ -18,7 +18,7 @@ class Handover {
   enum class Role { supervisor, spare };
 
   enum class State {
-    relaying,         // no worker serves, so this process accepts and relays
+    relaying,         // no worker serves, or the mode is relay, so this process accepts and relays
     handing_over,     // the worker accepts, and the relayed connections are being cut
     serving,          // the worker carries every connection (the supervisor only)
     standing_by,      // the agent has the port (the spare only)
@@ -61,7 +61,8 @@ class Handover {
     bool may_leave = false;  // after SIGTERM, if the other container covers
 
     bool worker_gets_port = false;
-    bool replace_worker = false;  // it has the wrong socket, and can be ended now
+    bool retire_worker = false;   // it has the wrong socket or is not well, so it is to accept no more
+    bool replace_worker = false;  // and it can be ended now
     bool wants_lists = false;
     bool untrusted = false;  // for the member's status
   };
@@ -76,8 +77,10 @@ class Handover {
 
  private:
   bool is_off() const { return state_ == State::off || state_ == State::off_unconfirmed; }
-  bool worker_gets_port(const Facts& facts) const { return facts.ca_installed && state_ != State::aside; }
-  bool worker_has_wrong_port(const Facts& facts) const;
+  bool worker_gets_port(const Facts& facts) const {
+    return facts.ca_installed && state_ != State::aside && !relay_mode_;
+  }
+  bool worker_must_retire(const Facts& facts) const;
 
   void observe(Turn& turn, const Facts& facts);
   bool patroni_rejects_gate(Turn& turn) const;
@@ -90,6 +93,7 @@ class Handover {
   State state_;
   bool untrusted_;  // from a rejection until a Patroni has connected to the gate
   bool relayed_while_untrusted_;
+  bool relay_mode_ = false;
 
   std::uint64_t rejections_seen_ = 0;
   std::deque<Instant> rejections_;           // the latest, since a Patroni was last connected to the gate

@@ -44,7 +44,7 @@ void Links::disconnected(Turn& turn, Id link, std::string cause) {
 
 void Links::answered(Turn& turn, Id link, std::uint64_t sequence, Verdict verdict) {
   auto* other = find(link);
-  if (other == nullptr || sequence != latest_.sequence) return;
+  if (other == nullptr || (sequence != latest_.sequence && sequence != kAnySequence)) return;
   other->await_verdict(turn.now);
   other->verdict = verdict;
 }
@@ -74,7 +74,7 @@ void Links::update(Turn& turn, Other& other, const Pod& pod) {
   other.version = pod.version;
   const bool back =
       (!std::exchange(other.ready, pod.ready) && pod.ready) || (pod.is_member() && !other.peer_since);
-  other.peer_since = pod.is_member() ? std::optional(other.peer_since.value_or(turn.now)) : std::nullopt;
+  other.peer_since = since(pod.is_member(), other.peer_since, turn.now);
 
   const auto advert = pod.ip.empty() || pod.finished ? std::nullopt : advert_of(pod);
   if (other.link != 0 && (!advert || other.target != std::pair(pod.ip, *advert))) {

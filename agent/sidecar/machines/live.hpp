@@ -18,8 +18,7 @@ struct Live {
   settings::Settings settings;
   model::Timing timing;
   Spare spare = Spare::none;
-  bool relayed = false;  // some of Patroni's connections are still with the supervisor or the spare
-  Duration pass_after_change{};
+  bool relayed = false;    // some of Patroni's connections are still with the supervisor or the spare
   bool in_path = true;     // the port is open, or a connection that it has accepted still is
   bool untrusted = false;  // Patroni rejects the gate's certificate
 };

@@ -34,6 +34,9 @@ struct Update {
   std::optional<StatusUpdate> content;  // nothing if it is of an unknown protocol version
 };
 
+// In the verdict of an agent that reads no updates yet.
+inline constexpr std::uint64_t kAnySequence = 0;
+
 // The values are those of proto/peer.proto.
 enum class Verdict { confirmed = 1, unknown_version = 2, mismatch = 3, not_showing = 4 };
 std::string_view name(Verdict verdict);

@@ -9,6 +9,7 @@ namespace hush::machines {
 // Why a member is not hushed.
 enum class Reason {
   observe,
+  relay,
   starting,
   bypassed,
   mirror_down,
@@ -31,6 +32,7 @@ struct ReasonText {
 
 inline constexpr auto kReasons = std::to_array<ReasonText>({
     {"observe", "the mode is observe"},
+    {"relay", "the mode is relay"},
     {"starting", "Patroni has not been seen to read its pods from the agent"},
     {"bypassed",
      "Patroni has fallen back to the API server's real address; `patroni-hush rollout` brings it back"},

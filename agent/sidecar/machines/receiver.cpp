@@ -1,6 +1,7 @@
 #include "sidecar/machines/receiver.hpp"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 namespace hush::machines {
@@ -13,9 +14,33 @@ constexpr Duration kTimeToWrite = 3s;
 
 }  // namespace
 
-void Receiver::received(Turn& turn, Id sender, const std::string& fingerprint, Update update) {
-  auto& held = senders_.try_emplace(sender, Sender{fingerprint, turn.now}).first->second;
-  held = {held.fingerprint, held.connected, held.name, std::move(update)};
+void Receiver::connected(Turn& turn, Id sender, std::string fingerprint) {
+  senders_[sender] = {std::move(fingerprint), turn.now};
+}
+
+void Receiver::received(Id sender, Update update) {
+  const auto found = senders_.find(sender);
+  if (found == senders_.end() || !found->second.admitted) return;
+  auto& held = found->second;
+  held = {held.fingerprint, held.unknown_since, true, held.name, std::move(update)};
+}
+
+void Receiver::admit_announced(Turn& turn) {
+  if (std::ranges::all_of(senders_, [](const auto& entry) { return entry.second.admitted; })) return;
+  std::set<std::string> keys;
+  for (const auto& [name, pod] : mirror_.members().pods()) {
+    if (const auto advert = advert_of(pod)) keys.insert(advert->fingerprint);
+  }
+  for (auto& [id, sender] : senders_) {
+    if (sender.admitted) continue;
+    if (keys.contains(sender.fingerprint)) {
+      sender.admitted = true;
+      sender.unknown_since = turn.now;
+      turn.ask(act::Admit{id});
+    } else if (!mirror_.live() && !std::exchange(sender.verdict, Verdict::not_showing)) {
+      turn.ask(act::SendVerdict{id, kAnySequence, Verdict::not_showing});
+    }
+  }
 }
 
 // Only the newest link from a pod counts, or an old update could overtake a new one.
@@ -27,11 +52,11 @@ bool Receiver::outdated(Id id, const Sender& sender) const {
 // The pod that the update names, if the sender holds that pod's key.
 const Pod* Receiver::identify(Turn& turn, Id id, Sender& sender) {
   const auto& pods = mirror_.members().pods();
-  const auto found =
-      sender.name.empty()
-          ? std::ranges::find(pods, sender.update.pod_uid, [](const auto& entry) { return entry.second.uid; })
-          : pods.find(sender.name);
-  if (found == pods.end() || found->second.uid != sender.update.pod_uid ||
+  const auto found = sender.name.empty()
+                         ? std::ranges::find(pods, sender.update->pod_uid,
+                                             [](const auto& entry) { return entry.second.uid; })
+                         : pods.find(sender.name);
+  if (found == pods.end() || found->second.uid != sender.update->pod_uid ||
       found->first == mirror_.self().name)
     return nullptr;
   const auto& pod = found->second;
@@ -43,17 +68,17 @@ const Pod* Receiver::identify(Turn& turn, Id id, Sender& sender) {
     sender.name = pod.name;
     std::erase_if(newest_, [&](const auto& entry) { return !pods.contains(entry.first); });
     newest_[pod.name] = std::max(newest_[pod.name], id);
-    turn.ask(act::Admit{id});
     links_.heard_from(turn, pod.uid);
   }
   return outdated(id, sender) ? nullptr : &pod;
 }
 
 Verdict Receiver::judge(Turn& turn, Id id, Sender& sender) {
-  const auto& content = sender.update.content;
-  if (!content) return Verdict::unknown_version;
+  const auto& content = sender.update->content;
   const auto& members = mirror_.members();
   const auto* pod = identify(turn, id, sender);
+  sender.unknown_since = since(pod == nullptr, sender.unknown_since, turn.now);
+  if (!content) return Verdict::unknown_version;
   // An offer is laid only once. If the annotation changes and changes back, the offer is out of date.
   if (pod != nullptr && !sender.applied) {
     if (!content->status) {
@@ -94,9 +119,9 @@ void Receiver::expire_offers(Turn& turn) {
 }
 
 void Receiver::advance(Turn& turn) {
+  admit_announced(turn);
   expire_offers(turn);
-  switched_off_ =
-      live_.settings.mode == Mode::hush ? std::nullopt : std::optional(switched_off_.value_or(turn.now));
+  switched_off_ = since(live_.settings.mode != Mode::hush, switched_off_, turn.now);
   if (switched_off_ && turn.reached(*switched_off_ + kTimeToWrite)) {
     for (const auto& [name, pod] : mirror_.members().pods()) {
       if (name != mirror_.self().name) mirror_.lift(name);
@@ -107,11 +132,12 @@ void Receiver::advance(Turn& turn) {
       mirror_.members().changed_since(std::exchange(generation_, mirror_.members().generation()));
   const bool showing = !bypass_.why_not_showing();
   for (auto& [id, sender] : senders_) {
+    if (!sender.update) continue;
     if (showing && sender.verdict == Verdict::confirmed && !changed(sender.name)) continue;
     const auto verdict = judge(turn, id, sender);
     if (std::exchange(sender.verdict, verdict) != verdict) {
       sender.verdict_since = turn.now;
-      turn.ask(act::SendVerdict{id, sender.update.sequence, verdict});
+      turn.ask(act::SendVerdict{id, sender.update->sequence, verdict});
     }
     if (verdict == Verdict::mismatch && !sender.name.empty() && !sender.doubted &&
         turn.reached(sender.verdict_since + kMirrorLag)) {
@@ -121,8 +147,8 @@ void Receiver::advance(Turn& turn) {
   }
   std::erase_if(senders_, [&](const auto& entry) {
     const auto& [id, sender] = entry;
-    const bool stranger = sender.name.empty() && sender.verdict == Verdict::mismatch &&
-                          turn.reached(sender.connected + kIntroduction);
+    const bool stranger =
+        mirror_.live() && sender.unknown_since && turn.reached(*sender.unknown_since + kIntroduction);
     if (!stranger && !outdated(id, sender)) return false;
     turn.ask(act::Dismiss{id});
     return true;

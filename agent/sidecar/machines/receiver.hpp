@@ -19,8 +19,10 @@ class Receiver {
   Receiver(Mirror& mirror, const BypassDetector& bypass, Links& links, const Live& live)
       : mirror_(mirror), bypass_(bypass), links_(links), live_(live) {}
 
-  // `fingerprint` is of the key that the other side of the link holds.
-  void received(Turn& turn, Id sender, const std::string& fingerprint, Update update);
+  // `fingerprint` is of the key that the other side holds. Nothing is to be read from it before an
+  // act::Admit.
+  void connected(Turn& turn, Id sender, std::string fingerprint);
+  void received(Id sender, Update update);
   // The sender's last offer stays on show, as its last annotation would.
   void closed(Id sender) { senders_.erase(sender); }
 
@@ -29,15 +31,17 @@ class Receiver {
  private:
   struct Sender {
     std::string fingerprint;
-    Instant connected;
+    std::optional<Instant> unknown_since;  // until an update has named the pod that has this key
+    bool admitted = false;
     std::string name;  // of its pod, once the mirror has vouched for it
-    Update update;
+    std::optional<Update> update;
     bool applied = false;
     std::optional<Verdict> verdict;  // as sent
     Instant verdict_since;
     bool doubted = false;
   };
 
+  void admit_announced(Turn& turn);
   const Pod* identify(Turn& turn, Id id, Sender& sender);
   Verdict judge(Turn& turn, Id id, Sender& sender);
   bool outdated(Id id, const Sender& sender) const;

@@ -43,7 +43,8 @@ struct WriteStatus {  // Absorber::write_ended, for kOwnWrite
 // Answers to the gate's clients.
 struct Answer {
   Id request;
-  std::optional<std::string> json;  // without it, the request is passed to the API server
+  std::optional<std::string> json;    // without it, the request is passed to the API server
+  std::optional<std::string> status;  // a patch that is passed is to carry this status in place of its own
 };
 struct EndWatch {
   Id watch;
@@ -73,7 +74,7 @@ struct SendUpdate {
 };
 
 // Orders for the links from other agents.
-struct Admit {  // the sender has proved that it is a peer
+struct Admit {  // a pod has announced the sender's key, so its updates may be read
   Id sender;
 };
 struct SendVerdict {
@@ -96,6 +97,11 @@ using Action =
     std::variant<act::ListPods, act::OpenWatch, act::CloseWatch, act::ReadPod, act::WriteStatus, act::Answer,
                  act::EndWatch, act::AskPatroni, act::DialLink, act::RedialLink, act::DropLink,
                  act::SendUpdate, act::Admit, act::SendVerdict, act::Dismiss, act::Log>;
+
+// Keeps the time from which a condition has held without a break.
+inline std::optional<Instant> since(bool holds, std::optional<Instant> so_far, Instant now) {
+  return holds ? std::optional(so_far.value_or(now)) : std::nullopt;
+}
 
 // The handling of one event: its time goes in, and the actions come out.
 struct Turn {

@@ -32,6 +32,7 @@ Inbound::Inbound(const Executor& executor, os::Descriptor socket, mirror::Driver
     auto& link = links_.at(order.sender);
     link.admitted = true;
     listener_.exempt(link.sender->stream());
+    links_changed_.notify();
   });
   driver.on<act::SendVerdict>([this](const auto& order) {
     peer::v1::Answer answer;
@@ -45,22 +46,24 @@ Inbound::Inbound(const Executor& executor, os::Descriptor socket, mirror::Driver
 
 Task<> Inbound::receive(net::Stream stream) {
   const auto id = ++last_id_;
+  links_changed_.notify();  // the listener may have closed another connection for this one
   stream.expire_after(machines::kIntroduction);
   stream.keep_alive(kLinkKeepalive);
   co_await stream.handshake_as_server(tls_);
-  const auto fingerprint = stream.peer_fingerprint();
-  auto& link = links_[id] = {FrameSender::start(executor_, stream)};
+  stream.never_expire();
+  const auto& link = links_[id] = {FrameSender::start(executor_, stream)};
+  driver_.tell([&](machines::Machine& machine, machines::Turn& turn) {
+    machine.receiver.connected(turn, id, stream.peer_fingerprint());
+  });
+  while (!link.admitted && !stream.hung_up()) co_await links_changed_.wait(Clock::now() + 1s);
   try {
-    std::string buffer;
-    for (bool first = true;; first = false) {
+    for (std::string buffer; link.admitted;) {
       const auto message = co_await read_frame(stream, buffer);
-      if (first) stream.never_expire();
       auto update = decode(message);
-      driver_.tell([&](machines::Machine& machine, machines::Turn& turn) {
-        machine.receiver.received(turn, id, fingerprint, std::move(update));
+      driver_.tell([&](machines::Machine& machine, machines::Turn&) {
+        machine.receiver.received(id, std::move(update));
       });
-      // A stranger's updates change nothing, and must not keep the event loop busy.
-      if (!buffer.empty() || !link.admitted) co_await net::sleep(link.admitted || first ? 0ms : 50ms);
+      if (!buffer.empty()) co_await net::yield();
     }
   } catch (const Failure& failure) {
     log::debug("a peer's link ended: {}", failure.what());

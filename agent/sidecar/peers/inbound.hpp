@@ -27,6 +27,7 @@ class Inbound {
   net::TlsContext tls_;
   std::map<machines::Id, Link> links_;
   machines::Id last_id_ = 0;
+  net::Signal links_changed_;
   net::Listener listener_;
 };
 

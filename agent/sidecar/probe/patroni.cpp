@@ -8,6 +8,7 @@
 #include "base/text.hpp"
 #include "net/connect.hpp"
 #include "net/http_client.hpp"
+#include "settings/table.hpp"
 #include "sidecar/machines/members.hpp"
 
 namespace hush::probe {
@@ -64,14 +65,27 @@ Result<PatroniConfig> parse_patroni_config(std::string_view text) {
   read_seconds(root["ttl"], config.timing.ttl);
   for (const auto& [key, value] : root["hush"].members()) {
     // Patroni's own periods are bare numbers of seconds, so people will write these that way too.
-    const bool seconds = value.is_number() && (key == "heartbeat" || key == "pod_refresh");
+    const auto* setting = settings::find(key);
+    const bool seconds = value.is_number() && setting != nullptr && setting->form->placeholder == "DURATION";
     if (!value.is_null()) config.hush.emplace(key, as_text(value) + (seconds ? "s" : ""));
   }
   return config;
 }
 
-void Patroni::learn_url(const std::string& api_url) {
-  if (auto parsed = net::parse_url(api_url)) learnt_url_ = *std::move(parsed);
+void Patroni::configure(std::string_view url, std::string server_name) {
+  const auto parsed = net::parse_url(url);
+  configured_url_ = parsed ? std::optional(*parsed) : std::nullopt;
+  server_name_ = std::move(server_name);
+}
+
+void Patroni::learn_url(const std::string& api_url, const std::string& pod_ip) {
+  auto parsed = net::parse_url(api_url);
+  if (!parsed) return;
+  const auto& host = parsed->address.host;
+  learnt_host_ = host == "localhost" || net::is_own_address(host) ? host
+                 : pod_ip.empty()                                 ? "localhost"
+                                                                  : pod_ip;
+  learnt_url_ = *std::move(parsed);
 }
 
 // Operators renew these files in place.
@@ -95,10 +109,11 @@ net::TlsContext Patroni::current_tls() {
 Task<net::Stream> Patroni::dial(Duration timeout) {
   const auto base = *url();
   const auto tls = base.tls ? std::optional(current_tls()) : std::nullopt;
-  const auto name = options_.server_name.empty() ? base.address.host : options_.server_name;
+  const auto name = server_name_.empty() ? base.address.host : server_name_;
   std::optional<net::Stream> stream;
   try {
-    stream = co_await net::connect(base.address, timeout);
+    const net::Address address{configured_url_ ? base.address.host : learnt_host_, base.address.port};
+    stream = co_await net::connect(address, timeout);
     port_closed_ = false;
   } catch (const Failure&) {
     port_closed_ = true;
@@ -109,6 +124,7 @@ Task<net::Stream> Patroni::dial(Duration timeout) {
 }
 
 Task<std::string> Patroni::get(std::string_view path, Duration timeout) {
+  if (!has_url()) throw Failure("its address is not known");
   const auto base = *url();
   net::HttpClient client([this, timeout] { return dial(timeout); }, to_string(base.address));
 

@@ -14,11 +14,9 @@
 namespace hush::probe {
 
 struct PatroniOptions {
-  std::optional<net::Url> url;  // without it, the api_url in the pod's status
   std::string ca_file;
   std::string certificate_file;
   std::string key_file;  // without it, the key is in the certificate's file
-  std::string server_name;
 };
 
 // GET /patroni
@@ -42,8 +40,11 @@ class Patroni {
  public:
   explicit Patroni(PatroniOptions options) : options_(std::move(options)) {}
 
-  // Takes the address from Patroni's status, unless the options give one.
-  void learn_url(const std::string& api_url);
+  // Either may be empty.
+  void configure(std::string_view url, std::string server_name);
+  // Takes the address from Patroni's status, unless one is configured. That status may be from before a
+  // reboot, or copied from another pod, so a host that is not this pod's own address gives way to `pod_ip`.
+  void learn_url(const std::string& api_url, const std::string& pod_ip);
   bool has_url() const { return url().has_value(); }
 
   Task<PatroniState> state(Duration timeout);
@@ -55,14 +56,17 @@ class Patroni {
   bool port_closed() const { return port_closed_; }
 
  private:
-  const std::optional<net::Url>& url() const { return options_.url ? options_.url : learnt_url_; }
+  const std::optional<net::Url>& url() const { return configured_url_ ? configured_url_ : learnt_url_; }
   net::TlsContext current_tls();
   Task<net::Stream> dial(Duration timeout);
   Task<std::string> get(std::string_view path, Duration timeout);
 
   PatroniOptions options_;
+  std::optional<net::Url> configured_url_;
+  std::string server_name_;
   std::optional<net::Url> learnt_url_;
-  std::string tls_files_;  // their content when `tls_` was made
+  std::string learnt_host_;  // the one that is dialled
+  std::string tls_files_;    // their content when `tls_` was made
   std::optional<net::TlsContext> tls_;
   bool port_closed_ = false;
 };

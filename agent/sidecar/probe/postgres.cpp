@@ -1,5 +1,7 @@
 #include "sidecar/probe/postgres.hpp"
 
+#include <algorithm>
+#include <array>
 #include <vector>
 
 #include <boost/asio/this_coro.hpp>
@@ -88,6 +90,10 @@ Result<Dsn> parse_dsn(std::string_view text) {
   return dsn;
 }
 
+Result<> check_dsn(std::string_view text) {
+  return parse_dsn(text).map([](const Dsn&) {});
+}
+
 std::vector<std::filesystem::path> files_of(const Dsn& dsn) {
   if (dsn.contains("service")) ::setenv("PGSERVICE", dsn.at("service").c_str(), 1);
   Dsn all = dsn;
@@ -106,7 +112,14 @@ void Postgres::fail() const {
   std::string cause(message.substr(0, message.find('\n')));
   // That is all that a libpq without LDAP says of an ldap:// line.
   if (cause.starts_with("syntax error in service file")) cause += " (LDAP lookups are not supported)";
-  throw Failure(cause);
+  // For a failed login, libpq gives the SQLSTATE only within its message. These are: no authorization, no
+  // such database, no right to connect, and too many connections.
+  constexpr std::array kRefusals{":  28", ":  3D000: ", ":  42501: ", ":  53300: "};
+  const bool refused = PQconnectionNeedsPassword(connection_.get()) == 1 ||
+                       std::ranges::any_of(kRefusals, [&](const char* code) {
+                         return message.find(code) != std::string_view::npos;
+                       });
+  throw Failure(cause, refused ? Failure::Kind::refused : Failure::Kind::network);
 }
 
 // Asio gets a duplicate, because libpq may close or change its socket at any call.
@@ -149,10 +162,15 @@ Task<> Postgres::connect(Instant deadline) {
   values.push_back(nullptr);
   connection_.reset(PQconnectStartParams(keywords.data(), values.data(), 0));
   if (PQstatus(connection_.get()) == CONNECTION_BAD) fail();
+  PQsetErrorVerbosity(connection_.get(), PQERRORS_VERBOSE);
   PQsetNoticeProcessor(connection_.get(), [](void*, const char*) {}, nullptr);  // they would go to stderr
 
   for (auto step = PGRES_POLLING_WRITING; step != PGRES_POLLING_OK; step = PQconnectPoll(connection_.get())) {
     if (step == PGRES_POLLING_FAILED) fail();
+    if (const std::string ip = PQhostaddr(connection_.get());
+        confined_ && !ip.empty() && !net::is_own_address(ip))
+      throw Failure("the connection string leads to " + ip + ", which is not this pod",
+                    Failure::Kind::refused);
     co_await wait_for_socket(step == PGRES_POLLING_WRITING, deadline);
   }
   if (PQsetnonblocking(connection_.get(), 1) != 0) fail();

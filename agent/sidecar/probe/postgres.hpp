@@ -17,6 +17,7 @@ using Dsn = std::map<std::string, std::string>;
 
 // A libpq connection string for one server. The error never quotes it, since it may hold a password.
 Result<Dsn> parse_dsn(std::string_view text);
+Result<> check_dsn(std::string_view text);
 
 // The certificates, keys and password files that the string, its service or libpq's variables name.
 std::vector<std::filesystem::path> files_of(const Dsn& dsn);
@@ -25,9 +26,11 @@ std::vector<std::filesystem::path> files_of(const Dsn& dsn);
 // privilege beyond logging in.
 class Postgres {
  public:
-  explicit Postgres(Dsn dsn) : dsn_(std::move(dsn)) {}
+  // Whoever may annotate the pod can give it a connection string, and must not get the password by that. So
+  // such a string is `confined` to this pod's own addresses.
+  Postgres(Dsn dsn, bool confined) : dsn_(std::move(dsn)), confined_(confined) {}
 
-  // Throws Failure if there is no answer in time.
+  // Throws Failure if there is no answer in time, and one of the kind `refused` if the login is.
   Task<reporting::Sample> sample(Duration timeout);
 
  private:
@@ -41,6 +44,7 @@ class Postgres {
   [[noreturn]] void fail() const;
 
   Dsn dsn_;
+  bool confined_;
   std::unique_ptr<pg_conn, Finish> connection_;
 };
 

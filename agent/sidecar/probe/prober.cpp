@@ -28,10 +28,20 @@ void Prober::Source::worked() {
   trouble.clear(fmt::format("{} answers again", name));
 }
 
-Prober::Prober(PatroniOptions patroni, std::optional<Dsn> dsn, mirror::Driver& driver,
+Prober::Prober(PatroniOptions patroni, std::string dsn_of_flag, mirror::Driver& driver,
                const machines::Live& live)
-    : patroni_(std::move(patroni)), driver_(driver), live_(live) {
-  if (dsn) postgres_.emplace(std::move(*dsn));
+    : patroni_(std::move(patroni)), dsn_of_flag_(std::move(dsn_of_flag)), driver_(driver), live_(live) {}
+
+void Prober::follow_settings() {
+  const auto& settings = live_.settings;
+  patroni_.configure(settings.patroni_url, settings.patroni_server_name);
+  if (std::exchange(dsn_, settings.postgres_dsn) == settings.postgres_dsn) return;
+  postgres_.reset();
+  if (!dsn_.empty()) postgres_.emplace(or_fail(parse_dsn(dsn_)), dsn_ != dsn_of_flag_);
+  findings_.postgres_up.reset();
+  findings_.postgres_refusal.clear();
+  login_backoff_.reset();
+  next_login_ = {};
 }
 
 std::optional<Lsn> Prober::leader_position() const {
@@ -61,11 +71,17 @@ Task<std::optional<reporting::Sample>> Prober::ask_patroni(Duration timeout) {
 
 Task<std::optional<reporting::Sample>> Prober::ask_postgres(Duration timeout) {
   std::optional<reporting::Sample> sample;
-  if (!postgres_) co_return sample;
+  if (!postgres_ || Clock::now() < next_login_) co_return sample;
   try {
     sample = co_await postgres_->sample(timeout);
     postgres_source_.worked();
+    findings_.postgres_refusal.clear();
+    login_backoff_.reset();
   } catch (const Failure& failure) {
+    if (failure.refused()) {
+      findings_.postgres_refusal = failure.what();
+      next_login_ = Clock::now() + login_backoff_.next();
+    }
     postgres_source_.failed(failure, live_.timing.loop_wait);
   }
   findings_.postgres_up = sample.has_value();
@@ -73,11 +89,12 @@ Task<std::optional<reporting::Sample>> Prober::ask_postgres(Duration timeout) {
 }
 
 Task<> Prober::round() {
+  follow_settings();
   const auto status = own_status(driver_.machine().mirror);
-  if (status) patroni_.learn_url(status->api_url);
+  if (status) patroni_.learn_url(status->api_url, driver_.self().ip);
   // A Patroni with another store never writes a status, and only its own answer can show that it runs.
   if (const auto& pod = driver_.self(); !pod.status && pod.ready && !driver_.machine().mirror.selector())
-    patroni_.learn_url("http://" + to_string(net::Address{pod.ip, kUsualRestPort}) + "/patroni");
+    patroni_.learn_url("http://" + to_string(net::Address{pod.ip, kUsualRestPort}) + "/patroni", pod.ip);
   shape_used_ = status ? status->shape : "";
   leader_used_ = leader_position();
 

@@ -3,6 +3,7 @@
 #include <functional>
 #include <optional>
 
+#include "net/backoff.hpp"
 #include "sidecar/machines/live.hpp"
 #include "sidecar/mirror/driver.hpp"
 #include "sidecar/probe/patroni.hpp"
@@ -18,6 +19,7 @@ struct Findings {
   std::optional<Instant> position_at;  // when a probe last got a position
   bool patroni_up = false;
   std::optional<bool> postgres_up;  // nothing without a connection string
+  std::string postgres_refusal;     // until a login works
   std::optional<PatroniConfig> config;
 };
 
@@ -25,7 +27,7 @@ struct Findings {
 // leader has reported a position, which is best compared with this member's straight away.
 class Prober {
  public:
-  Prober(PatroniOptions patroni, std::optional<Dsn> dsn, mirror::Driver& driver, const machines::Live& live);
+  Prober(PatroniOptions patroni, std::string dsn_of_flag, mirror::Driver& driver, const machines::Live& live);
 
   // Calls `on_findings` after each round.
   Task<> run(std::function<void()> on_findings);
@@ -47,6 +49,7 @@ class Prober {
   };
 
   Duration timeout() const { return std::clamp<Duration>(live_.timing.loop_wait / 2, 2s, 5s); }
+  void follow_settings();
   Task<> round();
   Task<std::optional<reporting::Sample>> ask_patroni(Duration timeout);
   Task<std::optional<reporting::Sample>> ask_postgres(Duration timeout);
@@ -55,6 +58,11 @@ class Prober {
 
   Patroni patroni_;
   std::optional<Postgres> postgres_;
+  std::string dsn_of_flag_;
+  std::string dsn_;  // of `postgres_`
+  // Each refused login leaves a line in PostgreSQL's log.
+  net::Backoff login_backoff_{5s, 5min};
+  Instant next_login_;
   mirror::Driver& driver_;
   const machines::Live& live_;
   reporting::LagMeter lag_;

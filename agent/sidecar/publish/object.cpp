@@ -48,6 +48,8 @@ std::string status_json(const reporting::MemberReport& report, const Owner& owne
   for (const auto& complaint : condition.ignored_settings) status.add_ignored_settings(printable(complaint));
   status.set_spare(std::string(name(condition.spare)));
   for (const auto& peer : condition.absent_peers) status.add_absent_peers(peer);
+  status.set_lag_threshold_bytes(condition.lag_threshold.count);
+  status.set_postgres_refusal(printable(condition.postgres_refusal));
   status.mutable_reported_at()->set_seconds(std::chrono::system_clock::to_time_t(now));
   status.set_heartbeat_seconds(static_cast<std::uint32_t>(heartbeat / 1s));
 

@@ -7,7 +7,7 @@
 
 namespace hush::publish {
 
-enum class Store { lease, configmap };
+using settings::Store;
 
 inline constexpr std::uint32_t kFormatVersion = 1;
 

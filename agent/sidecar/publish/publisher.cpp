@@ -7,15 +7,9 @@
 
 namespace hush::publish {
 
-Publisher::Publisher(kube::Client& client, Store store, Owner owner, Duration min_interval,
-                     const machines::Live& live, metrics::Counters& counters, const state::Dir& state)
-    : client_(client),
-      store_(store),
-      owner_(std::move(owner)),
-      live_(live),
-      counters_(counters),
-      state_(state),
-      throttle_(min_interval) {}
+Publisher::Publisher(kube::Client& client, Owner owner, const machines::Live& live,
+                     metrics::Counters& counters, const state::Dir& state)
+    : client_(client), owner_(std::move(owner)), live_(live), counters_(counters), state_(state) {}
 
 void Publisher::update(reporting::MemberReport report) {
   report_ = std::move(report);
@@ -38,7 +32,7 @@ Task<bool> Publisher::write(const reporting::MemberReport& report, Duration hear
       fmt::format("the {} {}", store_ == Store::lease ? "Lease" : "ConfigMap", report_name(owner_.pod_name));
   std::string cause;
   try {
-    co_await send(make_write(store_, report, owner_, heartbeat, std::chrono::system_clock::now()));
+    co_await send(make_write(*store_, report, owner_, heartbeat, std::chrono::system_clock::now()));
     trouble_.clear(what + " can be written again");
     state_.mark(state::kPublished);
     withdrawn_ = false;
@@ -61,11 +55,21 @@ Task<bool> Publisher::write(const reporting::MemberReport& report, Duration hear
   co_return false;
 }
 
+// The object in the other store stays until the pod goes, because the agent may not delete it.
+void Publisher::follow_store() {
+  const auto before = std::exchange(store_, live_.settings.store);
+  if (!before || before == store_) return;
+  throttle_ = {};
+  state_.mark(state::kPublished, false);
+}
+
 Task<> Publisher::run() {
   std::minstd_rand random(std::random_device{}());
   net::Backoff backoff(1s, 2min);
+  const std::function<bool()> store_changed = [this] { return store_ != live_.settings.store; };
   while (!report_) co_await updated_.wait();
   for (;;) {
+    follow_store();
     const auto settings = live_.settings;
     const auto report = *report_;
     const auto due = throttle_.next(report, settings);
@@ -79,7 +83,8 @@ Task<> Publisher::run() {
       throttle_.published(report, settings, now, std::uniform_real_distribution(-1.0, 1.0)(random));
       backoff.reset();
     } else {
-      co_await net::sleep(std::min(backoff.next(), settings.heartbeat));
+      co_await updated_.wait_until(store_changed,
+                                   Clock::now() + std::min(backoff.next(), settings.heartbeat));
     }
   }
 }

@@ -13,18 +13,19 @@ namespace hush::publish {
 // Keeps the Lease or ConfigMap up to date. It is output only: nothing else waits for it or reads it.
 class Publisher {
  public:
-  Publisher(kube::Client& client, Store store, Owner owner, Duration min_interval, const machines::Live& live,
-            metrics::Counters& counters, const state::Dir& state);
+  Publisher(kube::Client& client, Owner owner, const machines::Live& live, metrics::Counters& counters,
+            const state::Dir& state);
 
   Task<> run();
   void update(reporting::MemberReport report);
 
  private:
   Task<> send(Write write);
+  void follow_store();
   Task<bool> write(const reporting::MemberReport& report, Duration heartbeat);
 
   kube::Client& client_;
-  Store store_;
+  std::optional<Store> store_;  // where the last write went
   Owner owner_;
   const machines::Live& live_;
   metrics::Counters& counters_;

@@ -4,8 +4,8 @@
 #include <optional>
 #include <string>
 
-#include "base/units.hpp"
 #include "net/address.hpp"
+#include "settings/settings.hpp"
 
 namespace hush::relay {
 
@@ -16,8 +16,12 @@ struct RelayConfig {
   std::optional<net::Address> upstream_in_environment;  // where Patroni would go without the agent
   std::optional<net::Address> fallback;                 // where it goes when nothing listens
   std::filesystem::path state_dir;
-  Duration shutdown_timeout = 60s;
   bool fail_open = false;
+  settings::Settings settings;
+  model::Labels annotations;  // the pod's, as they were when the container started
+
+  // What holds until a worker has read the pod.
+  settings::Settings first_settings() const { return settings::resolve(settings, {}, annotations).settings; }
 };
 
 }  // namespace hush::relay

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "net/connect.hpp"
+#include "net/race.hpp"
 #include "sidecar/relay/bypass.hpp"
 #include "sidecar/relay/routes.hpp"
 
@@ -10,11 +10,10 @@ namespace hush::relay {
 namespace {
 
 constexpr std::size_t kMostConnections = 256;
-constexpr Duration kConnectTimeout = 3s;
-// Patroni may allow a handshake as little as a second, and the next address must fit into that.
-constexpr Duration kConnectTimeoutWithAnotherLeft = 500ms;
-// Until Patroni's ttl is known. It allows none under 20 s.
-constexpr net::Keepalive kKeepalive{.idle = 5s, .timeout = 20s};
+// This many are never closed to make room. Patroni's are among the first.
+constexpr std::size_t kProtectedConnections = 64;
+// Patroni's default ttl, until its own is known.
+constexpr net::Keepalive kKeepalive{.idle = 5s, .timeout = 30s};
 // A Patroni that has had no connection for this long is taken to be starting.
 constexpr Duration kTimeToReconnect = 300ms;
 
@@ -80,24 +79,21 @@ Task<> Relay::cut_connections() {
   }
 }
 
-Task<net::Stream> Relay::dial() {
-  const auto addresses = routes(config_, upstream_proved);
-  std::string causes;
-  for (const auto& address : addresses) {
-    const auto timeout = address == addresses.back() ? kConnectTimeout : kConnectTimeoutWithAnotherLeft;
-    try {
-      auto server = co_await net::connect(address, timeout, config_.listen);
-      server.never_expire();
-      server.discard_unsent_on_close();
-      servers_.add(server);
-      trouble_.clear("the relay reaches the API server again");
-      co_return server;
-    } catch (const Failure& failure) {
-      causes.append(causes.empty() ? "" : "; ").append(failure.what());
-    }
+Task<net::Stream> Relay::dial(net::Stream client) {
+  try {
+    net::Race race(
+        {.addresses = routes(config_, upstream_proved), .avoid = config_.listen, .client = client});
+    auto server = (co_await race.finish()).stream;
+    server.never_expire();
+    server.discard_unsent_on_close();
+    servers_.add(server);
+    trouble_.clear("the relay reaches the API server again");
+    if (listener_ && connections_.size() <= kProtectedConnections) listener_->exempt(client);
+    co_return server;
+  } catch (const Failure& failure) {
+    trouble_.report(fmt::format("the relay drops connections: {}", failure.what()));
+    throw;
   }
-  trouble_.report("the relay drops connections: " + causes);
-  throw Failure(causes);
 }
 
 Task<> Relay::copy(std::shared_ptr<Connection> connection, net::Stream server, Side source) {
@@ -146,7 +142,7 @@ Task<> Relay::serve(net::Stream client) {
   hand_over_changed_.notify();
   on_change();
   try {
-    const auto server = co_await dial();
+    const auto server = co_await dial(client);
     net::spawn(executor_, copy(connection, server, Side::server));
     co_await copy(connection, server, Side::client);
   } catch (const Failure& failure) {

@@ -52,7 +52,7 @@ class Relay {
   enum class Side { client, server };
 
   Task<> serve(net::Stream client);
-  Task<net::Stream> dial();
+  Task<net::Stream> dial(net::Stream client);
   static Task<> copy(std::shared_ptr<Connection> connection, net::Stream server, Side source);
   Connection* next_to_cut() const;
   Task<> cut_connections();

@@ -31,10 +31,10 @@ Throttle::Due Throttle::next(const MemberReport& report, const settings::Setting
   // Readers judge staleness by the heartbeat in the last report, so they are told of a new one.
   const auto period = settings.heartbeat == last_heartbeat_
                           ? settings.heartbeat
-                          : std::min({settings.heartbeat, last_heartbeat_, min_interval_});
+                          : std::min({settings.heartbeat, last_heartbeat_, settings.min_interval});
   const Due heartbeat{last_at_ + std::chrono::floor<Duration>(period * (1 + jitter_ / 10)),
                       Occasion::heartbeat};
-  const auto soonest = last_at_ + min_interval_;
+  const auto soonest = last_at_ + settings.min_interval;
   if (soonest >= heartbeat.at) return heartbeat;
   if (lag_moved(report.lag, settings.lag_threshold)) return {soonest, Occasion::lag};
   if (report.not_hushed != last_->not_hushed || report.condition != last_->condition)

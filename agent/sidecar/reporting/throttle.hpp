@@ -22,6 +22,8 @@ struct MemberReport {
     std::string_view mode_source = "flag";
     std::vector<std::string> ignored_settings;
     machines::Spare spare = machines::Spare::none;
+    Bytes lag_threshold;
+    std::string postgres_refusal;
     std::vector<std::string> absent_peers;
 
     bool operator==(const Condition&) const = default;
@@ -40,8 +42,6 @@ class Throttle {
     Occasion occasion;
   };
 
-  explicit Throttle(Duration min_interval) : min_interval_(min_interval) {}
-
   // When `report` has to be written, if nothing changes first.
   Due next(const MemberReport& report, const settings::Settings& settings) const;
 
@@ -51,7 +51,6 @@ class Throttle {
  private:
   bool lag_moved(const std::optional<Lag>& lag, Bytes threshold) const;
 
-  Duration min_interval_;
   std::optional<MemberReport> last_;
   Instant last_at_;
   Duration last_heartbeat_{};

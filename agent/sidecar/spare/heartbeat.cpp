@@ -23,11 +23,15 @@ void each_field(Beat& heartbeat, Visit visit) {
   visit("longest_request", heartbeat.longest_request);
   visit("ttl", heartbeat.ttl);
   visit("upstream_proved", heartbeat.upstream_proved);
+  visit("has_settings", heartbeat.has_settings);
+  visit("log_level", heartbeat.settings.log_level);
+  visit("log_format", heartbeat.settings.log_format);
+  visit("shutdown_timeout", heartbeat.settings.shutdown_timeout);
 }
 
 // Times are in milliseconds.
-std::int64_t to_number(bool value) {
-  return value ? 1 : 0;
+std::int64_t to_number(auto value) {
+  return static_cast<std::int64_t>(value);
 }
 std::int64_t to_number(Duration value) {
   return value / 1ms;
@@ -36,8 +40,9 @@ std::int64_t to_number(Instant value) {
   return value.time_since_epoch() / 1ms;
 }
 
-void assign(bool& field, std::int64_t number) {
-  field = number != 0;
+template <class Field>
+void assign(Field& field, std::int64_t number) {
+  field = static_cast<Field>(number);
 }
 void assign(Duration& field, std::int64_t number) {
   field = number * 1ms;
@@ -70,6 +75,8 @@ std::optional<SiblingHeartbeat> parse_heartbeat(std::string_view text) {
     });
   }
   heartbeat.silence = std::clamp<Duration>(heartbeat.silence, 100ms, 1min);
+  heartbeat.settings.log_level =
+      std::clamp(heartbeat.settings.log_level, log::Level::debug, log::Level::error);
   return heartbeat;
 }
 

@@ -8,7 +8,12 @@ PortHolder::PortHolder(const Executor& executor, const relay::RelayConfig& confi
       port(config, relay),
       sibling(executor, port, relay, std::move(review)),
       handover(role, memory),
-      config_(config) {}
+      config_(config),
+      settings_(config.first_settings()) {}
+
+void PortHolder::follow(const settings::ProcessSettings& settings) {
+  if (std::exchange(settings_, settings) != settings) log::configure(settings.log_level, settings.log_format);
+}
 
 const PortHolder::Handover::Orders& PortHolder::step(Handover::Facts facts) {
   port.review();
@@ -37,7 +42,7 @@ const PortHolder::Handover::Orders& PortHolder::step(Handover::Facts facts) {
 }
 
 Task<> PortHolder::leave() {
-  return sibling.leave(config_.shutdown_timeout, [this] { return orders_.may_leave; });
+  return sibling.leave(settings_.shutdown_timeout, [this] { return orders_.may_leave; });
 }
 
 machines::Handover::Memory recall(const relay::RelayConfig& config) {

@@ -21,6 +21,9 @@ class PortHolder {
   const Handover::Orders& step(Handover::Facts facts);
   const Handover::Orders& orders() const { return orders_; }
 
+  void follow(const settings::ProcessSettings& settings);
+  const settings::ProcessSettings& settings() const { return settings_; }
+
   // After SIGTERM: ends when the process may.
   Task<> leave();
 
@@ -32,6 +35,7 @@ class PortHolder {
  private:
   const relay::RelayConfig& config_;
   Handover::Orders orders_;
+  settings::ProcessSettings settings_;
 };
 
 // What the state dir says. A closed port would cut off a Patroni that has no other way to the API server, so

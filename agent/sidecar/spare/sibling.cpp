@@ -1,9 +1,5 @@
 #include "sidecar/spare/sibling.hpp"
 
-#include <csignal>
-
-#include <sys/resource.h>
-
 namespace hush::spare {
 namespace {
 
@@ -12,8 +8,6 @@ using Kind = net::Channel::Received::Kind;
 constexpr std::string_view kPort = "port";
 constexpr std::string_view kConnection = "connection";
 
-// A process that was stopped by a signal wakes itself after its longest silence, and keeps its connections.
-constexpr Duration kTimeToThaw = 400ms;
 // Patroni has gone once it has had no connection for this long.
 constexpr Duration kGoneAfter = 1s;
 
@@ -71,6 +65,7 @@ void Sibling::take(net::Channel::Received message) {
     heard_ = *heartbeat;
     state_ = State::up;
   }
+  pause_.heard(Clock::now(), heard_.silence);
 }
 
 void Sibling::cut_its_connections() {
@@ -85,18 +80,17 @@ Task<> Sibling::talk(net::Channel channel) {
   port_sent_ = 0;
   ours_.forget_passing_on();
   send(true);
-  for (auto deadline = Instant::max();;) {
-    auto received = co_await channel.receive(deadline);
+  pause_ = {};
+  for (auto wake = Instant::max();;) {
+    auto received = co_await channel.receive(wake);
     if (received.kind == Kind::end) break;
-    if (received.kind == Kind::message) {
-      take(std::move(received));
-      deadline = Clock::now() + heard_.silence;
-    } else if (std::exchange(state_, State::silent) == State::up) {
-      deadline = Clock::now() + kTimeToThaw;
-    } else {
-      cut_its_connections();
-      deadline = Instant::max();
-    }
+    const bool silence = received.kind == Kind::silence;
+    if (!silence) take(std::move(received));
+    machines::Turn turn{Clock::now()};
+    const auto verdict = pause_.check(turn, silence ? worker_alive_until() : Instant());
+    wake = turn.wake;
+    if (verdict >= machines::PauseDetector::State::silent) state_ = State::silent;
+    if (verdict == machines::PauseDetector::State::paused) cut_its_connections();
     review_();
   }
   channel_.reset();
@@ -115,14 +109,6 @@ Task<> Sibling::leave(Duration timeout, std::function<bool()> may_leave) {
     if (!std::exchange(said, true)) log::info("stopping as soon as Patroni can do without this container");
     co_await net::sleep(20ms);
   }
-}
-
-void prepare_process() {
-  std::signal(SIGPIPE, SIG_IGN);
-  rlimit limit{};
-  if (::getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
-  limit.rlim_cur = limit.rlim_max;
-  ::setrlimit(RLIMIT_NOFILE, &limit);
 }
 
 }  // namespace hush::spare

@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "net/channel.hpp"
+#include "sidecar/machines/pause_detector.hpp"
 #include "sidecar/spare/heartbeat.hpp"
 #include "sidecar/spare/port.hpp"
 #include "sidecar/state/dir.hpp"
@@ -40,6 +41,9 @@ class Sibling {
   Task<> leave(Duration timeout, std::function<bool()> may_leave);
   bool stopping() const { return told_.stopping; }
 
+  // For the spare: the sibling has a worker, whose connections work whatever its supervisor does.
+  std::function<Instant()> worker_alive_until = [] { return Instant(); };
+
  private:
   Task<> beat();
   void take(net::Channel::Received message);
@@ -54,14 +58,12 @@ class Sibling {
   SiblingHeartbeat heard_;
   SiblingHeartbeat told_;
   std::optional<SiblingHeartbeat> sent_;
+  machines::PauseDetector pause_;
   std::uint64_t port_sent_ = 0;
   net::ConnectionCopies ours_;
   net::ConnectionCopies theirs_;
   std::optional<Instant> patroni_seen_;
   net::Signal beat_now_;
 };
-
-// Lets this process hold as many connections as its container may, and survive a write to a closed one.
-void prepare_process();
 
 }  // namespace hush::spare

@@ -2,17 +2,13 @@
 
 #include <boost/asio/io_context.hpp>
 
+#include "base/text.hpp"
 #include "base/version.hpp"
 #include "sidecar/sandbox/access.hpp"
-#include "sidecar/spare/thaw.hpp"
+#include "sidecar/spare/process.hpp"
 
 namespace hush::spare {
 namespace {
-
-Task<> leave_and_stop(Spare& spare, boost::asio::io_context& loop) {
-  co_await spare.leave();
-  loop.stop();
-}
 
 Result<net::Channel> listen_for_agent(const Executor& executor, const relay::RelayConfig& config) {
   if (config.state_dir.empty() || !config.upstream)
@@ -27,6 +23,13 @@ Result<net::Channel> listen_for_agent(const Executor& executor, const relay::Rel
 
 Spare::Spare(const Executor& executor, const relay::RelayConfig& config, net::Channel meeting)
     : config_(config), holder_(executor, config, machines::Handover::Role::spare, {}, [this] { review(); }) {
+  holder_.sibling.worker_alive_until = [this] {
+    const auto text = state::Dir(config_.state_dir).read(state::kWorkerPulse).value_or("");
+    const Duration until(parse_integer<Duration::rep>(text).value_or(0));
+    // A damaged file must not vouch for ever.
+    const auto now = std::chrono::floor<Duration>(Clock::now().time_since_epoch());
+    return until > now && until < now + 1min ? Instant(until) : Instant();
+  };
   review();
   holder_.relay.expect_reconnection();
   net::spawn(executor, meet_agents(std::move(meeting)));
@@ -51,6 +54,7 @@ void Spare::review() {
     relay.longest_request = heard.longest_request;
     relay.follow_ttl(heard.ttl);
     relay.upstream_proved |= heard.upstream_proved;
+    if (heard.has_settings) holder_.follow(heard.settings);
     standing_in_.clear("the agent is back");
   } else if (agent_seen_ && holder_.port.socket()) {
     standing_in_.report(fmt::format("the agent is {}; relaying Patroni's connections",
@@ -60,7 +64,7 @@ void Spare::review() {
 }
 
 Result<> run(const relay::RelayConfig& config) {
-  prepare_process();
+  prepare_process("hush-spare");
   boost::asio::io_context loop(1);
   const Executor executor = loop.get_executor();
   std::optional<Spare> spare;
@@ -76,11 +80,8 @@ Result<> run(const relay::RelayConfig& config) {
     return meeting.error();
   }
 
-  bool stopping = false;
-  net::spawn(executor, net::on_termination([&] {
-               if (!spare || std::exchange(stopping, true)) return loop.stop();  // a second signal means now
-               net::spawn(executor, leave_and_stop(*spare, loop));
-             }));
+  net::spawn(executor,
+             stop_on_signal([&] { return spare ? spare->leave() : net::yield(); }, [&] { loop.stop(); }));
   loop.poll();  // from here on a SIGTERM is handled
   log::info("patroni-hush {}: the spare for {}, with Landlock ABI {}", hush::version(),
             to_string(config.listen), sandbox::landlock_abi());

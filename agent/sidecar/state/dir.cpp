@@ -1,6 +1,7 @@
 #include "sidecar/state/dir.hpp"
 
-#include "base/files.hpp"
+#include <fcntl.h>
+
 #include "base/log.hpp"
 
 namespace hush::state {
@@ -30,6 +31,12 @@ void Dir::write(std::string_view name, std::string_view content) const {
   make_room_for(name);
   if (const auto written = os::replace_file(path_ / name, content, 0600); !written)
     log::warn("{}; a restarted container will have to do without it", written.error().message);
+}
+
+os::Descriptor Dir::create(std::string_view name) const {
+  if (path_.empty()) return {};
+  write(name, "");
+  return os::Descriptor(::open((path_ / name).c_str(), O_WRONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
 }
 
 void Dir::discard(std::string_view name, std::string_view fault) const {

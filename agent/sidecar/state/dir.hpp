@@ -5,12 +5,15 @@
 #include <string>
 #include <string_view>
 
+#include "base/files.hpp"
+
 // The state dir: what the agent and the spare remember across their restarts.
 namespace hush::state {
 
 inline constexpr std::string_view kPeerKey = "peer.pem";
-inline constexpr std::string_view kSelector = "selector";  // of Patroni's pods, once it has listed them
 inline constexpr std::string_view kSpareSocket = "spare.sock";
+// Until when the worker counts as alive, in milliseconds of the monotonic clock.
+inline constexpr std::string_view kWorkerPulse = "worker-pulse";
 
 // Marks are empty files.
 inline constexpr std::string_view kOff = "off";              // the port is to stay closed
@@ -31,6 +34,8 @@ class Dir {
   // Returns nothing unless `name` is a small regular file.
   std::optional<std::string> read(std::string_view name) const;
   void write(std::string_view name, std::string_view content) const;
+  // An empty file, for a writer that must not depend on opening it again.
+  os::Descriptor create(std::string_view name) const;
   // Removes a file that its reader has found to be damaged.
   void discard(std::string_view name, std::string_view fault) const;
 

@@ -10,6 +10,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "sidecar/machines/pause_detector.hpp"
+#include "sidecar/probe/postgres.hpp"
 #include "sidecar/worker/memory_limit.hpp"
 
 namespace hush::supervisor {
@@ -40,6 +42,7 @@ void close_all_but(const std::set<int>& kept) {
   std::signal(SIGTERM, SIG_IGN);
   std::signal(SIGINT, SIG_IGN);
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+  ::prctl(PR_SET_NAME, "hush-worker");
   if (::getppid() != supervisor) ::_exit(1);
   close_all_but({inheritance.supervisor.get(), inheritance.gate.get(), inheritance.peers.get(),
                  inheritance.metrics.get()});
@@ -50,7 +53,8 @@ void close_all_but(const std::set<int>& kept) {
 }  // namespace
 
 sandbox::Access worker_access(const worker::AgentConfig& config) {
-  auto files = config.postgres ? probe::files_of(*config.postgres) : std::vector<std::filesystem::path>();
+  const auto dsn = config.first_settings().postgres_dsn;
+  auto files = probe::files_of(probe::parse_dsn(dsn).value_or(probe::Dsn()));
   files.insert(files.end(), {config.service_account_dir, config.service_account_dir / "token",
                              config.service_account_dir / "ca.crt", config.patroni.ca_file,
                              config.patroni.certificate_file, config.patroni.key_file});
@@ -72,20 +76,28 @@ Result<Child> Child::fork(const Executor& executor, const worker::AgentConfig& c
   return Child(pid, net::Channel(executor, std::move(own_end)));
 }
 
-Task<bool> Child::listen(std::function<void(const machines::WorkerHeartbeat&)> on_heartbeat,
-                         net::AcceptObserver on_accept) {
-  for (auto deadline = Clock::now() + kTimeToFirstHeartbeat;;) {
-    auto received = co_await channel_.receive(deadline);
+Task<> Child::listen(std::function<void(const machines::WorkerHeartbeat&)> on_heartbeat,
+                     net::AcceptObserver on_accept) {
+  using Kind = net::Channel::Received::Kind;
+  machines::PauseDetector pause;
+  pause.heard(Clock::now(), kTimeToFirstHeartbeat);
+  for (auto wake = Clock::now(); !hung_;) {
+    auto received = co_await channel_.receive(wake);
+    if (received.kind == Kind::end) break;
     if (received.text == worker::kAccepted) {
       on_accept(received.descriptor);
       connections_.add(std::move(received.descriptor));
       continue;
     }
-    const auto heartbeat = worker::from_datagram<machines::WorkerHeartbeat>(received.text);
-    if (!heartbeat) co_return received.kind == net::Channel::Received::Kind::silence;
-    deadline = Clock::now() + heartbeat->timing.longest_silence();
-    connections_.prune();
-    on_heartbeat(*heartbeat);
+    if (const auto heartbeat = worker::from_datagram<machines::WorkerHeartbeat>(received.text)) {
+      pause.heard(Clock::now(), heartbeat->timing.longest_silence());
+      well_ = heartbeat->health == machines::Health::well;
+      connections_.prune();
+      on_heartbeat(*heartbeat);
+    }
+    machines::Turn turn{Clock::now()};
+    hung_ = pause.check(turn) >= machines::PauseDetector::State::silent;
+    wake = turn.wake;
   }
 }
 
@@ -102,6 +114,8 @@ Task<Child::End> Child::reap() const {
   using Ending = machines::Restarts::Ending;
   int status = 0;
   while (::waitpid(pid_, &status, WNOHANG) == 0) co_await net::sleep(5ms);
+  if (hung_) co_return End{Ending::hung, "the worker stopped responding and was killed"};
+  if (!well_) co_return End{Ending::crashed, "the worker was ended because of its fault"};
   if (WIFSIGNALED(status)) {
     co_return End{WTERMSIG(status) == SIGKILL ? Ending::killed : Ending::crashed,
                   "the worker was ended by signal " + std::to_string(WTERMSIG(status))};

@@ -23,11 +23,12 @@ class Child {
   static Result<Child> fork(const Executor& executor, const worker::AgentConfig& config,
                             worker::Inheritance inheritance);
 
-  // Calls `on_heartbeat` until the worker dies or falls silent. Returns whether it fell silent.
-  Task<bool> listen(std::function<void(const machines::WorkerHeartbeat&)> on_heartbeat,
-                    net::AcceptObserver on_accept);
+  // Calls `on_heartbeat` until the worker dies or falls silent.
+  Task<> listen(std::function<void(const machines::WorkerHeartbeat&)> on_heartbeat,
+                net::AcceptObserver on_accept);
 
   void tell(const machines::PortReport& port);
+  bool well() const { return well_; }
 
   // Kills the worker and cuts its connections, of which other processes have copies.
   void kill();
@@ -46,6 +47,8 @@ class Child {
   net::Channel channel_;
   std::optional<machines::PortReport> told_;
   net::ConnectionCopies connections_;
+  bool well_ = true;
+  bool hung_ = false;
 };
 
 }  // namespace hush::supervisor

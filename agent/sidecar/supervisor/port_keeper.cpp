@@ -98,12 +98,15 @@ void PortKeeper::review() {
                         .listed_until = orders.listed_until,
                         .longest_request = relay.longest_request,
                         .ttl = ttl,
-                        .upstream_proved = relay.upstream_proved});
+                        .upstream_proved = relay.upstream_proved,
+                        .has_settings = facts_.worker.settings.has_value(),
+                        .settings = holder_.settings()});
 
   report_.wants_lists = orders.wants_lists;
   report_.listening = static_cast<bool>(holder_.port.socket());
   report_.relayed = relay.in_use() || holder_.sibling.heard().patroni_connected;
   report_.untrusted = orders.untrusted;
+  report_.retiring = orders.retire_worker;
   if (worker_) worker_->report(report_);
   if (worker_ && orders.replace_worker) std::exchange(worker_, std::nullopt)->replace();
   reviewed_.notify();
@@ -118,7 +121,7 @@ os::Descriptor PortKeeper::worker_starts(Worker worker) {
 void PortKeeper::worker_ended() {
   worker_.reset();
   facts_.worker_port.reset();
-  facts_.worker = {.timing = timing()};
+  facts_.worker = {.timing = timing(), .patroni_mode = patroni_mode()};
   review();
   holder_.relay.expect_reconnection();
 }
@@ -126,6 +129,7 @@ void PortKeeper::worker_ended() {
 void PortKeeper::on_heartbeat(const machines::WorkerHeartbeat& heartbeat) {
   if (!worker_) return;  // it is being replaced
   facts_.worker = heartbeat;
+  if (heartbeat.settings) holder_.follow(*heartbeat.settings);
   holder_.relay.upstream_proved |= heartbeat.mode.has_value();
   review();
 }

@@ -12,7 +12,7 @@ class PortKeeper {
  public:
   struct Worker {
     std::function<void(const machines::PortReport&)> report;
-    // The worker has the wrong socket, and can be ended now.
+    // The worker is to be replaced, and can be ended now.
     std::function<void()> replace;
   };
 
@@ -37,6 +37,7 @@ class PortKeeper {
   const machines::PortReport& report() const { return report_; }
   // As the last worker knew it.
   const model::Timing& timing() const { return facts_.worker.timing; }
+  std::optional<settings::Mode> patroni_mode() const { return facts_.worker.patroni_mode; }
 
  private:
   Task<> keep_meeting_spare();

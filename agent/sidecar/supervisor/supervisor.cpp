@@ -5,7 +5,7 @@
 #include "base/version.hpp"
 #include "net/backoff.hpp"
 #include "sidecar/metrics/endpoint.hpp"
-#include "sidecar/spare/thaw.hpp"
+#include "sidecar/spare/process.hpp"
 #include "sidecar/supervisor/child.hpp"
 #include "sidecar/supervisor/keys.hpp"
 #include "sidecar/supervisor/port_keeper.hpp"
@@ -38,11 +38,11 @@ class Supervisor {
     if (trust_dir_) sync_trust_dir();
     if (!trust_usable_ && !config_.fail_open)
       return Error{"cannot fill the trust dir " + config_.trust_dir.native()};
-    net::spawn(executor(), net::on_termination([this] { terminate(); }));
+    net::spawn(executor(), spare::stop_on_signal([this] { return keeper_.leave(); }, [this] { finish(); }));
     net::spawn(executor(), spare::thaw_when_stopped([this] { return keeper_.timing().longest_silence(); }));
     loop_.poll();  // from here on a SIGTERM is handled
     log::info("patroni-hush {} for pod {}/{}: {}", hush::version(), config_.name_space, config_.pod_name,
-              to_string(config_.settings));
+              to_string(config_.first_settings()));
     if (!trust_dir_)
       log::warn("without --trust-dir Patroni cannot trust the gate, so its connections are relayed unopened");
     if (trust_dir_) net::spawn(executor(), keep_trust_dir());
@@ -103,7 +103,7 @@ class Supervisor {
     auto gate = keeper_.worker_starts({.report = [this](const auto& port) { child_->tell(port); },
                                        .replace =
                                            [this] {
-                                             replacing_ = true;
+                                             replacing_ = child_->well();
                                              child_->kill();
                                            }});
     auto child = Child::fork(executor(), config_,
@@ -113,6 +113,7 @@ class Supervisor {
                               .gate_identity = keys_.gate.server,
                               .peer_identity = keys_.peer,
                               .timing = keeper_.timing(),
+                              .patroni_mode = keeper_.patroni_mode(),
                               .agent_started = started_,
                               .restarts = restarts_,
                               .port = keeper_.report()});
@@ -128,16 +129,13 @@ class Supervisor {
     loop_.stop();
     co_await fork_done_.wait();
     if (!forked_) co_return Child::End{machines::Restarts::Ending::crashed, forked_.error().message};
-    const bool hung =
-        co_await child_->listen([this](const auto& heartbeat) { keeper_.on_heartbeat(heartbeat); },
-                                [this](const auto& connection) { keeper_.on_accept(connection); });
+    co_await child_->listen([this](const auto& heartbeat) { keeper_.on_heartbeat(heartbeat); },
+                            [this](const auto& connection) { keeper_.on_accept(connection); });
     auto child = *std::exchange(child_, std::nullopt);
     child.kill();
     keeper_.worker_ended();
     endpoint_->set_accepting(!replacing_);
-    auto end = co_await child.reap();
-    if (hung) end = {machines::Restarts::Ending::hung, "the worker stopped responding and was killed"};
-    co_return end;
+    co_return co_await child.reap();
   }
 
   Task<> keep_a_worker() {
@@ -176,19 +174,6 @@ class Supervisor {
     }
   }
 
-  void terminate() {
-    if (std::exchange(signalled_, true)) {
-      finish();  // a second signal means now
-    } else {
-      net::spawn(executor(), leave());
-    }
-  }
-
-  Task<> leave() {
-    co_await keeper_.leave();
-    finish();
-  }
-
   void finish() {
     finished_ = true;
     loop_.stop();
@@ -211,17 +196,16 @@ class Supervisor {
   Result<> forked_;
   net::Signal fork_done_;
   std::optional<Child> child_;
-  bool replacing_ = false;
+  bool replacing_ = false;  // a worker that has done nothing wrong
   std::uint64_t restarts_ = 0;
 
-  bool signalled_ = false;
   bool finished_ = false;
 };
 
 }  // namespace
 
 Result<> run(worker::AgentConfig config, bool relay_only) {
-  spare::prepare_process();
+  spare::prepare_process("hush-agent");
   const StateDir state_dir(config.state_dir);
   auto keys = load_or_make_keys(config.state_dir, config.listen.host);
   if (!keys) return keys.error();

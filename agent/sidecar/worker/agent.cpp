@@ -34,9 +34,10 @@ Agent::Agent(const Executor& executor, const AgentConfig& config, Inheritance& i
       outbound_(executor, driver_, live, peer_tls_),
       dispatcher_(driver_),
       api_servers_(api.client, api.upstream, state_),
-      prober_(config.patroni, config.postgres, driver_, live),
-      publisher_(api.client, config.store, {config.name_space, config.pod_name, driver_.self().uid},
-                 config.min_interval, live, counters_, state_) {
+      prober_(config.patroni, config.settings.postgres_dsn, driver_, live),
+      publisher_(api.client, {config.name_space, config.pod_name, driver_.self().uid}, live, counters_,
+                 state_),
+      patroni_mode_(inheritance.patroni_mode) {
   api.client.set_extras({.retry = [this, api](const auto&, unsigned status, const auto&, int) {
     tokens_.answered(api.token.authorization(), status);
     return std::nullopt;
@@ -47,7 +48,12 @@ Agent::Agent(const Executor& executor, const AgentConfig& config, Inheritance& i
   inbound_.emplace(executor, std::move(inheritance.peers), driver_, peer_tls_);
   driver_.on<machines::act::AskPatroni>(
       [this, executor](const auto& question) { net::spawn(executor, prober_.ask_for_tag(question.value)); });
-  resume_mirror();
+  // So the mirror is ready when Patroni comes back, and the peers get answers even if it does not.
+  if (auto selector = machines::advertised_selector(driver_.self())) {
+    driver_.tell([&](machines::Machine& machine, machines::Turn& turn) {
+      machine.mirror.follow(turn, *std::move(selector));
+    });
+  }
 
   net::spawn(executor, tend_own_pod(api.client, config, driver_, advert));
   net::spawn(executor, follow_changes());
@@ -67,29 +73,23 @@ Agent::Agent(const Executor& executor, const AgentConfig& config, Inheritance& i
                 std::move(supervisor.on_accept));
   net::spawn(executor, tokens_.keep_checking({api.upstream.dial(), to_string(*config.upstream)}));
   gate_->on_patroni_came_or_went = heartbeat_;
-  gate_->open();
-}
-
-// With the selector that an earlier worker has learnt, the mirror is ready when Patroni comes back, and the
-// peers get answers even if it does not.
-void Agent::resume_mirror() {
-  const auto text = state_.read(state::kSelector);
-  if (!text) return;
-  const auto selector = model::parse_selector(*text);
-  if (!selector || !model::matches(*selector, driver_.self().labels)) {
-    state_.discard(state::kSelector, "it is no selector that matches this pod");
-    return;
-  }
-  kept_selector_ = selector;
-  driver_.tell([this](machines::Machine& machine, machines::Turn& turn) {
-    machine.mirror.follow(turn, *kept_selector_);
-  });
 }
 
 void Agent::resolve_settings() {
   const auto& config = prober_.findings().config;
-  auto resolution = settings::resolve(config_.settings, config ? config->hush : model::Labels(),
-                                      driver_.self().hush_annotations);
+  model::Labels section;
+  if (config) {
+    section = config->hush;
+  } else if (patroni_mode_) {
+    section["mode"] = name(*patroni_mode_);
+  }
+  const auto patronis = settings::resolve({}, section, {});
+  patroni_mode_ = patronis.mode_source == "patroni" ? std::optional(patronis.settings.mode) : std::nullopt;
+
+  auto resolution =
+      settings::resolve(config_.settings, section, driver_.self().hush_annotations, probe::check_dsn);
+  if (resolution.settings != live_.settings)
+    log::configure(resolution.settings.log_level, resolution.settings.log_format);
   for (const auto& complaint : resolution.complaints) {
     if (std::ranges::count(resolution_.complaints, complaint) == 0) log::warn("{}", complaint);
   }
@@ -107,11 +107,6 @@ Task<> Agent::follow_changes() {
     co_await driver_.changed().wait();
     if (std::exchange(seen, driver_.self().version) != driver_.self().version) resolve_settings();
     if (reported_ && reported_->not_hushed != driver_.machine().absorber.not_hushed()) report();
-
-    const auto& selector = driver_.machine().mirror.selector();
-    if (!selector || selector == kept_selector_) continue;
-    kept_selector_ = selector;
-    state_.write(state::kSelector, model::to_selector(*selector));
   }
 }
 
@@ -136,14 +131,28 @@ void Agent::report() {
                findings.sample,
                findings.lag,
                driver_.machine().absorber.not_hushed(),
-               {live_.settings.mode, resolution_.mode_source, resolution_.complaints, live_.spare}};
+               {live_.settings.mode, resolution_.mode_source, resolution_.complaints, live_.spare,
+                live_.settings.lag_threshold, findings.postgres_refusal}};
   for (const auto& peer : driver_.machine().links.peers()) {
     if (peer.absent) reported_->condition.absent_peers.push_back(peer.name);
   }
   publisher_.update(*reported_);
 }
 
-void Agent::live_changed() {
+void Agent::describe(machines::WorkerHeartbeat& heartbeat) const {
+  heartbeat.serving = serving();
+  heartbeat.patroni_connected = gate_ && gate_->patroni_connected();
+  heartbeat.mode = live_.settings.mode;
+  heartbeat.mode_known_since = started_;
+  heartbeat.rejections = rejections_;
+  heartbeat.patroni_stopped = driver_.machine().bypass.stopped();
+  heartbeat.patroni_reported = driver_.self().status.has_value();
+  heartbeat.patroni_mode = patroni_mode_;
+  heartbeat.settings = live_.settings;
+}
+
+void Agent::port_changed(bool accepting) {
+  if (gate_) gate_->set_accepting(accepting);
   driver_.tell();
   if (reported_ && reported_->condition.spare != live_.spare) report();
 }

@@ -33,22 +33,21 @@ class Agent {
   Agent(const Executor& executor, const AgentConfig& config, Inheritance& inheritance, Api api,
         machines::Live& live, model::Pod own, Supervisor supervisor);
 
-  // The worker has changed something in Live.
-  void live_changed();
+  // The worker has changed something in Live, or whether the gate is to accept.
+  void port_changed(bool accepting);
 
   bool serving() const { return gate_.has_value(); }
-  bool patroni_connected() const { return gate_ && gate_->patroni_connected(); }
-
-  std::uint64_t rejections() const { return rejections_; }
-  bool patroni_stopped() const { return driver_.machine().bypass.stopped(); }
+  // Fills in what only this part of the worker knows.
+  void describe(machines::WorkerHeartbeat& heartbeat) const;
   bool list_too_large() const { return driver_.machine().mirror.too_large(); }
   // Returns Patroni's selector, which is empty if it is not known.
-  std::string selector() const { return kept_selector_ ? model::to_selector(*kept_selector_) : ""; }
+  std::string selector() const {
+    return model::to_selector(driver_.machine().mirror.selector().value_or(model::Labels()));
+  }
 
   void describe(metrics::Page& page) const;
 
  private:
-  void resume_mirror();
   Task<> follow_changes();
   void resolve_settings();
   void on_findings();
@@ -75,7 +74,7 @@ class Agent {
   Instant started_ = Clock::now();
   std::uint64_t rejections_ = 0;
   settings::Resolution resolution_;
-  std::optional<model::Labels> kept_selector_;
+  std::optional<settings::Mode> patroni_mode_;
   std::optional<reporting::MemberReport> reported_;
 };
 

@@ -5,10 +5,7 @@
 #include <string>
 
 #include "net/address.hpp"
-#include "sidecar/machines/live.hpp"
 #include "sidecar/probe/patroni.hpp"
-#include "sidecar/probe/postgres.hpp"
-#include "sidecar/publish/object.hpp"
 #include "sidecar/relay/config.hpp"
 
 namespace hush::worker {
@@ -22,11 +19,6 @@ struct AgentConfig : relay::RelayConfig {
   std::filesystem::path service_account_dir = "/var/run/secrets/kubernetes.io/serviceaccount";
   std::filesystem::path trust_dir;
   probe::PatroniOptions patroni;
-  std::optional<probe::Dsn> postgres;
-  publish::Store store = publish::Store::lease;
-  Duration min_interval = 10s;
-  Duration pass_after_change{};
-  settings::Settings settings;
   std::optional<Bytes> memory_limit;  // the worker's
 };
 

@@ -9,13 +9,17 @@ namespace hush::worker {
 namespace {
 
 // The API server reads and filters the namespace as it does for Patroni's selector, but sends nothing back.
-constexpr std::string_view kMatchesNothing = "patroni-hush/trial-list=true";
-constexpr std::size_t kLargestKeptList = std::size_t{16} << 20;
+constexpr std::string_view kMatchesNothing = "patroni-hush/list-check=true";
+// The data of a ConfigMap could take the worker past its memory limit.
+constexpr const char* kMetadataOnly =
+    "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
+constexpr std::size_t kLargestKeptList = std::size_t{2} << 20;
 
 // Returns the list if it is to be kept.
 Task<std::string> list(kube::Client& client, std::string target, Duration limit, bool keep) {
   const auto deadline = Clock::now() + limit;
   net::Request request{.target = std::move(target)};
+  if (keep) request.headers.emplace_back("Accept", kMetadataOnly);
   auto reply = co_await client.open(std::move(request));
   reply.stream.expire_at(deadline);
   std::string body;

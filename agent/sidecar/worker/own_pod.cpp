@@ -36,17 +36,16 @@ Task<> tend_own_pod(kube::Client& client, const AgentConfig& config, mirror::Dri
   log::Trouble trouble;
   // If something keeps removing the annotation, the fight must not become churn of its own.
   net::Backoff backoff(1s, 5min);
-  auto checked = driver.self().version;
-  const std::function<bool()> pod_changed = [&] { return driver.self().version != checked; };
+  const auto& mirror = driver.machine().mirror;
   for (;;) {
-    checked = driver.self().version;
-    const bool advertised = machines::advert_of(driver.self()) == advert;
-    std::optional<std::string> patch;
-    if (advertised) {
-      const bool changed = co_await driver.changed().wait_until(pod_changed, Clock::now() + kRereadEvery);
-      if (changed || driver.machine().mirror.live()) continue;
-    } else {
-      patch = machines::advert_patch(advert, driver.self().uid);
+    const auto checked = mirror.self().version;
+    const auto patch = machines::advert_patch(mirror.self(), advert, mirror.selector());
+    if (!patch) {
+      const std::function<bool()> changed = [&, followed = mirror.selector().has_value()] {
+        return mirror.self().version != checked || mirror.selector().has_value() != followed;
+      };
+      const bool has_changed = co_await driver.changed().wait_until(changed, Clock::now() + kRereadEvery);
+      if (has_changed || mirror.live()) continue;
     }
 
     try {

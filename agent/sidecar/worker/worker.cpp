@@ -31,9 +31,7 @@ class Worker {
         config_(config),
         inheritance_(std::move(inheritance)),
         supervisor_(executor_, net::duplicate(inheritance_.supervisor)),
-        live_{.settings = config.settings,
-              .timing = inheritance_.timing,
-              .pass_after_change = config.pass_after_change},
+        live_{.settings = config.first_settings(), .timing = inheritance_.timing},
         upstream_(*config.upstream, config.listen, config.service_account_dir / "ca.crt", live_.timing),
         client_(net::HttpClient(upstream_.dial(), to_string(*config.upstream)),
                 [this] { return token_.authorization(); }),
@@ -49,6 +47,13 @@ class Worker {
     net::spawn(executor_, start());
   }
 
+  // A task has ended with an exception. Returns whether the others can go on.
+  bool survive() {
+    faulty_ = true;
+    beat_now_.notify();
+    return agent_ != nullptr;
+  }
+
  private:
   void take_port_report() {
     const auto& port = inheritance_.port;
@@ -56,7 +61,7 @@ class Worker {
     live_.relayed = port.relayed;
     live_.in_path = port.listening || port.relayed || serving();
     live_.untrusted = port.untrusted;
-    if (agent_) agent_->live_changed();
+    if (agent_) agent_->port_changed(!port.retiring);
   }
 
   bool serving() const { return agent_ && agent_->serving(); }
@@ -76,31 +81,41 @@ class Worker {
   }
 
   void send_heartbeat() const {
-    const machines::WorkerHeartbeat heartbeat{
+    machines::WorkerHeartbeat heartbeat{
         .timing = live_.timing,
-        .serving = serving(),
-        .patroni_connected = agent_ && agent_->patroni_connected(),
-        .mode = agent_ ? std::optional(live_.settings.mode) : std::nullopt,
-        .mode_known_since = agent_since_,
         .listed_until = listed_at_fallback_ == leaving_the_path() ? listed_until_ : Instant(),
-        .rejections = agent_ ? agent_->rejections() : 0,
-        .patroni_stopped = agent_ && agent_->patroni_stopped()};
+        .health = health_,
+        .patroni_mode = inheritance_.patroni_mode};
+    if (agent_) agent_->describe(heartbeat);
     supervisor_.send(to_datagram(heartbeat));
   }
 
-  // A worker that can accept a connection but open none would drop Patroni's requests for ever.
-  void check_descriptors() const {
+  // A worker that can accept a connection but open none would drop Patroni's requests.
+  machines::Health check_health() {
     std::array<os::Descriptor, 3> free;
-    for (auto& descriptor : free) {
-      descriptor = net::duplicate(inheritance_.supervisor);
-      if (!descriptor) throw std::runtime_error(os::errno_error("no descriptor is left").message);
+    for (auto& descriptor : free) descriptor = net::duplicate(inheritance_.supervisor);
+    if (!free.back()) {
+      shortage_.report(
+          os::errno_error("the worker takes no new connections, because no descriptor is left").message);
+      return machines::Health::out_of_descriptors;
     }
+    shortage_.clear("the worker has descriptors again");
+    return faulty_ ? machines::Health::faulty : machines::Health::well;
+  }
+
+  // Tells the spare directly that Patroni's connections work, in case the supervisor alone stands still.
+  void write_pulse() const {
+    if (!serving() || inheritance_.port.relayed) return;
+    const auto until = Clock::now() + live_.timing.longest_silence();
+    const auto text = std::to_string(until.time_since_epoch() / 1ms);
+    std::ignore = ::pwrite(pulse_.get(), text.data(), text.size(), 0);
   }
 
   Task<> beat() {
     for (;;) {
-      check_descriptors();
+      health_ = check_health();
       send_heartbeat();
+      write_pulse();
       co_await beat_now_.wait(net::next_tick(live_.timing.longest_silence() / 3));
     }
   }
@@ -109,7 +124,7 @@ class Worker {
     for (;;) {
       const auto received = co_await supervisor_.receive();
       const auto port = from_datagram<machines::PortReport>(received.text);
-      if (!port) throw std::runtime_error("the supervisor has gone");
+      if (!port) ::_exit(1);  // the supervisor has gone
       inheritance_.port = *port;
       take_port_report();
       told_.notify();
@@ -165,16 +180,11 @@ class Worker {
 
   Task<> start() {
     auto own = co_await find_own_pod(client_, config_);
-    // Through the relay, Patroni checks the certificate itself.
-    upstream_.on_untrusted = [](const std::string& cause) {
-      throw std::runtime_error("the API server is no longer trusted: " + cause);
-    };
     agent_ = std::make_unique<Agent>(
         executor_, config_, inheritance_, Agent::Api{token_, upstream_, client_}, live_, std::move(own),
         Agent::Supervisor{
             [this] { beat_now_.notify(); },
             [this](const os::Descriptor& connection) { supervisor_.send(kAccepted, connection); }});
-    agent_since_ = Clock::now();
     take_port_report();
     net::spawn(executor_, list_when_asked());
     beat_now_.notify();
@@ -191,9 +201,12 @@ class Worker {
   net::Signal beat_now_;
   net::Signal told_;
   std::unique_ptr<Agent> agent_;
-  Instant agent_since_;
   Instant listed_until_;
   bool listed_at_fallback_ = false;
+  bool faulty_ = false;
+  machines::Health health_ = machines::Health::well;
+  log::Trouble shortage_;
+  os::Descriptor pulse_ = state::Dir(config_.state_dir).create(state::kWorkerPulse);
   std::unique_ptr<net::Listener> endpoint_;
 };
 
@@ -207,12 +220,15 @@ void run(const AgentConfig& config, Inheritance inheritance) {
     if (const auto limited = limit_memory(*config.memory_limit); !limited)
       log::warn("{}", limited.error().message);
   }
-  try {
-    loop.emplace(1);
-    worker.emplace(loop->get_executor(), config, std::move(inheritance));
-    loop->run();
-  } catch (const std::exception& error) {
-    log::error("the worker stops: {}", error.what());
+  for (bool going_on = true; going_on;) {
+    try {
+      if (!loop) worker.emplace(loop.emplace(1).get_executor(), config, std::move(inheritance));
+      loop->run();
+      going_on = false;
+    } catch (const std::exception& error) {
+      log::error("the worker has a fault: {}", error.what());
+      going_on = worker && worker->survive();
+    }
   }
   ::_exit(1);
 }

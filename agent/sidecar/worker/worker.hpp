@@ -29,12 +29,13 @@ std::optional<T> from_datagram(std::string_view datagram) {
 // What a worker gets from the supervisor.
 struct Inheritance {
   os::Descriptor supervisor;
-  os::Descriptor gate;  // none if Patroni would not trust the gate, or the mode is off
+  os::Descriptor gate;  // none if Patroni would not trust the gate, or the mode is relay or off
   os::Descriptor peers;
   os::Descriptor metrics;
   net::Identity gate_identity;
   net::Identity peer_identity;
-  model::Timing timing;  // as the previous worker knew it
+  model::Timing timing;                        // as the previous worker knew it
+  std::optional<settings::Mode> patroni_mode;  // and this too, or the mode could flap with each new worker
   Instant agent_started;
   std::uint64_t restarts = 0;
   machines::PortReport port;  // kept up to date

@@ -2,6 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include "settings/settings.hpp"
+
 namespace hush::settings {
 namespace {
 
@@ -12,7 +14,7 @@ patroni-hush/odd="\x01"
 patroni-hush/settings="{\"mode\":\"observe\",\"postgres-dsn\":\"user=a\"}")");
   EXPECT_EQ(annotations.size(), 2U);
   EXPECT_EQ(annotations.at("host-conf"), "multi on\n");
-  EXPECT_EQ(injected_settings(annotations), (model::Labels{{"mode", "observe"}, {"postgres-dsn", "user=a"}}));
+  EXPECT_EQ(resolve({}, {}, annotations).settings.postgres_dsn, "user=a");
 }
 
 }  // namespace

@@ -5,6 +5,7 @@ from collections import Counter
 import pytest
 
 from lab import Setup, eventually
+from lab.faulty_api import BehindFaultyApi
 from lab.images import NEWEST_PATRONI, OLDEST_PATRONI
 from lab.positions import advance, is_bare
 from lab.waiting import sampling
@@ -24,7 +25,7 @@ def test_no_patroni_sees_unknown_across_a_change_and_a_switchover(new_cluster, v
         cluster.reconfigure(bystander, {"tags": {"nofailover": True}})
         eventually(lambda: "tags" in bystander.annotation(), "the change")
         cluster.wait_until_quiet()
-        assert [write.name for write in cluster.pod_writes(mark)] == [bystander.name] * 2
+        assert [write.name for write in cluster.pod_writes(mark)] == [bystander.name]
 
         old.rest("/switchover", "POST", {"leader": old.name, "candidate": new.name})
         eventually(lambda: cluster.primary is new, "the switchover")
@@ -37,7 +38,29 @@ def test_no_patroni_sees_unknown_across_a_change_and_a_switchover(new_cluster, v
     assert [row for row in rows if row[1]["lag"] == "unknown"] == []
     assert all(map(is_bare, cluster.members))
     writers = Counter(write.user_agent.split("/")[0] for write in cluster.pod_writes(mark))
-    assert writers["patroni-hush"] <= writers["Patroni"]
+    assert set(writers) == {"Patroni"}
+
+
+@pytest.mark.slow
+def test_an_idle_cluster_is_not_written_while_lists_are_slow(new_cluster):
+    cluster = new_cluster(shape=BehindFaultyApi, size=2)
+    cluster.wait_until_quiet()
+    cluster.writer.stop()
+    cluster.wait_loops(3)
+    versions = cluster.versions()
+
+    def is_list(request) -> bool:
+        return "/pods?" in request.path and "watch=" not in request.path
+
+    with cluster.proxy.misbehaving(is_list, lambda request: request.delay(2.5)):
+        for member in cluster.members:
+            member.patronictl("list")
+            cluster.wait_loops(5)
+        cluster.proxy.end_watches("/pods?")
+        cluster.wait_loops(8)
+
+    assert cluster.proxy.hits >= 4
+    assert cluster.versions() == versions
 
 
 def test_pod_refresh_brings_the_positions_back_at_once(new_cluster):

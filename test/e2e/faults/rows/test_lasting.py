@@ -57,7 +57,7 @@ def test_the_worker_keeps_passing_its_memory_limit(new_cluster):
     assert agent.container.log().count("five minutes") == 1
 
 
-NAMES = ["gate-127.0.0.1.pem", "peer.pem", "selector", "bypass-api-service", "off", "untrusted"]
+NAMES = ["gate-127.0.0.1.pem", "peer.pem", "worker-pulse", "bypass-api-service", "off", "untrusted"]
 DAMAGE = {
     "garbage": lambda path: path.write_bytes(b"\x00\xff(not, what) it=was\r\n" * 50),
     "pipes": os.mkfifo,

@@ -70,17 +70,23 @@ def test_offers_of_an_unknown_version_from_the_wrong_key_or_too_large_are_refuse
     primary, [replica] = cluster.primary, cluster.replicas
     unknown_version, mismatch = b"\x02", b"\x03"
 
-    def verdict_on(frame: bytes) -> bytes:
+    def verdict_on(frame: bytes, tls: ssl.SSLContext) -> bytes:
         plain = cluster.lab.network.hub.connect(primary.pod.ip, PEER_PORT, timeout=15)
-        with tls_with_a_key_of_its_own().wrap_socket(plain) as link:
+        with suppress(ConnectionError), tls.wrap_socket(plain) as link:
             link.sendall(frame)
             return link.recv(100)[-1:]
+        return b""
 
     with harmless(cluster), cluster.unwritten():
         far_ahead = replica.annotation() | {"xlog_location": 2**40}
-        assert verdict_on(offer(2, replica, far_ahead)) == unknown_version
-        assert verdict_on(offer(1, replica, far_ahead)) == mismatch
-        assert verdict_on((2**30).to_bytes(4)) == b""
+        stranger, announced = tls_with_a_key_of_its_own(), tls_with_a_key_of_its_own()
+        announced.load_cert_chain(primary.agent.volume("state").path / "peer.pem")
+        assert verdict_on(offer(1, replica, far_ahead), stranger) == b""
+        assert verdict_on(offer(2, replica, far_ahead), stranger) == b""
+        # The key of one member does not speak for another.
+        assert verdict_on(offer(2, replica, far_ahead), announced) == unknown_version
+        assert verdict_on(offer(1, replica, far_ahead), announced) == mismatch
+        assert verdict_on((2**30).to_bytes(4), announced) == b""
         expect_lag(cluster, replica, 0)
 
 

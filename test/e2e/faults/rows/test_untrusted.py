@@ -23,6 +23,12 @@ class WithOwnCaFile(Cluster):
         return super().files(name, config) | {"ca.crt": self.lab.control_plane.ca_file.read_text()}
 
 
+def local_ends(member, way: str) -> set[str]:
+    """Those of Patroni's connections that go this way."""
+    sockets = member.pod.host.sockets("-p", "state", "established", way)
+    return {line.split()[2] for line in sockets if '"patroni"' in line}
+
+
 @pytest.mark.parametrize(
     "setup",
     [
@@ -45,18 +51,15 @@ def test_the_gate_steps_aside_remembers_and_comes_back(new_cluster, setup):
         primary.agent.container.kill()
         cluster.wait_loops(3)
         rejections = primary.patroni.log().count("CERTIFICATE_VERIFY_FAILED")
-        connections = primary.pod.host.sockets(
-            "state", "established", "dport = :443 and dst 127.0.0.1"
-        )
+        # With bypass_api_service it has read the servers' addresses, and dials them as stock does.
+        way = "dport = :6443" if setup.bypass else "dport = :443 and dst 127.0.0.1"
+        before = local_ends(primary, way)
+        assert len(before) >= 3, "two watches, and the renewals"
         primary.pod.restart(primary.agent.container)
         cluster.wait_loops(8)
         assert primary.agent.why_not_hushed() == "untrusted"
         assert primary.patroni.log().count("CERTIFICATE_VERIFY_FAILED") == rejections
-        kept = "".join(primary.pod.host.sockets("state", "established", "dport = :443"))
-        # With bypass_api_service it has read the servers' addresses, and dials them as stock does.
-        direct = primary.pod.host.sockets("state", "established", "dport = :6443")
-        assert direct if setup.bypass else connections
-        assert all(line.split()[2] in kept for line in connections)
+        assert before <= local_ends(primary, way)
 
     cluster.own_ca = False
     cluster.reconfigure(replica, {})

@@ -34,13 +34,13 @@ void expect_generated(const std::string& file, std::string_view opening, std::st
 }
 
 TEST(Generated, TheReferencePageIsCurrent) {
-  std::string rows = "| Flag | Default | Reach | Meaning |\n|---|---|---|---|\n";
+  std::string rows = "| Flag | Default | Live for | Meaning |\n|---|---|---|---|\n";
   for (const Setting& setting : table()) {
     const std::string shown = setting.default_value.empty() ? std::string(setting.default_in_words)
                                                             : fmt::format("`{}`", setting.default_value);
-    const char* reach = setting.reach == Reach::live       ? "live"
-                        : setting.reach == Reach::injected ? "chart"
-                                                           : "";
+    const char* reach = setting.reach == Reach::cluster ? "cluster"
+                        : setting.reach == Reach::pod   ? "pod"
+                                                        : "";
     rows += fmt::format("| `--{}`{} | {} | {} | {} |\n", setting.name, setting.for_spare ? "†" : "", shown,
                         reach, setting.help);
   }

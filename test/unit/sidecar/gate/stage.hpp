@@ -28,7 +28,7 @@ struct Sidecar {
              {"ns", name, or_fail(net::TlsContext::server(issued.server)), tokens, upstream, dispatcher,
               counters, [] {}, [this] { ++rejections; }}) {
     gate.on_patroni_came_or_went = [] {};
-    gate.open();
+    gate.set_accepting(true);
   }
 
   model::Pod create_pod(FakeApi& api) const {

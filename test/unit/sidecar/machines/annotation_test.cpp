@@ -33,6 +33,75 @@ TEST_F(Annotation, OfAnIdleMemberLosesThemToo) {
   EXPECT_EQ(shown("db-0"), test::status_at(1));
 }
 
+TEST_F(Annotation, ARealChangeCostsOneWriteHoweverSlowItIs) {
+  settle();
+  const auto whole = test::status_at(5, "replica", 2);
+  patch(5, 2);
+  EXPECT_EQ(sent.content, (StatusUpdate{whole, hash_of(model::without_positions(whole))}));
+  confirm(Verdict::mismatch);
+  wait(5s);
+  EXPECT_EQ(apply_stripped(), model::without_positions(whole));
+  EXPECT_EQ(shown("db-0"), whole);
+  wait(500ms);
+  confirm();
+  wait(1h);
+  EXPECT_TRUE(take<act::WriteStatus>().empty());
+  EXPECT_EQ(state(), "hushed");
+}
+
+TEST_F(Annotation, TheEventOfARealChangeHasItsPositionsEvenBeforeTheReply) {
+  settle();
+  patch(5, 2);
+  own.status = the<act::Answer>().status;
+  announce(own);
+  EXPECT_EQ(shown("db-0"), test::status_at(5, "replica", 2));
+}
+
+TEST_F(Annotation, ARealChangeThatIsRefusedWithoutItsPositionsGoesWholeNextTime) {
+  settle();
+  patch(5, 2);
+  ended({.refused = true});
+  EXPECT_EQ(sent.content, (StatusUpdate{test::status_at(1), hash_of(bare_status())}));
+  patch(5, 2);
+  EXPECT_EQ(the<act::Answer>().status, std::nullopt);
+}
+
+TEST_F(Annotation, ARealChangeGoesWholeWhileAPeerReadsTheAnnotation) {
+  settle();
+  lose_peer();
+  wait(1s);
+  apply_own_write();
+  patch(5, 2);
+  EXPECT_EQ(the<act::Answer>().status, std::nullopt);
+}
+
+TEST_F(Annotation, OfAnIdleMemberIsLeftAloneWhileTheWatchIsChecked) {
+  settle();
+  patronictl();
+  wait(1min);
+  answer_list();
+  wait(1min);
+  end_watch();
+  open_watch();
+  wait(1min);
+  ASSERT_EQ(state(), "mirror_down");
+  EXPECT_TRUE(take<act::WriteStatus>().empty());
+
+  lose_peer();
+  wait(1s);
+  EXPECT_EQ(the<act::WriteStatus>().status, test::status_at(1));
+}
+
+TEST_F(Annotation, NorIsItWrittenWhilePatroniWaitsForAFreshList) {
+  settle();
+  close_watch(kPatroni);
+  tell([&](Turn& turn) { machine->feed.list_wanted(turn, 2, selector); });
+  wait(3s);
+  tell([&](Turn&) { machine->feed.watch_wanted(2, selector, machine->mirror.version()); });
+  wait(1min);
+  EXPECT_TRUE(take<act::WriteStatus>().empty());
+}
+
 TEST_F(Annotation, APeerKeepsShowingThePositionsThatItLoses) {
   hear(offer(5));
   peer.status = bare_status();

@@ -31,9 +31,10 @@ struct Changing : Absorbing {
     const PodWrite write{true, true, model::parse_patch(test::patch_json(status), "ns", "db-0")};
     tell([&](Turn& turn) { machine->absorber.consider(turn, ++request, write); });
     confirm();
-    auto outcome = fate();
-    if (outcome == "passed") {
-      own.status = status;
+    const auto answer = take<act::Answer>().back();
+    const auto* outcome = answer.json ? "absorbed" : "passed";
+    if (!answer.json) {
+      own.status = answer.status.value_or(status);
       ended({store(own)});
       confirm();
     }
@@ -47,7 +48,7 @@ TEST_F(Changing, APromotedMemberIsQuietAtOnce) {
 }
 
 TEST_F(Changing, AMemberWhoseOperatorWaitsForAnEventGivesItALateWrite) {
-  live.pass_after_change = 3s;
+  live.settings.pass_after_change = 3s;
   EXPECT_EQ(report_as_primary(2), "passed");
   wait(1s);
   EXPECT_EQ(report_as_primary(3), "passed");
@@ -58,7 +59,7 @@ TEST_F(Changing, AMemberWhoseOperatorWaitsForAnEventGivesItALateWrite) {
 }
 
 TEST_F(Changing, WithPodRefreshThatLateWriteIsAPatch) {
-  live.pass_after_change = 3s;
+  live.settings.pass_after_change = 3s;
   live.settings.pod_refresh = 1h;
   EXPECT_EQ(report_as_primary(2), "passed");
   wait(10s);
@@ -67,7 +68,7 @@ TEST_F(Changing, WithPodRefreshThatLateWriteIsAPatch) {
 }
 
 TEST_F(Changing, ThatOperatorGetsAnotherEventAfterAChangeOfStateButNotOfTimeline) {
-  live.pass_after_change = 3s;
+  live.settings.pass_after_change = 3s;
   EXPECT_EQ(report_status(status_at(2, "replica", 2)), "passed");
   EXPECT_EQ(report_status(status_at(3, "replica", 2)), "absorbed");
   EXPECT_EQ(report_status(R"({"state":"starting","role":"replica","xlog_location":4})"), "passed");
@@ -224,13 +225,39 @@ TEST_F(Absence, EndsWhenThePodIsReadyAgain) {
   EXPECT_EQ(absorb(6), "passed");
 }
 
-TEST_F(Receiving, AStrangerChangesNothingAndIsSentAway) {
+TEST_F(Receiving, AStrangerIsNotReadAndIsSentAway) {
   hear(offer(5), 2, "another key");
-  EXPECT_EQ(verdict, Verdict::mismatch);
+  EXPECT_THAT(take<act::Admit>(), IsEmpty());
+  EXPECT_EQ(verdict, std::nullopt);
   EXPECT_EQ(shown("db-1"), status_at(1));
   wait(kIntroduction);
   EXPECT_EQ(the<act::Dismiss>().sender, 2);
   EXPECT_THAT(take<act::ReadPod>(), IsEmpty());
+}
+
+TEST_F(Receiving, AKeyMayComeBeforeItsAnnouncementAndTheOldOneThenCountsNoMore) {
+  hear(offer(2));
+  take<act::Admit>();
+  tell([&](Turn& turn) { machine->receiver.connected(turn, 2, "new key"); });
+  wait(2s);
+  peer.key = "new key";
+  announce(peer);
+  EXPECT_EQ(the<act::Admit>().sender, 2);
+
+  hear(offer(5));
+  EXPECT_EQ(shown("db-1"), status_at(2));
+  wait(kIntroduction);
+  EXPECT_EQ(take<act::Dismiss>().at(0).sender, kLink);
+}
+
+TEST_F(Receiving, AnAgentThatKnowsNoPodsRefusesWithoutReading) {
+  machine.emplace(test::pod(own), live, now);
+  hear(offer(5));
+  wait(1h);
+  EXPECT_EQ(the<act::SendVerdict>().sequence, kAnySequence);
+  EXPECT_EQ(verdict, Verdict::not_showing);
+  EXPECT_THAT(take<act::Admit>(), IsEmpty());
+  EXPECT_THAT(take<act::Dismiss>(), IsEmpty());
 }
 
 TEST_F(Receiving, AnOfferThatDoesNotFitHasThePodReadAndASilentWatchReplaced) {

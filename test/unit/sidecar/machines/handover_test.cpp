@@ -5,6 +5,7 @@
 
 #include <gtest/gtest.h>
 
+#include "sidecar/machines/pause_detector.hpp"
 #include "sidecar/machines/restarts.hpp"
 
 namespace hush::machines {
@@ -94,6 +95,83 @@ TEST_F(Supervising, ClosesThePortOnlyOnceListsWork) {
   facts.worker.listed_until = clock + 2s;
   EXPECT_EQ(step(), State::off);
   EXPECT_EQ(orders.port, Handover::Orders::Port::close);
+}
+
+TEST_F(Supervising, TheModeRelayTakesThePortFromTheWorkerOnceListsWorkAndGivesItBack) {
+  facts.worker.mode = Mode::relay;
+  facts.worker.patroni_connected = true;
+  EXPECT_EQ(step(1min), State::serving) << "a first Patroni starts at the gate";
+  facts.worker.patroni_reported = true;
+  EXPECT_EQ(step(1min), State::relaying);
+  EXPECT_TRUE(orders.accept && orders.retire_worker && orders.wants_lists && !orders.replace_worker);
+
+  facts.worker.listed_until = clock + 2s;
+  EXPECT_EQ(step(1h), State::relaying);
+  EXPECT_EQ(facts.worker_port, 0U);
+  EXPECT_EQ(orders.port, Handover::Orders::Port::open);
+
+  facts.relay_in_use = true;
+  facts.worker.mode = Mode::hush;
+  EXPECT_EQ(step(), State::handing_over);
+}
+
+TEST_F(Supervising, AWorkerWithAFaultKeepsItsConnectionsUntilListsWork) {
+  facts.worker.patroni_connected = facts.relay_in_use = true;
+  facts.worker.health = Health::faulty;
+  EXPECT_EQ(step(1h), State::relaying);
+  EXPECT_TRUE(orders.accept && orders.wants_lists && !orders.replace_worker);
+  facts.worker.listed_until = clock + 2s;
+  step();
+  EXPECT_EQ(facts.worker.health, Health::well);
+}
+
+TEST_F(Supervising, OneWithoutDescriptorsKeepsThemUntilPatroniNeedsAnother) {
+  facts.worker.patroni_connected = true;
+  facts.worker.health = Health::out_of_descriptors;
+  EXPECT_EQ(step(1h), State::relaying);
+  EXPECT_FALSE(orders.replace_worker);
+  facts.relay_in_use = true;
+  step();
+  EXPECT_EQ(facts.worker.health, Health::well);
+}
+
+class Pausing : public testing::Test {
+ protected:
+  using State = PauseDetector::State;
+
+  Pausing() { detector.heard(start, 3s); }
+
+  State at(Duration time, Duration worker_alive_for = {}) {
+    Turn turn{start + time};
+    const auto state = detector.check(turn, start + worker_alive_for);
+    wake = turn.wake;
+    return state;
+  }
+
+  Instant start{1h};
+  Instant wake;
+  PauseDetector detector;
+};
+
+TEST_F(Pausing, SilenceComesWhenTheHeartbeatWasPromisedAndTheCutAfterTimeToThaw) {
+  EXPECT_EQ(at(0s), State::alive);
+  EXPECT_EQ(at(2750ms), State::overdue);
+  EXPECT_EQ(wake, start + 3s);
+  EXPECT_EQ(at(3s), State::silent);
+  EXPECT_EQ(at(3399ms), State::silent);
+  EXPECT_EQ(at(3400ms), State::paused);
+  EXPECT_EQ(wake, Instant::max());
+}
+
+TEST_F(Pausing, AnObserverThatStoodStillItselfConcludesNothing) {
+  EXPECT_EQ(at(1h), State::overdue);
+  EXPECT_EQ(at(1h + 100ms), State::overdue);
+}
+
+TEST_F(Pausing, AWorkerVouchesForItsContainer) {
+  for (Duration time = 3s; time < 1min; time += 1s) EXPECT_EQ(at(time, time + 2s), State::alive);
+  at(2min);
+  EXPECT_EQ(at(3min), State::silent);
 }
 
 TEST(Restarts, RestOnlyForACauseThatLasts) {

@@ -1,4 +1,4 @@
-// The mirror, the feed and the bypass detector: what Patroni is shown, and what that asks of the API server.
+// The mirror and the feed: what Patroni is shown, and what that asks of the API server.
 
 #include "sidecar/machines/rig.hpp"
 
@@ -8,9 +8,7 @@ namespace {
 using test::status_at;
 using testing::HasSubstr;
 using testing::IsEmpty;
-using testing::Not;
 using Watching = Rig;
-using Proving = Rig;
 
 TEST_F(Watching, APositionIsAnEventAndEndsNoWatch) {
   hear(offer(5));
@@ -135,113 +133,22 @@ TEST_F(Watching, ObserveKeepsTheWatchAndDropsTheOverlay) {
   EXPECT_THAT(take<act::EndWatch>(), IsEmpty());
 }
 
-TEST_F(Proving, AWatchDoesNotClearAMemberThatWritesPastTheGate) {
-  hear(offer(5));
-  for (const auto position : {2U, 3U}) {
-    own.status = status_at(position);
-    announce(own);
-    probed();
-    wait(2s);
-  }
-  EXPECT_EQ(state(), "bypassed");
-  EXPECT_THAT(take<act::AskPatroni>(), IsEmpty());
-
+TEST_F(Watching, ASelectorThatPatronictlBroughtGoesWithIt) {
+  const Labels other;
+  ASSERT_TRUE(model::matches(other, machine->mirror.self().labels));
+  tell([&](Turn& turn) { machine->feed.list_wanted(turn, 2, other); });
+  EXPECT_EQ(fate(), "passed");
+  tell([&](Turn&) { EXPECT_FALSE(machine->feed.watch_wanted(2, other, {version})); });
   wait(1min);
-  the<act::AskPatroni>();
-  tell([&](Turn& turn) { machine->bypass.proof(turn, false); });
-  EXPECT_EQ(verdict, Verdict::not_showing);
+  EXPECT_EQ(machine->mirror.selector(), selector);
 
+  tell([&](Turn& turn) { machine->feed.watch_over(turn, kPatroni, false); });
   wait(2s);
-  const auto value = the<act::AskPatroni>().value;
-  EXPECT_THAT(events(), HasSubstr(value));
-  tell([&](Turn& turn) { machine->bypass.proof(turn, true); });
-  EXPECT_EQ(verdict, Verdict::confirmed);
-  EXPECT_THAT(events(), testing::AllOf(HasSubstr("db-0"), Not(HasSubstr(kProofTag))));
-}
-
-TEST_F(Proving, ANewWorkerTakesNothingForGrantedAndCallsNoRelayABypass) {
-  machine.emplace(test::pod(own), live, now);
-  tell([&](Turn& turn) { machine->mirror.follow(turn, selector); });
+  tell();
+  EXPECT_EQ(machine->mirror.selector(), other);
+  EXPECT_THAT(take<act::EndWatch>(), IsEmpty());
   answer_list();
-  hear(offer(5));
-  EXPECT_EQ(verdict, Verdict::not_showing);
-
-  live.relayed = true;
-  for (int loop = 0; loop < 10; ++loop) {
-    probed();
-    wait(2s);
-  }
-  EXPECT_EQ(state(), "starting");
-  probed(BypassDetector::Probe::port_closed);
-  EXPECT_EQ(verdict, Verdict::confirmed);
-}
-
-TEST_F(Proving, WritesThatTheSpareRelayedDuringAPauseAreNoBypass) {
-  const auto written_past_gate = [&](unsigned position) {
-    own.status = status_at(position);
-    announce(own);
-  };
-  // The worker reads the events that have piled up before it hears from the spare.
-  for (const auto position : {2U, 3U, 4U}) written_past_gate(position);
-  EXPECT_EQ(machine->bypass.why_not_showing(), Reason::starting);
-
-  live.relayed = true;
-  wait(2s);
-  tell();
-  // The spare's last write is announced after it has handed over.
-  live.relayed = false;
-  written_past_gate(5);
-  EXPECT_EQ(machine->bypass.why_not_showing(), Reason::starting);
-
-  wait(2s);
-  written_past_gate(6);
-  EXPECT_EQ(machine->bypass.why_not_showing(), Reason::bypassed);
-  live.relayed = true;
-  tell();
-  EXPECT_EQ(machine->bypass.why_not_showing(), Reason::bypassed)
-      << "a relayed patronictl does not undo what is known";
-}
-
-TEST_F(Proving, APatroniThatAnswersButDoesNotWatchIsBypassed) {
-  hear(offer(5));
-  close_watch(kPatroni);
-  answer_list();
-  wait(5s);
-  EXPECT_EQ(verdict, Verdict::confirmed) << "one that is not running gets the overlay with its first list";
-  probed();
-  probed();
-  EXPECT_EQ(verdict, Verdict::not_showing);
-  EXPECT_EQ(state(), "bypassed");
-}
-
-TEST_F(Proving, WithoutTheRestApiTheDaemonsOwnWriteHasToDo) {
-  probed(BypassDetector::Probe::failed);
-  own.status = status_at(2);
-  announce(own);
-  hear(offer(5));
-  EXPECT_EQ(verdict, Verdict::not_showing);
-  patch(3);
-  EXPECT_EQ(verdict, Verdict::confirmed);
-}
-
-TEST_F(Proving, AnotherStoreTakesPatronisOwnAnswer) {
-  machine.emplace(test::pod({}), live, now);
-  tell();
-  wait(1h);
-  EXPECT_EQ(state(), "starting");
-  live.relayed = true;
-  probed();
-  EXPECT_EQ(state(), "starting");
-  live.relayed = false;
-  probed();
-  EXPECT_EQ(state(), "other_store");
-}
-
-TEST_F(Proving, OffIsDoneOnlyOutOfPatronisPath) {
-  live.settings.mode = Mode::off;
-  EXPECT_EQ(machine->bypass.why_not_showing(), Reason::switching_off);
-  live.in_path = false;
-  EXPECT_EQ(machine->bypass.why_not_showing(), Reason::off);
+  EXPECT_EQ(the<act::EndWatch>().watch, 2);
 }
 
 TEST_F(Watching, AListThatOnlyTheAgentCannotUseIsSeldomRepeated) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <set>
 
 #include <gmock/gmock.h>
 
@@ -125,6 +126,12 @@ class Rig : public testing::Test {
     const auto answers = take<act::Answer>();
     return answers.empty() ? "waiting" : answers.back().json ? "absorbed" : "passed";
   }
+  // The patch that was just passed is applied, as the gate has sent it.
+  std::string apply_stripped() {
+    own.status = the<act::Answer>().status.value();
+    ended({store(own)});
+    return *own.status;
+  }
   std::string absorb(std::uint64_t position) {
     patch(position);
     confirm();
@@ -153,7 +160,8 @@ class Rig : public testing::Test {
     tell([&](Turn& turn) { machine->links.answered(turn, kLink, sent.sequence, answer); });
   }
   void hear(StatusUpdate content, Id link = kLink, const std::string& key = "key-db-1") {
-    tell([&](Turn& turn) { machine->receiver.received(turn, link, key, {++request, "db-1", content}); });
+    if (inbound.insert(link).second) tell([&](Turn& turn) { machine->receiver.connected(turn, link, key); });
+    tell([&](Turn&) { machine->receiver.received(link, {++request, "db-1", content}); });
   }
   static StatusUpdate offer(std::uint64_t position, std::uint64_t over = 1) {
     return {test::status_at(position), hash_of(test::status_at(over))};
@@ -182,6 +190,7 @@ class Rig : public testing::Test {
       .name = "db-1", .version = 91, .status = test::status_at(1), .uid = "db-1", .agent = true};
   Id watch = 0;
   Id request = 100;
+  std::set<Id> inbound;  // links that have connected
   std::vector<Action> asked;
   Update sent;
   std::optional<Verdict> verdict;

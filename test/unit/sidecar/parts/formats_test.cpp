@@ -81,7 +81,10 @@ TEST_F(Published, FormatVersionOne) {
       R"({"formatVersion":1,"cluster":"db","member":"db-0","role":"replica","state":"running","timeline":3,
       "receiveLsn":"1099511627776","replayLsn":"100","lagBytes":"0","lagSeconds":2,"hushed":false,"reason":"peer_no_agent",
       "reasonPeer":"db-2","reportedAt":"2027-01-15T08:00:00Z","heartbeatSeconds":120,
-      "reasonVerdict":"","mode":"hush","modeSource":"flag","ignoredSettings":[],"spare":"none","absentPeers":[]})");
+      "reasonVerdict":"","mode":"hush","modeSource":"flag","ignoredSettings":[],"spare":"none","absentPeers":[],
+      "lagThresholdBytes":"1024","postgresRefusal":"no such role","landlockAbi":0})");
+  report.condition.lag_threshold = {1024};
+  report.condition.postgres_refusal = "no such role";
   expected.as_object()["agentVersion"] = hush::version();
   EXPECT_EQ(parse(publish::status_json(report, owner, 2min, now)), expected);
 }

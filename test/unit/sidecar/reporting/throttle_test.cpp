@@ -12,7 +12,7 @@ constexpr std::uint64_t kMiB = 1 << 20;
 // Runs the throttle second by second with default settings, and lists its writes as "second:occasion".
 template <class Change>
 std::vector<std::string> writes(int seconds, const Change& change, double jitter = 0) {
-  Throttle throttle(10s);
+  Throttle throttle;
   settings::Settings settings;
   MemberReport report{.cluster = "db", .sample = {.role = "replica", .state = "running"}, .lag = Lag{}};
   std::vector<std::string> log;

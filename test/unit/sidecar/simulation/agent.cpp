@@ -109,7 +109,7 @@ void World::carry_out(Member& member, machines::Action& action) {
     });
   } else if (auto* answer = std::get_if<act::Answer>(&action)) {
     after(0ms, member.life,
-          [then = member.requests.extract(answer->request).mapped(), json = answer->json] { then(json); });
+          [then = member.requests.extract(answer->request).mapped(), answer = *answer] { then(answer); });
   } else if (const auto* end = std::get_if<act::EndWatch>(&action)) {
     for (auto* client : {&member.patroni, &member.patronictl}) {
       if (client->watch != end->watch) continue;
@@ -121,7 +121,7 @@ void World::carry_out(Member& member, machines::Action& action) {
     ++tally_["questions to Patroni"];
     tell_later(member, 200ms, [&member, value = question->value](Machine& machine, Turn& turn) {
       const auto status = parse_json(member.patroni.cache[member.name].status);
-      const bool answers = member.patroni.running && !member.patroni.hung;
+      const bool answers = member.patroni.running && !member.patroni.hung && !member.port.split;
       machine.bypass.proof(
           turn, answers ? std::optional(JsonView(status)["tags"][machines::kProofTag].text() == value)
                         : std::nullopt);
@@ -147,9 +147,14 @@ void World::carry_out_for_peers(Member& member, machines::Action& action) {
   } else if (const auto* out = std::get_if<act::SendUpdate>(&action)) {
     const auto& link = member.links.at(out->link);
     if (!link.wire) return;
-    send(link.wire, [this, link, key = "key-" + member.uid, update = out->update] {
-      tell(*link.to,
-           [&](Machine& machine, Turn& turn) { machine.receiver.received(turn, link.sender, key, update); });
+    send(link.wire, [this, link, update = out->update] {
+      link.to->latest_update[link.sender] = update;
+      tell(*link.to, [&](Machine& machine, Turn&) { machine.receiver.received(link.sender, update); });
+    });
+  } else if (const auto* admit = std::get_if<act::Admit>(&action)) {
+    tell_later(member, 0ms, [&member, sender = admit->sender](Machine& machine, Turn&) {
+      if (member.latest_update.contains(sender))
+        machine.receiver.received(sender, member.latest_update.at(sender));
     });
   } else if (const auto* verdict = std::get_if<act::SendVerdict>(&action)) {
     link_to_here(verdict->sender, [&](Member& from, machines::Id id, Link& link) {
@@ -170,7 +175,11 @@ void World::dial(Member& member, machines::Id id) {
   auto& link = found->second;
   for (auto& other : members_) {
     if ("key-" + other.uid != link.key || !other.machine || other.cut_off || member.cut_off) continue;
+    if (now_ < std::max(member.port.worker_stalled_until, other.port.worker_stalled_until) + 200ms) continue;
     link = {&other, link.key, std::make_shared<Wire>(), ++last_id_};
+    tell(other, [&](Machine& machine, Turn& turn) {
+      machine.receiver.connected(turn, link.sender, "key-" + member.uid);
+    });
     tell(member, [&](Machine& machine, Turn& turn) { machine.links.connected(turn, id); });
     return;
   }

@@ -39,7 +39,11 @@ void World::see(Client& client, const std::string& name, std::optional<Client::S
   // For a moment, an event that was on its way can hide the reply to Patroni's own write.
   const bool own =
       std::ranges::any_of(members_, [&](const auto& m) { return &m.patroni == &client && m.name == name; });
-  if (client.daemon && !own && held != client.cache.end() && only_faults_before(Fault::agent_restart))
+  // The event of a real change can overtake the offer of its positions. check_freshness() bounds the gap.
+  const bool awaits_offer =
+      faults_.contains(Fault::new_timeline) && seen->status == model::without_positions(seen->status);
+  if (client.daemon && !own && !awaits_offer && held != client.cache.end() &&
+      only_faults_before(Fault::agent_restart))
     promise(position_in(seen->status) >= position_in(held->second.status),
             "Truthful: a shown position went back");
   client.cache[name] = *std::move(seen);
@@ -80,7 +84,8 @@ void World::relist(Member& member, Client& client) {
     return;
   }
   const auto id = ++last_id_;
-  member.requests[id] = [this, &member, &client, take](const std::optional<std::string>& json) {
+  member.requests[id] = [this, &member, &client, take](const machines::act::Answer& answer) {
+    const auto& json = answer.json;
     if (!json) {
       promise(!client.daemon || member.stock_would_list,
               "Undemanding: Patroni needs a list that it would not need alone");
@@ -150,7 +155,9 @@ void World::check_absorption(const Member& member, const std::string& status) {
   }
   if (!only_faults_before(Fault::watches_refused)) return;
   for (const auto& other : members_) {
-    const bool blind = other.patroni.running && other.patroni.direct && now_ - other.left_gate > 1s;
+    const bool blind =
+        other.patroni.running && other.patroni.direct && now_ - other.left_gate > 1s &&
+        !(other.port.split && faults_.contains(Fault::patronictl));  // one that stays open passes for Patroni
     promise(!blind || !etcd_.pods.at(other.name).ready,
             "Truthful: a position was absorbed that " + other.name + " cannot see");
   }
@@ -168,23 +175,27 @@ void World::send_status(Member& member) {
     const auto version = std::to_string(pod->version.number);
     see(member.patroni, pod->name, Client::Seen{version, pod->uid, *pod->status}, version);
   };
-  if (member.patroni.direct) {
+  const bool split = member.port.split && member.machine && member.port.worker_socket != 0;
+  if (member.patroni.direct && !split) {
     write(member, status, std::nullopt,
           [answered](const machines::WriteOutcome& outcome) { answered(outcome.pod); });
     return;
   }
   const auto id = ++last_id_;
-  member.requests[id] = [=, this, &member, life = member.life](const std::optional<std::string>& json) {
-    if (json) {
+  member.requests[id] = [=, this, &member, life = member.life](const machines::act::Answer& answer) {
+    if (const auto& json = answer.json) {
       check_absorption(member, status);
       answered(*model::parse_pod(*json));
       return;
     }
-    write(member, status, std::nullopt, [=, this, &member](const machines::WriteOutcome& outcome) {
-      if (!life->open) return;
-      tell(member, [&](Machine& machine, Turn& turn) { machine.absorber.write_ended(turn, id, outcome); });
-      answered(outcome.pod);
-    });
+    if (answer.status) ++tally_["patches passed without positions"];
+    write(member, answer.status.value_or(status), std::nullopt,
+          [=, this, &member](const machines::WriteOutcome& outcome) {
+            if (!life->open) return;
+            tell(member,
+                 [&](Machine& machine, Turn& turn) { machine.absorber.write_ended(turn, id, outcome); });
+            answered(outcome.pod);
+          });
   };
   const model::PodWrite patch{true, true, model::parse_patch(test::patch_json(status), "ns", "db-0")};
   tell(member, [&](Machine& machine, Turn& turn) { machine.absorber.consider(turn, id, patch); });
@@ -194,8 +205,8 @@ void World::send_status(Member& member) {
 // for an absent viewer, and anything for a silent member whose status was lost with its worker.
 void World::check_freshness(Member& viewer) {
   const auto allowed = viewer.cut_off ? 4 : 2;
-  const bool viewers_drop_offers =
-      kills_ > 1 || faults_.contains(Fault::observe) || faults_.contains(Fault::off);
+  const bool viewers_drop_offers = kills_ > 1 || faults_.contains(Fault::observe) ||
+                                   faults_.contains(Fault::off) || faults_.contains(Fault::relay);
   for (const auto& member : members_) {
     const auto seen = viewer.patroni.cache.find(member.name);
     const auto position = seen == viewer.patroni.cache.end() ? 0 : position_in(seen->second.status);
@@ -227,7 +238,9 @@ void World::cycle(Member& member) {
   after(1s, [this, &member] { cycle(member); });
   auto& patroni = member.patroni;
   using Probe = machines::BypassDetector::Probe;
-  const auto outcome = !patroni.running ? Probe::port_closed : patroni.hung ? Probe::failed : Probe::answered;
+  const auto outcome = !patroni.running                    ? Probe::port_closed
+                       : patroni.hung || member.port.split ? Probe::failed
+                                                           : Probe::answered;
   tell(member, [&](Machine& machine, Turn& turn) { machine.bypass.probed(turn, outcome); });
   member.acknowledged.push_back(member.last_acknowledged);
   if (member.acknowledged.size() > 3) member.acknowledged.pop_front();

@@ -7,6 +7,8 @@ namespace hush::simulation {
 
 using machines::Handover;
 
+constexpr Duration kSilence = 1s;
+
 void World::start_containers(Member& member) {
   auto& port = member.port;
   if (!port.spare) port.spare.emplace(Handover::Role::spare, Handover::Memory());
@@ -18,6 +20,7 @@ void World::start_containers(Member& member) {
 
 void World::kill_agent(Member& member) {
   member.port.supervisor.reset();
+  member.port.supervisor_stalled_until = member.port.worker_stalled_until = member.port.worker_pulse = {};
   if (!member.port.spare) member.port.socket = 0;
   step_spare(member);
   kill_worker(member);
@@ -31,7 +34,7 @@ void World::kill_spare(Member& member) {
 
 void World::restart_patroni(Member& member, Duration pause) {
   auto& patroni = member.patroni;
-  patroni.running = patroni.hung = member.port.met_api_server = false;
+  patroni.running = patroni.hung = member.port.met_api_server = member.port.split = false;
   member.port.path = Path::none;
   close_watch(member, patroni, true);
   after(pause, patroni.wire, [this, &member] {
@@ -53,6 +56,8 @@ bool World::connect(Member& member) {
   if (port.path != Path::none) return true;
   if (port.socket == 0) {
     port.path = Path::direct;
+  } else if (now_ < port.supervisor_stalled_until && port.spare && port.spare_orders.accept) {
+    port.path = Path::spare_relay;
   } else if (port.supervisor && port.orders.accept) {
     port.path = Path::agent_relay;
   } else if (port.supervisor && member.machine && port.worker_socket == port.socket) {
@@ -66,7 +71,8 @@ bool World::connect(Member& member) {
   member.patroni.direct = port.path != Path::gate;
   member.left_gate = now_;
   port.met_api_server =
-      port.met_api_server || (port.distrusts && port.path != Path::none && port.state_dir.untrusted);
+      port.met_api_server || (port.distrusts && port.path != Path::none && port.supervisor &&
+                              port.supervisor->state() == Handover::State::aside);
   const bool connected = port.path != Path::none;
   after(0ms, [this, &member] { step_supervisor(member); });
   return connected;
@@ -84,7 +90,9 @@ void World::check_lists(Member& member) {
 
 void World::step_supervisor(Member& member) {
   auto& port = member.port;
-  if (!port.supervisor) return;
+  if (!port.supervisor || now_ < port.supervisor_stalled_until) return;
+  port.pause.heard(now_, kSilence);
+  port.agent_silent = false;
   Handover::Facts facts{.relay_in_use = port.path == Path::agent_relay,
                         .relay_wants_lists = port.path == Path::agent_relay,
                         .has_fallback = true,
@@ -98,6 +106,7 @@ void World::step_supervisor(Member& member) {
     facts.worker = port.heartbeat;
     facts.worker.mode = member.live.settings.mode;
     facts.worker.patroni_connected = port.path == Path::gate;
+    facts.worker.patroni_reported = member.machine->mirror.self().status.has_value();
     facts.worker.patroni_stopped = member.machine->bypass.stopped();
   }
   const auto before = port.supervisor->state();
@@ -124,6 +133,9 @@ void World::step_supervisor(Member& member) {
 
   if (port.orders.wants_lists) check_lists(member);
   if (port.orders.replace_worker) {
+    ++tally_["workers replaced"];
+    promise(port.path != Path::gate || now_ < port.heartbeat.listed_until,
+            "Harmless: a worker that carried Patroni's connections was ended without a check of the lists");
     kill_worker(member);
     start_worker(member);
   } else if (port.orders.hand_over && now_ < port.orders.listed_until && port.path == Path::agent_relay) {
@@ -137,7 +149,7 @@ void World::step_spare(Member& member) {
   if (!port.spare) return;
   Handover::Facts facts{
       .port = port.socket, .relay_in_use = port.path == Path::spare_relay, .marked_off = port.state_dir.off};
-  if (port.supervisor) {
+  if (port.supervisor && !port.agent_silent) {
     facts.sibling = {.has_port = port.socket != 0,
                      .hand_over = port.orders.hand_over,
                      .listed_until = port.orders.listed_until};
@@ -151,13 +163,85 @@ void World::step_spare(Member& member) {
   }
 }
 
-void World::tick(Member& member) {
-  after(300ms, [this, &member] { tick(member); });
+// As the spare does.
+void World::watch_agent(Member& member) {
+  using State = machines::PauseDetector::State;
+  auto& port = member.port;
+  if (member.machine && port.worker_socket != 0 && !member.live.relayed && now_ >= port.worker_stalled_until)
+    port.worker_pulse = now_ + kSilence;
+  if (!port.spare || !port.supervisor) return;
+  machines::Turn turn{now_};
+  const auto state = port.pause.check(turn, port.worker_pulse);
+  port.agent_silent = state >= State::silent;
+  step_spare(member);
+  if (state != State::paused) return;
+  if (port.path == Path::gate) {
+    promise(now_ < port.worker_stalled_until + 1s, "Harmless: the spare cut connections that worked");
+    ++tally_["pauses"];
+  }
+  cut(member, Path::gate);
+  cut(member, Path::agent_relay);
+}
+
+void World::inject_at_port(Fault fault, Member& member) {
+  auto& port = member.port;
+  switch (fault) {
+    case Fault::distrust:
+      port.distrusts = pick(3) != 0;
+      restart_patroni(member, Duration(pick(4000)));
+      break;
+    case Fault::stranger:
+      if (port.path == Path::gate) port.heartbeat.rejections += 1 + pick(5);
+      break;
+    case Fault::worker_fault:
+      if (port.path == Path::gate) port.heartbeat.health = machines::Health::faulty;
+      break;
+    case Fault::pause:
+    case Fault::supervisor_stall:
+      if (!port.supervisor || port.path != Path::gate || now_ < port.supervisor_stalled_until) break;
+      port.supervisor_stalled_until = now_ + Duration(pick(4000));
+      if (fault == Fault::supervisor_stall) break;
+      port.worker_stalled_until = port.supervisor_stalled_until;
+      break_links(member);  // its machines run on here, but no peer may hear of them
+      break;
+    case Fault::worker_crash:
+      if (!member.machine) break;
+      port.supervisor_stalled_until = port.worker_stalled_until = {};
+      kill_worker(member);
+      after(Duration(pick(2000)), [this, &member] {
+        if (member.port.supervisor && !member.machine) start_worker(member);
+      });
+      break;
+    case Fault::agent_restart:
+    case Fault::fallback:
+    case Fault::split:
+      if (fault != Fault::agent_restart) kill_spare(member);
+      kill_agent(member);
+      port.split = port.path == Path::direct && (port.split || fault == Fault::split);
+      if (pick(3) == 0) break;
+      start_containers(member);
+      if (fault != Fault::agent_restart) inject(Fault::patronictl, member);
+      if (port.split)
+        after(3s, member.life, [this, &member] {
+          if (member.patronictl.running) inject(Fault::patronictl, member);
+        });
+      break;
+    default:  // the API server sees to these
+      break;
+  }
   step_supervisor(member);
+}
+
+void World::tick(Member& member) {
+  after(100ms, [this, &member] { tick(member); });
+  step_supervisor(member);
+  watch_agent(member);
   step_spare(member);
 
   auto& port = member.port;
-  if (port.path != Path::none || !member.patroni.running || member.patroni.hung) port.connected = now_;
+  const bool works =
+      port.path != Path::none && (port.path != Path::gate || now_ >= port.worker_stalled_until);
+  if (works || !member.patroni.running || member.patroni.hung) port.connected = now_;
   promise(now_ - port.connected < 3s, "Harmless: Patroni had no way to the API server for its retry_timeout");
   if (!member.machine) return;
   const bool said_off = member.machine->bypass.why_not_showing() == machines::Reason::off;

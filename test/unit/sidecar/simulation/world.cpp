@@ -68,10 +68,12 @@ void World::inject(Fault fault, Member& member) {
       relist(member, member.patronictl);
       break;
     case Fault::observe:
+    case Fault::relay:
     case Fault::off:
-      member.live.settings.mode = pick(2) == 0          ? settings::Mode::hush
-                                  : fault == Fault::off ? settings::Mode::off
-                                                        : settings::Mode::observe;
+      member.live.settings.mode = pick(2) == 0            ? settings::Mode::hush
+                                  : fault == Fault::off   ? settings::Mode::off
+                                  : fault == Fault::relay ? settings::Mode::relay
+                                                          : settings::Mode::observe;
       step_supervisor(member);
       tell(member);
       break;
@@ -81,21 +83,6 @@ void World::inject(Fault fault, Member& member) {
     case Fault::crash:
       restart_patroni(member, patroni.running ? 1h : 0s);
       break;
-    case Fault::distrust:
-      member.port.distrusts = pick(3) != 0;
-      restart_patroni(member, Duration(pick(4000)));
-      break;
-    case Fault::stranger:
-      if (member.port.path == Path::gate) member.port.heartbeat.rejections += 1 + pick(5);
-      step_supervisor(member);
-      break;
-    case Fault::worker_crash:
-      if (!member.machine) break;
-      kill_worker(member);
-      after(Duration(pick(2000)), [this, &member] {
-        if (member.port.supervisor && !member.machine) start_worker(member);
-      });
-      break;
     case Fault::link_break:
       break_links(member);
       break;
@@ -104,14 +91,6 @@ void World::inject(Fault fault, Member& member) {
       break;
     case Fault::new_timeline:
       member.timeline = 3 - member.timeline;
-      break;
-    case Fault::agent_restart:
-    case Fault::fallback:
-      if (fault == Fault::fallback) kill_spare(member);
-      kill_agent(member);
-      if (pick(3) == 0) break;
-      start_containers(member);
-      if (fault == Fault::fallback) inject(Fault::patronictl, member);
       break;
     case Fault::absence:
       member.cut_off = member.idle = true;
@@ -166,8 +145,8 @@ void World::inject(Fault fault, Member& member) {
       down_until_ = now_ + 500ms;
       end_watches(false);
       break;
-    default:  // the API server sees to these
-      break;
+    default:
+      inject_at_port(fault, member);
   }
 }
 
@@ -175,6 +154,8 @@ void World::end_faults() {
   injecting_ = false;
   for (auto& member : members_) {
     member.cut_off = member.patronictl.running = false;
+    member.port.supervisor_stalled_until = {};
+    member.port.worker_stalled_until = std::min(member.port.worker_stalled_until, now_);
     member.live.settings.pod_refresh.reset();
     member.live.settings.mode = settings::Mode::hush;
     if (auto pod = etcd_.pods.at(member.name); !std::exchange(pod.ready, true)) store(pod);
@@ -205,6 +186,17 @@ void World::end_faults() {
   }
 }
 
+// None of these faults stops the absorbing, and a real change is Patroni's one write.
+void World::check_agents_writes(std::uint64_t before) const {
+  const std::set harmless{Fault::lists_refused, Fault::lists_slow, Fault::patronictl,
+                          Fault::pod_touched,   Fault::stranger,   Fault::supervisor_stall,
+                          Fault::new_timeline};
+  if (!std::ranges::includes(harmless, faults_)) return;
+  ++tally_["stretches that need no write by the agent"];
+  promise(tally_["writes by the agent"] == before,
+          "Quiet: the agent wrote a pod that Patroni alone would not have");
+}
+
 void World::stretch() {
   faults_.clear();
   // Half the stretches keep to the mild faults, of which more is promised.
@@ -224,6 +216,7 @@ void World::stretch() {
   }
 
   injecting_ = true;
+  const auto agents_writes = tally_["writes by the agent"];
   const auto pace = pick(2) == 0 ? 600U : 3000U;
   for (const auto end = now_ + 12s; now_ < end; run_for(Duration(pick(pace))))
     inject(chosen[pick(chosen.size())], members_[pick(members_.size())]);
@@ -242,6 +235,7 @@ void World::stretch() {
     }
   };
   all_is_true();
+  check_agents_writes(agents_writes);
 
   const auto writes = etcd_.history.size();
   const auto lists = tally_["lists by the agent"];

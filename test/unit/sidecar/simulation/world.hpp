@@ -11,6 +11,7 @@
 
 #include "sidecar/machines/handover.hpp"
 #include "sidecar/machines/machine.hpp"
+#include "sidecar/machines/pause_detector.hpp"
 #include "support/pods.hpp"
 
 namespace hush::simulation {
@@ -25,12 +26,17 @@ enum class Fault {
   crash,
   link_break,
   pod_touched,
-  stranger,  // whose handshakes with the gate fail
+  stranger,          // whose handshakes with the gate fail
+  supervisor_stall,  // on a slow disk, say, while the worker goes on
   new_timeline,
   // With these too, none may see a stale position for long.
   agent_restart,  // with a spare, which relays meanwhile
   fallback,       // without one, so that Patroni stays with the real address
+  split,  // as fallback, but Patroni's writes return to the gate, and its REST API is closed to the agent
   worker_crash,
+  worker_fault,  // which it survives
+  pause,         // of the agent's container
+  relay,
   distrust,  // Patroni restarts with a CA file of its own
   off,
   absence,
@@ -117,6 +123,13 @@ class World {
     Instant connected;  // when Patroni last had a path, or did not need one
     bool distrusts = false;
     bool met_api_server = false;  // a Patroni that distrusts the gate has got past it
+    bool split = false;
+
+    machines::PauseDetector pause;  // the spare's
+    bool agent_silent = false;      // as the spare sees it
+    Instant supervisor_stalled_until;
+    Instant worker_stalled_until;
+    Instant worker_pulse;
   };
   struct Member;
   struct Link {
@@ -152,9 +165,11 @@ class World {
     std::shared_ptr<Wire> life;  // the worker's
     Instant started;
     Instant wake;
-    std::map<machines::Id, std::function<void(std::optional<std::string>)>> requests;
+    std::map<machines::Id, std::function<void(const machines::act::Answer&)>> requests;
     std::map<machines::Id, std::shared_ptr<Wire>> watches;
     std::map<machines::Id, Link> links;
+    std::map<machines::Id, machines::Update>
+        latest_update;  // of each sender, which is read once that is admitted
   };
 
   // world.cpp
@@ -168,6 +183,7 @@ class World {
   bool meets(Fault fault) { return injecting_ && faults_.contains(fault); }
   void inject(Fault fault, Member& member);
   void end_faults();
+  void check_agents_writes(std::uint64_t before) const;
   void promise(bool kept, const std::string& what) const;
 
   // api_server.cpp
@@ -186,6 +202,8 @@ class World {
   void tick(Member& member);
   void step_supervisor(Member& member);
   void step_spare(Member& member);
+  void watch_agent(Member& member);
+  void inject_at_port(Fault fault, Member& member);
   void check_lists(Member& member);
   void cut(Member& member, Path path);
   bool connect(Member& member);

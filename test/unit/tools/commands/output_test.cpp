@@ -5,9 +5,8 @@
 
 #include "base/json.hpp"
 #include "base/units.hpp"
-#include "cli/churn_command.hpp"
+#include "cli/commands.hpp"
 #include "cli/completion_command.hpp"
-#include "cli/status_command.hpp"
 #include "tools/churn/targets.hpp"
 #include "tools/terminal/human.hpp"
 #include "tools/terminal/table.hpp"
