@@ -17,8 +17,8 @@ image:
 # namespace that does not exist is passed over.
 namespaces: []
 
-# If set, the webhook, its policies and its rights are confined to these namespaces, and all of them count as
-# listed in `namespaces`. Pods there must still opt in. Upgrade the chart after creating one of them.
+# If set, the webhook, its policies and its rights are confined to these namespaces, and agents may publish in
+# all of them. Pods there must still opt in. Upgrade the chart after creating one of them.
 onlyNamespaces: []
 
 # Flags of the agent, without their dashes. New pods get them, and `patroni-hush rollout` brings them to running

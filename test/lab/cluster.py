@@ -11,7 +11,7 @@ import yaml
 from lab import manifests
 from lab.agent import agent_of
 from lab.audit import Request
-from lab.manifests import PASSWORD, SCOPE, Setup, grant, merged, rule
+from lab.manifests import SCOPE, Setup, grant, merged, rule
 from lab.member import Member
 from lab.paths import BINARY, REPOSITORY
 from lab.pod import Kubelet
@@ -101,7 +101,8 @@ class Cluster:
 
         eventually(leads, f"{first} to lead", timeout=90)
         if not first.sql("select pg_is_in_recovery()"):
-            first.sql(f"create role monitor login password '{PASSWORD}'")
+            for statement in manifests.MONITOR_ROLE:
+                first.sql(statement)
             self.writer = Writer(lambda: self.members)
             eventually(lambda: self.writer.acknowledged, "the first commit")
         in_parallel(self.start_member, [self.member_name(n) for n in range(1, self.size)])

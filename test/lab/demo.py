@@ -6,12 +6,21 @@ from contextlib import ExitStack
 
 from e2e.install.release import OPT_IN, Release
 from lab import MIB, Cluster, Kubelet, Lab, eventually, in_parallel
-from lab.manifests import SCOPE
+from lab.manifests import SCOPE, merged, monitor_secret
 from lab.operators import race
 from lab.positions import advance, lag_listed_outside
 
 LOOPS, TRIES, BURST = 20, 20, 32 * MIB
 AGENT_ENV = {"HUSH_MIN_INTERVAL": "2s", "HUSH_LAG_THRESHOLD": "1MiB"}
+
+
+class WithLogin(Cluster):
+    """Its agents ask PostgreSQL too, as a role with no privileges."""
+
+    def pod_manifest(self, name: str) -> dict:
+        self.lab.api.apply(monitor_secret(), self.namespace)
+        login = {"metadata": {"annotations": {"patroni-hush/postgres": "secret/monitor"}}}
+        return merged(super().pod_manifest(name), login)
 
 
 def row(label: str, without="", with_agent="", end="\n") -> None:
@@ -112,12 +121,14 @@ def main() -> None:
         print("Starting two clusters of three Patroni members (loop_wait: 1)...", flush=True)
         clusters = [
             Cluster(kubelet, "without", agent=False),
-            Cluster(kubelet, "with", agent_env=AGENT_ENV),
+            WithLogin(kubelet, "with", agent_env=AGENT_ENV),
         ]
         in_parallel(Cluster.start, clusters)
         print("Both are replicating, and a client commits to each five times a second.", flush=True)
         add_services(clusters)
         clusters[1].wait_until_quiet()
+        for member in clusters[1].members:
+            eventually(lambda m=member: m.agent.metric("probe_up") == 2, "the login to PostgreSQL")
 
         print()
         row("", "without agent", "with agent")

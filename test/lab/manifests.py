@@ -8,6 +8,10 @@ from lab.images import NEWEST_PATRONI
 SCOPE = "db"
 PASSWORD = "lab-password"
 CONFIG_FILE = "/etc/patroni/patroni.yml"
+MONITOR_ROLE = (
+    f"create role monitor login password '{PASSWORD}'",
+    "grant connect on database postgres to monitor",
+)
 # The agent's variables for libpq, as a user with no privileges.
 LIBPQ = {"HUSH_POSTGRES_DSN": "host=127.0.0.1 user=monitor dbname=postgres", "PGPASSWORD": PASSWORD}
 
@@ -81,6 +85,17 @@ def patroni_config(setup: Setup, name: str) -> dict:
 
 def config_map(name: str, files: dict[str, str]) -> dict:
     return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": files}
+
+
+def monitor_secret() -> dict:
+    """For `postgres: secret/monitor`. The role is made by MONITOR_ROLE."""
+    login = {"username": "monitor", "password": PASSWORD}
+    return {
+        "apiVersion": "v1",
+        "kind": "Secret",
+        "metadata": {"name": "monitor"},
+        "stringData": login,
+    }
 
 
 def grant(name: str, account: tuple[str, str], rules: list[dict]) -> list[dict]:

@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 from lab import BINARY, REPOSITORY, Lab
+from lab.manifests import MONITOR_ROLE, monitor_secret
 from lab.node import Node
 from lab.stateful import Chart, StatefulCluster
 
@@ -27,9 +28,12 @@ def main() -> int:
         node = Node(lab)
         lab.create_namespace("db")
         print("Installing the chart...", flush=True)
-        Chart(lab).install("1", namespaces=["db"])
+        Chart(lab).install("1", namespaces=["db"], postgres="secret/monitor")
         print("Starting Patroni...", flush=True)
-        StatefulCluster(node, "db", "main", size=3).start()
+        cluster = StatefulCluster(node, "db", "main", size=3).start()
+        for statement in MONITOR_ROLE:
+            cluster.primary.sql(statement)
+        lab.api.apply(monitor_secret(), "db")
         lab.kubectl("config", "set-context", "--current", "--namespace=db")
         print(WELCOME, flush=True)
 

@@ -22,6 +22,11 @@ labels:
   {{- include "patroni-hush.labels" . | nindent 2 }}
 {{- end -}}
 
+{{/* For a safeguard, which only `false` turns off. After `--reuse-values`, a value can be missing. */}}
+{{- define "patroni-hush.isOff" -}}
+{{- if eq (toString .) "false" }}true{{ end -}}
+{{- end -}}
+
 {{- define "patroni-hush.image" -}}
 {{- $image := .Values.image -}}
 {{- $name := list (trimSuffix "/" $image.registry) $image.repository | compact | join "/" -}}

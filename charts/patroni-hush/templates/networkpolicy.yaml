@@ -30,7 +30,7 @@ spec:
         {{- end }}
   {{- end }}
 {{- end }}
-{{- if and $policy.webhook .Values.rollout.enabled (has "Egress" $directions) }}
+{{- if and $policy.webhook (.Values.rollout).enabled (has "Egress" $directions) }}
 ---
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy

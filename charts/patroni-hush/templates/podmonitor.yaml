@@ -10,7 +10,7 @@ metadata:
     {{- include "patroni-hush.labels" $ | fromYaml | merge (deepCopy $.Values.podMonitor.labels) | toYaml | nindent 4 }}
 spec:
   {{- if eq $part "agent" }}
-  namespaceSelector: {any: true}
+  namespaceSelector: {{ $.Values.onlyNamespaces | empty | ternary (dict "any" true) (dict "matchNames" $.Values.onlyNamespaces) | toJson }}
   selector:
     matchLabels: {patroni-hush/agent: "true"}
   {{- else }}

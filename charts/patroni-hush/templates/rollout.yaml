@@ -1,4 +1,4 @@
-{{- if .Values.rollout.enabled }}
+{{- if (.Values.rollout).enabled }}
 {{- $name := printf "%s-rollout" (include "patroni-hush.fullname" .) }}
 {{- $grant := dict "root" . "name" $name "account" $name "rules" (include "patroni-hush.rolloutRules" .) }}
 {{- $only := .Values.onlyNamespaces }}
@@ -27,7 +27,7 @@ metadata:
             - {{ empty . | ternary "--all-namespaces" (print "--namespace=" .) }}
             - --yes
             - --expect-image=own
-            {{- if $.Values.rollout.inPlaceOnly }}
+            {{- if not (include "patroni-hush.isOff" $.Values.rollout.inPlaceOnly) }}
             - --in-place-only
             - --keep-going
             {{- end }}
@@ -52,7 +52,7 @@ metadata:
 # For the kubelets' versions.
 - {apiGroups: [""], resources: [nodes], verbs: [get]}
 {{- end }}
-{{- if not .Values.rollout.inPlaceOnly }}
+{{- if include "patroni-hush.isOff" .Values.rollout.inPlaceOnly }}
 - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
 # To ask PostgreSQL and Patroni what a new pod or a switchover would cost.
 - {apiGroups: [""], resources: [pods/exec], verbs: [get, create]}

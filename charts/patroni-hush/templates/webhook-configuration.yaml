@@ -32,7 +32,7 @@ webhooks:
         expression: object.metadata.?annotations[?'patroni-hush/inject'].orValue('') == 'true'
     {{- end }}
   {{- end }}
-  {{- if .Values.webhook.keepPodsReady }}
+  {{- if not (include "patroni-hush.isOff" .Values.webhook.keepPodsReady) }}
   # Kubernetes cannot leave a sidecar out of a pod's readiness. This is called only while one of ours is all that the
   # kubelet finds wrong.
   - name: ready.patroni-hush.invalid

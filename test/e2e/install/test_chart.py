@@ -101,11 +101,17 @@ def test_the_rollout_job_is_off_and_may_replace_pods_only_if_told_to():
 
     assert len(objects("Job")) == 1
     disruptive = {"create pods/eviction", "create pods/exec", "patch endpoints", "patch configmaps"}
-    arguments, rights = job_and_rights()
-    assert "--in-place-only" in arguments and not rights & disruptive
+    for arguments, rights in (job_and_rights(), job_and_rights(inPlaceOnly=None)):
+        assert "--in-place-only" in arguments and not rights & disruptive
     arguments, rights = job_and_rights(inPlaceOnly=False, extraArgs=["--accept=backup"])
     assert "--in-place-only" not in arguments and rights >= disruptive
     assert arguments[-1] == "--accept=backup"
+
+
+def test_values_that_an_older_release_lacked_can_be_missing():
+    missing = {"rollout": None, "onlyNamespaces": None, "webhook": {"keepPodsReady": None}}
+    assert "pods/status" in template(**missing).stdout
+    assert "pods/status" not in template(webhook={"keepPodsReady": False}).stdout
 
 
 def test_a_job_has_a_new_name_for_new_values_because_it_cannot_be_changed():

@@ -4,8 +4,9 @@ import json
 
 import pytest
 
-from e2e.install.release import OPT_IN, template
+from e2e.install.release import OPT_IN, objects, template
 from lab import eventually
+from lab.manifests import merged
 from lab.node import Node
 from lab.stateful import CHART, RELEASE, Chart, StatefulCluster
 
@@ -22,7 +23,6 @@ def node(lab):
 @pytest.fixture(scope="module")
 def chart(lab, node):
     chart = Chart(lab)
-    lab.kubectl("label", "namespace", RELEASE, "pod-security.kubernetes.io/enforce=restricted")
     chart.install("1")
     return chart
 
@@ -34,6 +34,16 @@ def upgrade(lab, **values):
 
 def webhook(lab) -> dict:
     return lab.api.get(f"/apis/apps/v1/namespaces/{RELEASE}/deployments/{RELEASE}")["spec"]
+
+
+def test_the_jobs_meet_the_restricted_level(lab):
+    lab.create_namespace("restricted", {"pod-security.kubernetes.io/enforce": "restricted"})
+    check, rollout = objects("Job", rollout={"enabled": True})
+    del rollout["spec"]["template"]["spec"]["serviceAccountName"]
+    for job in (check, rollout):
+        pod = merged(job["spec"]["template"], {"metadata": {"name": "hook"}})
+        reply = lab.api.request("POST", "/api/v1/namespaces/restricted/pods?dryRun=All", pod)
+        assert reply.status == 201, reply.text
 
 
 def test_a_bad_value_fails_the_upgrade_before_anything_changes(lab, chart):

@@ -7,7 +7,7 @@ import pytest
 from e2e.install.operators import Pgo, Spilo
 from e2e.install.release import NAME
 from lab import Cluster, eventually, in_parallel
-from lab.manifests import PASSWORD
+from lab.manifests import monitor_secret
 
 
 @pytest.fixture(scope="module")
@@ -16,8 +16,7 @@ def clusters(lab, kubelet, release):
         lab.create_namespace(namespace)
         lab.kubectl("label", "namespace", namespace, f"patroni-hush/inject={opt_in}")
     lab.kubectl("label", "namespace", "pgo", "pod-security.kubernetes.io/enforce=restricted")
-    login = ["--from-literal=username=monitor", f"--from-literal=password={PASSWORD}"]
-    lab.kubectl("create", "secret", "generic", "monitor", "-n", "spilo", *login)
+    lab.api.apply(monitor_secret(), "spilo")
     release.install(namespaces=["pgo", "spilo"], postgres="socket", agent={"log-format": "json"})
     started = in_parallel(Cluster.start, [Pgo(kubelet, "pgo"), Spilo(kubelet, "spilo")])
     return {cluster.namespace: cluster for cluster in started}
