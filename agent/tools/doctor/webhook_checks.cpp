@@ -137,6 +137,12 @@ Issues called(const Webhook& webhook) {
            "`patroni-hush doctor --preflight -A` says whether the agent is the cause."}};
 }
 
+std::string bring_under_policy(const std::string& name_space, const Facts& facts) {
+  if (!facts.opt_in_label(name_space).empty())
+    return "Check that the chart's onlyNamespaces does not leave it out, and that `kubectl get mutatingadmissionpolicies` lists ours.";
+  return "Our policy stops that in namespaces with the label patroni-hush/inject. With the value annotated, the label opts no further pod in: `kubectl label namespace " + name_space + " patroni-hush/inject=annotated`.";
+}
+
 }  // namespace
 
 Issue webhook_not_called(JsonView configuration, const std::string& name_space) {
@@ -176,11 +182,7 @@ void add_slice_check(std::vector<Check>& checks, const Facts& facts) {
       check.issues.push_back(
           {Verdict::warning, cluster.identity.qualified_name(),
            "Each renewal of the lock rewrites the Service's EndpointSlice, which is sent to every node.",
-           fmt::format(
-               "Our policy stops that in namespaces with the label patroni-hush/inject. With the value "
-               "annotated, the label opts no further pod in: `kubectl label namespace {} "
-               "patroni-hush/inject=annotated`.",
-               in)});
+           bring_under_policy(in, facts)});
     }
   }
   const std::string effect =
@@ -191,7 +193,7 @@ void add_slice_check(std::vector<Check>& checks, const Facts& facts) {
                          " That kind of policy is stable in Kubernetes 1.36, and a beta from 1.34."}};
   } else if (facts.slice_policy == SlicePolicy::not_installed) {
     check.issues = {{Verdict::ok, "", "The chart's MutatingAdmissionPolicy is not installed" + effect,
-                     "Unless you have turned it off, `helm upgrade` installs it."}};
+                     "`helm upgrade` installs it, unless webhook.quietEndpointSlices is off. With `helm template`, set apiServer.mutatingPolicyVersion."}};
   }
   if (matters) checks.push_back(std::move(check));
 }

@@ -33,4 +33,8 @@ def test_the_mirrored_lock_is_told_from_the_real_one_and_its_cure_works(lab, hus
 
     lab.kubectl("label", "namespace", "db", "patroni-hush/inject=annotated")
     eventually(lambda: "patroni-endpoint-slice" not in churn()[0])
-    assert "EndpointSlices are quiet" in exam.finds("All is well.", code=0, command=doctor)
+    assert "ok No EndpointSlice changes" in exam.finds("All is well.", code=0, command=doctor)
+
+    lab.kubectl("delete", "mutatingadmissionpolicybindings", "--all")
+    remark = "note The chart's MutatingAdmissionPolicy is not installed"
+    assert remark in exam.finds("All is well.", code=0, command=doctor)
