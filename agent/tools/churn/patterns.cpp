@@ -134,7 +134,9 @@ Explanation explain(const Finding& finding) {
                                      "them, though nothing reads the lock there.",
                                      share),
               .remedy =
-                  "The chart's admission policy removes these writes, with no restart, where Kubernetes has such policies (stable in 1.36). It covers namespaces with the label patroni-hush/inject. If it is installed, run `patroni-hush doctor`."};
+                  "The chart's admission policy removes these writes, with no restart, where Kubernetes has "
+                  "such policies (stable in 1.36). It covers namespaces with the label patroni-hush/inject. "
+                  "If it is installed, run `patroni-hush doctor`."};
     case Pattern::fight:
       return {.id = "fight",
               .title = "Managers fight over a field",

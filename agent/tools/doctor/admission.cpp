@@ -53,10 +53,10 @@ Issue not_injectable(const PatroniPod& pod, const std::string& reason) {
   return {Verdict::failure, pod.name(), "Would not be injected (" + reason + ").", fix_for_skip(reason)};
 }
 
-// The dry run is charged beside the pod that it would replace, so check_quota has the last word. Quotas are
-// the last step of admission: a pod that gets that far has passed all others.
+// The dry run is charged beside the pod that it would replace, so check_quotas() has the last word. Quotas
+// are the last step of admission: a pod that gets that far has passed all others.
 bool is_refused(const DryRun& result) {
-  return result.refusal && result.refusal->by != Refusal::By::quota;
+  return result.refusal && !result.is_over_quota();
 }
 
 std::string_view registry_of(std::string_view image) {
@@ -101,7 +101,7 @@ Task<> judge(Session& session, const PatroniPod& pod, const json::value& bare, D
     const DryRun control = co_await dry_run(session, with_opt_out(bare));
     admission.refused.push_back(refused(pod, *result.refusal, is_refused(control)));
   } else if (result.refusal) {
-    co_return;
+    admission.quota_refusal = result.refusal->cause;
   } else if (lost_restart_policy(result.pod)) {
     admission.refused.push_back(stripped(pod));
   } else if (!snapshot::container_of(result.pod, kSidecar).exists()) {

@@ -20,6 +20,7 @@ struct Admission {
   boost::json::value pod;  // with the agent; null if it would be skipped
   Issues skipped;
   Issues refused;
+  std::string quota_refusal;  // of one more pod, or ""
 };
 
 Task<Admission> admit(const snapshot::Reader& reader, const Facts& facts, const PatroniPod& pod,

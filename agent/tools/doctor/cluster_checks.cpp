@@ -83,11 +83,7 @@ class Verdicts {
 
  private:
   void sort(const Cluster& cluster) {
-    const auto is_same = [&](const Cluster& each) {
-      return each.identity.qualified_name() == cluster.identity.qualified_name();
-    };
-    const auto earlier = std::ranges::find_if(facts_.earlier, is_same);
-    const auto findings = assess(cluster, {.earlier = earlier == facts_.earlier.end() ? nullptr : &*earlier});
+    const auto findings = assess(cluster, {.earlier = facts_.before_the_watch(cluster)});
     for (const Finding& each : findings) {
       if (each.secondary || is_reported_elsewhere(each, cluster, facts_)) {
         moot_.insert(check_of(each));

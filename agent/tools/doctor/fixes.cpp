@@ -62,6 +62,7 @@ class Advisor {
         return "If that lasts, check kube-controller-manager. " + see_patroni();
       case service_to_standby:
         return "Patroni has not corrected the pod's role label. " + see_patroni();
+      case peer_no_member:
       case service_to_stray:
         return "If that pod is a copy for debugging, remove it with " +
                kubectl("delete pod " + finding_.object) + ".";

@@ -8,6 +8,7 @@
 #include "base/version.hpp"
 #include "injector/inject/inject.hpp"
 #include "tools/doctor/fixes.hpp"
+#include "tools/rollout/steps.hpp"
 #include "tools/snapshot/objects.hpp"
 #include "tools/snapshot/patroni.hpp"
 #include "tools/terminal/human.hpp"
@@ -78,18 +79,6 @@ std::optional<Issue> old_image(const PatroniPod& each, const Facts& facts) {
   return std::nullopt;
 }
 
-std::vector<std::string> changed_settings(JsonView present, JsonView next) {
-  const auto settings = [](JsonView pod) {
-    return snapshot::to_labels(parse_json(pod.annotation(kSettingsAnnotation).text()));
-  };
-  snapshot::Labels changed;
-  std::ranges::set_symmetric_difference(settings(present), settings(next),
-                                        std::inserter(changed, changed.end()));
-  std::vector<std::string> names;
-  for (const auto& [name, value] : changed) names.push_back(name);
-  return names;
-}
-
 std::optional<Issue> out_of_date(const PatroniPod& each, const Facts& facts) {
   const auto warning = [&](const std::string& problem, const std::string& fix) {
     return Issue{Verdict::warning, each.name(), problem, fix};
@@ -100,7 +89,7 @@ std::optional<Issue> out_of_date(const PatroniPod& each, const Facts& facts) {
   }
   const auto found = facts.next_pods.find(each.pod.uid);
   if (found == facts.next_pods.end()) return std::nullopt;
-  if (const auto& refusal = found->second.refusal) {
+  if (const auto& refusal = found->second.refusal; refusal && !found->second.is_over_quota()) {
     return Issue{Verdict::ok, each.name(),
                  "The pod could not be compared with a new one, whose dry run is refused: " + refusal->cause};
   }
@@ -109,11 +98,12 @@ std::optional<Issue> out_of_date(const PatroniPod& each, const Facts& facts) {
     return warning("The pod's successor would not be injected (" + reason + ").", fix_for_skip(reason));
   if (!found->second.met_webhook()) return std::nullopt;
   if (next.annotation(kStampAnnotation).text() != each.manifest.annotation(kStampAnnotation).text()) {
-    return warning(
-        "The pod differs from what the chart would inject now, in a way that needs a new pod.",
-        rollout_command(each.cluster, "--dry-run") + " shows what differs, and what the change would cost.");
+    const std::vector<std::string> parts = rollout::shape_differences(each.manifest, next);
+    return warning("The pod differs from what the chart would inject now, in a way that needs a new pod" +
+                       (parts.empty() ? "." : ": " + terminal::listing(parts, 4) + "."),
+                   rollout_command(each.cluster, "--dry-run") + " shows what the change would cost.");
   }
-  const std::vector<std::string> settings = changed_settings(each.manifest, next);
+  const std::vector<std::string> settings = rollout::settings_differences(each.manifest, next);
   if (settings.empty()) return std::nullopt;
   return warning(
       "The agent's settings differ from what the chart would inject now: " + terminal::listing(settings, 6) +

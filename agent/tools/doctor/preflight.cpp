@@ -7,6 +7,7 @@
 
 #include "base/json_edit.hpp"
 #include "base/names.hpp"
+#include "base/quantity.hpp"
 #include "injector/inject/inject.hpp"
 #include "tools/cluster/requests.hpp"
 #include "tools/doctor/admission.hpp"
@@ -15,8 +16,10 @@
 #include "tools/doctor/gather.hpp"
 #include "tools/doctor/installation_checks.hpp"
 #include "tools/doctor/proxy.hpp"
-#include "tools/doctor/quota.hpp"
 #include "tools/doctor/webhook.hpp"
+#include "tools/rollout/cost.hpp"
+#include "tools/rollout/quota.hpp"
+#include "tools/snapshot/objects.hpp"
 #include "tools/terminal/human.hpp"
 
 namespace hush::doctor {
@@ -26,13 +29,55 @@ namespace json = boost::json;
 using cluster::attempt;
 using cluster::Session;
 
-Task<Issues> check_quotas(Session& session, const std::map<std::string, Usage>& usage) {
+// The members of one namespace with their next pods, and what a quota has said of one more pod.
+struct Replacements {
+  std::vector<rollout::Manifests> pods;
+  std::string refusal;
+};
+
+Task<Issues> check_quotas(Session& session, const std::map<std::string, Replacements>& namespaces) {
   Issues issues;
-  for (const auto& in_namespace : usage) {
-    const kube::Collection collection{kube::path("v1", in_namespace.first, "resourcequotas")};
+  for (const auto& each : namespaces) {
+    const kube::Collection collection{kube::path("v1", each.first, "resourcequotas")};
     const json::array quotas = co_await session.list(collection);
-    for (const JsonView quota : quotas)
-      std::ranges::move(check_quota(quota, in_namespace.second), std::back_inserter(issues));
+    if (const auto obstacle = rollout::why_no_room(quotas, each.second.pods, each.second.refusal)) {
+      issues.push_back({Verdict::failure, each.first, "With the agents, " + obstacle->text + ".",
+                        "Raise the quota first, or a pod that you delete cannot come back."});
+    }
+  }
+  co_return issues;
+}
+
+std::string describe_requests(const std::map<std::string, Replacements>& namespaces) {
+  long double cpu = 0;
+  long double memory = 0;
+  for (const auto& [name, replacements] : namespaces) {
+    for (const rollout::Manifests& each : replacements.pods) {
+      for (const std::string_view sidecar : {kSidecar, kSpare}) {
+        const JsonView requests = snapshot::container_of(each.next, sidecar)["resources"]["requests"];
+        cpu += parse_quantity(requests["cpu"].text()).value_or(0);
+        memory += parse_quantity(requests["memory"].text()).value_or(0);
+      }
+    }
+  }
+  if (cpu + memory == 0) return "nothing of their own, which keeps the pods' QoS class";
+  return fmt::format("{:.0f}m of CPU and {} of memory in all", cpu * 1000,
+                     terminal::bytes(static_cast<std::uint64_t>(memory)));
+}
+
+Task<Issues> check_costs(snapshot::Reader& reader, const Facts& facts, const std::vector<PatroniPod>& pods) {
+  Issues issues;
+  for (const Cluster& cluster : facts.snapshot.clusters) {
+    if (std::ranges::none_of(pods, [&](const PatroniPod& each) { return &each.cluster == &cluster; }))
+      continue;
+    const std::vector<rollout::Cost> costs = co_await rollout::costs_of_adding(reader, cluster);
+    for (const rollout::Cost& cost : costs) {
+      issues.push_back(
+          {Verdict::warning, cluster.identity.qualified_name(),
+           "Adding the agent has a cost: " + cost.text + ".",
+           fmt::format("`rollout` skips this cluster until that has changed, or you give it `--accept {}`.",
+                       name_of(cost.kind))});
+    }
   }
   co_return issues;
 }
@@ -44,8 +89,7 @@ struct Findings {
   Issues proxy;
   Issues address;
   Issues drain;
-  Usage reserved;
-  std::map<std::string, Usage> usage;  // of the agents still to come, by namespace
+  std::map<std::string, Replacements> replacements;  // by namespace
   // The pods as they would be, by namespace and cluster.
   std::map<std::string, std::map<std::string, std::vector<json::value>>> members;
 };
@@ -104,8 +148,9 @@ Task<> try_pod(const snapshot::Reader& reader, const Facts& facts, const Patroni
   add_new(findings.admitted.issues, admission.refused);
   if (admission.pod.is_null()) co_return;
 
-  add_agent_usage(findings.usage[pod.pod.name_space], admission.pod, pod.manifest);
-  add_agent_usage(findings.reserved, admission.pod);
+  Replacements& replacements = findings.replacements[pod.pod.name_space];
+  replacements.pods.push_back({.pod = pod.manifest.copy(), .next = admission.pod});
+  replacements.refusal += admission.quota_refusal;
   findings.members[pod.pod.name_space][pod.cluster.identity.name].push_back(in_place_of(pod, admission.pod));
   add_new(findings.runtime, co_await check_runtime(session, pod, admission.pod));
   add_new(findings.proxy, co_await check_proxy(session, pod, admission.pod));
@@ -180,11 +225,13 @@ Task<std::vector<Check>> preflight(snapshot::Reader& reader, const Facts& facts,
 
   std::vector<Check> checks{check_version(facts.version), check_health(facts), findings.injectable};
   if (findings.injectable.issues.size() == pods.size()) co_return checks;
-  const auto quotas = co_await attempt(session, check_quotas(session, findings.usage));
+  const auto quotas = co_await attempt(session, check_quotas(session, findings.replacements));
   checks.push_back(findings.admitted);
+  Issues costs = co_await check_costs(reader, facts, pods);
+  checks.push_back(
+      {"costs", "Replacing the pods has no cost that you would have to accept", std::move(costs)});
   checks.push_back({"api-address", kApiAddressClaim, findings.address});
-  checks.push_back({"reservation",
-                    "The sidecars would reserve " + describe_requests(findings.reserved) + " in all",
+  checks.push_back({"reservation", "The sidecars would reserve " + describe_requests(findings.replacements),
                     findings.drain});
   checks.push_back({"quota", "Quotas have room for the agents",
                     quotas ? *quotas : Issues{unknown(quotas.error().message)}});

@@ -139,8 +139,11 @@ Issues called(const Webhook& webhook) {
 
 std::string bring_under_policy(const std::string& name_space, const Facts& facts) {
   if (!facts.opt_in_label(name_space).empty())
-    return "Check that the chart's onlyNamespaces does not leave it out, and that `kubectl get mutatingadmissionpolicies` lists ours.";
-  return "Our policy stops that in namespaces with the label patroni-hush/inject. With the value annotated, the label opts no further pod in: `kubectl label namespace " + name_space + " patroni-hush/inject=annotated`.";
+    return "Check that the chart's onlyNamespaces does not leave it out, and that `kubectl get "
+           "mutatingadmissionpolicies` lists ours.";
+  return "Our policy stops that in namespaces with the label patroni-hush/inject. With the value annotated, "
+         "the label opts no further pod in: `kubectl label namespace " +
+         name_space + " patroni-hush/inject=annotated`.";
 }
 
 }  // namespace
@@ -193,7 +196,8 @@ void add_slice_check(std::vector<Check>& checks, const Facts& facts) {
                          " That kind of policy is stable in Kubernetes 1.36, and a beta from 1.34."}};
   } else if (facts.slice_policy == SlicePolicy::not_installed) {
     check.issues = {{Verdict::ok, "", "The chart's MutatingAdmissionPolicy is not installed" + effect,
-                     "`helm upgrade` installs it, unless webhook.quietEndpointSlices is off. With `helm template`, set apiServer.mutatingPolicyVersion."}};
+                     "`helm upgrade` installs it, unless webhook.quietEndpointSlices is off. With `helm "
+                     "template`, set apiServer.mutatingPolicyVersion."}};
   }
   if (matters) checks.push_back(std::move(check));
 }

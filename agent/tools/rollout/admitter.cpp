@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "base/base64.hpp"
 #include "base/names.hpp"
 #include "injector/inject/container.hpp"
 #include "injector/inject/inject.hpp"
@@ -17,26 +16,8 @@ namespace {
 
 using snapshot::DryRun;
 
-bool is_over_quota(const DryRun& run) {
-  return run.refusal && run.refusal->by == snapshot::Refusal::By::quota;
-}
-
-// A quota with no room for one more pod refuses the dry run, though only after all else has admitted it. Our
-// webhook then tells what it would inject, in the words of a refusal of its own.
-Task<DryRun> dry_run_past_quota(cluster::Session& session, json::value pod) {
-  constexpr std::string_view kLead = "preview:";
-  DryRun run = co_await snapshot::dry_run(session, pod);
-  if (!is_over_quota(run)) co_return run;
-  set(ensure_object(pod, {"metadata", "annotations"}), "patroni-hush/preview", "true");
-  const DryRun preview = co_await snapshot::dry_run(session, pod);
-  const std::string words = preview.refusal ? preview.refusal->cause : "";
-  if (const auto at = words.find(kLead); at != std::string::npos)
-    run.pod = parse_json(decode_base64(words.substr(at + kLead.size())).value_or(""));
-  if (!preview.refusal) run.pod = preview.pod;
-  co_return run;
-}
-
-// That way misses a mirror that renames images after our webhook. Returns false if the name cannot be known.
+// The way past a quota misses a mirror that renames images after our webhook. Returns false if the name
+// cannot be known.
 bool keep_mirrored_image(Manifests& manifests) {
   const auto repository = [](const std::string& image) { return image.substr(0, image.find_last_of(":@")); };
   const std::string present = image_of(manifests.pod, kSidecar);
@@ -87,7 +68,7 @@ Task<TrialChoice> choose_trial(cluster::Session& session, const Identity& identi
     if (!trial.refusal && given == image) co_return TrialChoice{.style = style};
     choice.refusal = trial.refusal ? trial.refusal->cause : "a trial pod gets the image " + given;
     if (!trial.refusal && registry_of(given) != registry_of(image)) choice.mirrored_image = given;
-    if (is_over_quota(trial)) break;
+    if (trial.is_over_quota()) break;
   }
   co_return choice;
 }
@@ -147,11 +128,12 @@ Task<Admissions> admit(const snapshot::Reader& reader, Cluster cluster, Goal goa
     if (!admission.concerned || (goal.in_place_only && (goal.removes() || !member.has_agent()))) continue;
     Manifests& manifests = admission.manifests;
     const std::string key = member.set ? member.set->name + ' ' + member.set->next_revision : member.name;
-    if (!runs.contains(key)) runs.emplace(key, co_await dry_run_past_quota(session, manifests.next));
+    if (!runs.contains(key))
+      runs.emplace(key, co_await snapshot::dry_run_past_quota(session, manifests.next));
     const DryRun& run = runs.at(key);
     manifests.next = run.pod;
-    if (is_over_quota(run)) quota_refusal = run.refusal->cause;
-    if (run.refusal && !(is_over_quota(run) && keep_mirrored_image(manifests))) {
+    if (run.is_over_quota()) quota_refusal = run.refusal->cause;
+    if (run.refusal && !(run.is_over_quota() && keep_mirrored_image(manifests))) {
       admission.refusal = {Obstacle::Kind::would_not_return,
                            fmt::format("a new {} would be refused: {}", member.name, run.refusal->cause)};
     }
@@ -162,13 +144,13 @@ Task<Admissions> admit(const snapshot::Reader& reader, Cluster cluster, Goal goa
     if ((replaces || std::ranges::count(steps, Action::upgrade, &Step::action) > 0) &&
         !member.pod->node.empty())
       admission.trial = co_await choose_trial(session, cluster.identity, manifests);
-    if (is_over_quota(run)) admission.trial.mirrored_image.clear();
+    if (run.is_over_quota()) admission.trial.mirrored_image.clear();
     if (replaces) replaced.push_back(&admission);
     // A budget that selects the leader by its role no longer covers it after the switchover.
     if (replaces && (&member != cluster.leader() || cluster.members.size() == 1))
       admission.replacement_refusal = co_await try_eviction(session, *member.pod);
     // A pod that was only submitted lacks the defaults of a LimitRange.
-    if (replaces && goal.removes() && is_over_quota(run) && member.set && !member.set->outdated)
+    if (replaces && goal.removes() && run.is_over_quota() && member.set && !member.set->outdated)
       manifests.next = snapshot::without_agent(manifests.pod);
   }
   if (!replaced.empty()) co_await check_quotas(session, cluster, replaced, quota_refusal);

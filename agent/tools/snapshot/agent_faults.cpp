@@ -25,7 +25,10 @@ Found peer_fault(const Cluster& cluster, const Report& report) {
   const std::string& name = report.reason_peer;
   const Member* peer = cluster.find(name);
   if (name.empty()) return std::nullopt;
-  if (report.reason == "peer_no_agent" || (peer != nullptr && peer->pod && !peer->has_agent())) {
+  if (peer == nullptr)
+    return about(name, peer_no_member, warning,
+                 "The agent takes " + name + " for a peer, though it is no member, so the cluster churns.");
+  if (report.reason == "peer_no_agent" || (peer->pod && !peer->has_agent())) {
     return about(name, peer_no_agent, report.reason == "observe" ? warning : failure,
                  "The peer " + name + " has no agent, so positions must go through the pods.");
   }

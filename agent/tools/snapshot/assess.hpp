@@ -57,6 +57,7 @@ enum class Fault : std::uint8_t {
   untrusted,
   bypassed,
   peer_no_agent,
+  peer_no_member,
   peer_unreachable,
   peer_refused,
   switched_off,

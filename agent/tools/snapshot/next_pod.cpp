@@ -1,5 +1,6 @@
 #include "tools/snapshot/next_pod.hpp"
 
+#include "base/base64.hpp"
 #include "base/json_edit.hpp"
 #include "base/names.hpp"
 #include "injector/inject/container.hpp"
@@ -131,6 +132,19 @@ Task<DryRun> dry_run(cluster::Session& session, json::value pod) {
     result.pod = std::move(pod);
   }
   co_return result;
+}
+
+Task<DryRun> dry_run_past_quota(cluster::Session& session, json::value pod) {
+  constexpr std::string_view kLead = "preview:";
+  DryRun run = co_await dry_run(session, pod);
+  if (!run.is_over_quota()) co_return run;
+  set(ensure_object(pod, {"metadata", "annotations"}), "patroni-hush/preview", "true");
+  const DryRun preview = co_await dry_run(session, pod);
+  const std::string words = preview.refusal ? preview.refusal->cause : "";
+  if (const auto at = words.find(kLead); at != std::string::npos)
+    run.pod = parse_json(decode_base64(words.substr(at + kLead.size())).value_or(""));
+  if (!preview.refusal) run.pod = preview.pod;
+  co_return run;
 }
 
 }  // namespace hush::snapshot

@@ -33,9 +33,14 @@ struct DryRun {
 
   // Our webhook leaves an annotation even on a pod that it does not inject.
   bool met_webhook() const;
+  bool is_over_quota() const { return refusal && refusal->by == Refusal::By::quota; }
 };
 
 // In the pod's own namespace. Throws if the caller may not create pods.
 Task<DryRun> dry_run(cluster::Session& session, boost::json::value pod);
+
+// A quota with no room for one more pod refuses the dry run, though only after all else has admitted it. Our
+// webhook then tells what it would inject, in the words of a refusal of its own.
+Task<DryRun> dry_run_past_quota(cluster::Session& session, boost::json::value pod);
 
 }  // namespace hush::snapshot

@@ -152,9 +152,11 @@ def test_the_webhooks_configuration_is_deleted_and_the_fix_works(lab, exam):
 def test_pods_that_differ_from_what_the_chart_would_inject(chart, exam):
     try:
         chart.install("1", agent=VALUES["agent"] | {"log-level": "debug"})
-        exam.finds("would inject now: log-level.", "rollout main -n db --in-place-only", code=0)
+        exam.finds(
+            "would inject now: log-level=debug.", "rollout main -n db --in-place-only", code=0
+        )
         chart.install("1", resources={"limits": {"memory": "200Mi"}}, **VALUES)
-        exam.finds("in a way that needs a new pod", code=0)
+        exam.finds("needs a new pod: resources of patroni-hush", code=0)
     finally:
         chart.install("1", **VALUES)
 

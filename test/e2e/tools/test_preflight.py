@@ -64,7 +64,7 @@ def test_finds_a_quota_that_the_last_pod_would_break(lab, hush, namespace):
     assert preflight_with("3264Mi") == {}
     failures = preflight_with("3136Mi")
     assert failures.keys() == {"quota"}
-    assert "need 192 MiB of requests.memory, and this quota has 64 MiB left" in failures["quota"]
+    assert "the quota budget; raise requests.memory by 128 MiB" in failures["quota"]
 
 
 def test_finds_a_policy_against_the_agents_image(lab, hush, namespace):

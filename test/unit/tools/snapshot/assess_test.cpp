@@ -103,6 +103,8 @@ const std::vector<Case> kCases{
     {"ADebugCopyWithLabels", [](Scene& s) { s.copy_pod(0); s.forget_status(9); }, {}},
     {"ADebugCopyWithAnnotations", [](Scene& s) { s.copy_pod(0, R"({"metadata":{"labels":{"cluster-name":null}}})"); }, {}},
     {"ADebugCopyWithBoth", [](Scene& s) { s.copy_pod(0); }, {}},
+    {"ADebugCopyThatAgentsWaitFor", [](Scene& s) { s.copy_pod(0); for (int i : {0, 1, 2}) s.unhush(i, "peer_refused", "debug"); },
+     {{peer_no_member, warning, "pg-0", "takes debug for a peer"}}},
     {"ADebugCopyThatTakesClients", [](Scene& s) { s.copy_pod(0); s.service(kPrimarySelector, {"pg-0", "debug"}); },
      {{service_to_stray, failure, "", "sends clients to debug"}}},
 

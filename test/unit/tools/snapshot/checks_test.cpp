@@ -4,14 +4,12 @@
 
 #include "tools/doctor/api_address.hpp"
 #include "tools/doctor/installation_checks.hpp"
-#include "tools/doctor/quota.hpp"
 
 // What a real cluster can show is in test/e2e/tools.
 namespace hush::doctor {
 namespace {
 
 using testing::HasSubstr;
-using testing::IsEmpty;
 
 TEST(Doctor, KnowsTheProvidersVersionStrings) {
   EXPECT_EQ(check_version("v1.30.0").verdict(), Verdict::ok);
@@ -95,19 +93,6 @@ TEST(PeerPort, IsOpenByKubernetesRules) {
   EXPECT_FALSE(open(R"({"from":[{"namespaceSelector":{},"podSelector":{"matchLabels":{"app":"web"}}}]})"));
   EXPECT_TRUE(open(R"({"from":[{"ipBlock":{"cidr":"10.0.0.0/8"}}]})"));
   EXPECT_FALSE(open(R"({"from":[{"ipBlock":{"cidr":"10.0.0.0/8","except":["10.1.0.0/16"]}}]})"));
-}
-
-TEST(Quota, MustHoldAllTheAgentsAtOnce) {
-  const auto pod = parse_json(
-      R"({"spec":{"initContainers":[{"name":"patroni-hush","resources":{"requests":{"cpu":"100m"}}}]}})");
-  const auto quota = parse_json(
-      R"({"status":{"hard":{"requests.cpu":"2","pods":"3"},"used":{"requests.cpu":"1700m","pods":"3"}}})");
-  Usage usage;
-  for (int i = 0; i < 3; ++i) add_agent_usage(usage, pod);
-  EXPECT_THAT(check_quota(quota, usage), IsEmpty());
-  add_agent_usage(usage, pod);
-  EXPECT_EQ(check_quota(quota, usage).at(0).problem,
-            "The agents need 400m of requests.cpu, and this quota has 300m left.");
 }
 
 }  // namespace

@@ -100,7 +100,7 @@ TEST(DoctorsChecks, NameHowAPodDiffersFromItsSuccessor) {
   EXPECT_THAT(diagnosis(facts), HasSubstr("ok    No pod is known to differ"));
   set(next.at_pointer("/metadata/annotations"), "patroni-hush/settings", R"({"log-level":"debug"})");
   EXPECT_THAT(diagnosis(facts),
-              AllOf(HasSubstr("would inject now: log-level."), HasSubstr("pg -n db --in-place-only")));
+              AllOf(HasSubstr("would inject now: log-level=debug."), HasSubstr("pg -n db --in-place-only")));
   set(next.at_pointer("/metadata/annotations"), "patroni-hush/stamp", "b");
   EXPECT_THAT(diagnosis(facts), HasSubstr("needs a new pod"));
 }
