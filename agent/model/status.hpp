@@ -28,10 +28,10 @@ struct Status {
 // Returns nothing unless `text` is a JSON object whose positions, where present, are whole numbers.
 std::optional<Status> parse_status(std::string_view text);
 
-// `status` as compact JSON with no position: the *bare* status, which a hushed pod's annotation holds.
+// `status` as compact JSON with no position, as a hushed pod's annotation holds.
 std::string without_positions(std::string_view status);
 
-// Whether `after` is the bare form of `before`, which had a position.
+// Whether `after` is `before` without the positions that it had.
 bool lost_only_positions(std::string_view before, std::string_view after);
 
 // `status` with one more of Patroni's tags.

@@ -116,8 +116,9 @@ void BypassDetector::advance(Turn& turn) {
   const bool watched = feed_.watched();
   if (live_.relayed && !watched && !surely_stopped(turn)) suspect();
   if (std::exchange(was_watched_, watched) != watched) watch_changed_ = unwatched_since_ = turn.now;
-  watching_ =
-      watched || (watching_ && !turn.reached(std::max(watch_changed_, feed_.list_due()) + kTimeToListAgain));
+  // Beside a Patroni that has stopped, a watch is a patronictl's.
+  watching_ = (watched && !surely_stopped(turn)) ||
+              (watching_ && !turn.reached(std::max(watch_changed_, feed_.list_due()) + kTimeToListAgain));
   // Patroni cannot be expected to watch while the API server does not let it.
   if (mirror_.selector() && !mirror_.up()) unwatched_since_ = turn.now;
 

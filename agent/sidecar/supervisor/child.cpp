@@ -54,7 +54,8 @@ void close_all_but(const std::set<int>& kept) {
 
 sandbox::Access worker_access(const worker::AgentConfig& config) {
   const auto dsn = config.first_settings().postgres_dsn;
-  auto files = probe::files_of(probe::parse_dsn(dsn).value_or(probe::Dsn()));
+  auto files = dsn.empty() ? std::vector<std::filesystem::path>()
+                           : probe::files_of(probe::parse_dsn(dsn).value_or(probe::Dsn()));
   files.insert(files.end(), {config.service_account_dir, config.service_account_dir / "token",
                              config.service_account_dir / "ca.crt", config.patroni.ca_file,
                              config.patroni.certificate_file, config.patroni.key_file});

@@ -72,6 +72,7 @@ hush_mutant(counts_what_was_relayed bypass_detector "live_.relayed && signs_ < k
 hush_mutant(relay_clears_a_bypass bypass_detector "live_.relayed && signs_ < kSignsToBeSure" "live_.relayed")
 hush_mutant(ignores_a_foreign_write bypass_detector "  detect_foreign_write(turn);" "")
 hush_mutant(ignores_a_missing_watch bypass_detector "if (!other_store_) suspect();" "")
+hush_mutant(hushes_for_patronictl bypass_detector "watched && !surely_stopped(turn)) ||" "watched) ||")
 hush_mutant(takes_any_watch_for_proof bypass_detector "+ kLongWatch" "")
 hush_mutant(ignores_a_write_without_a_watch bypass_detector "if (overdue_to_watch(turn)) suspect();" "")
 hush_mutant(trusts_a_port_that_never_opened bypass_detector "port_was_open_ || !mirror_" "true || !mirror_")

@@ -102,6 +102,21 @@ TEST_F(Annotation, NorIsItWrittenWhilePatroniWaitsForAFreshList) {
   EXPECT_TRUE(take<act::WriteStatus>().empty());
 }
 
+TEST_F(Annotation, NorForAPatronictlBesideAPatroniThatHasStopped) {
+  probed();
+  settle();
+  close_watch(kPatroni);
+  answer_list();
+  wait(10s);
+  probed(BypassDetector::Probe::port_closed);
+  ASSERT_EQ(apply_own_write(), test::status_at(1));
+  wait(1min);
+
+  patronictl();
+  wait(1min);
+  EXPECT_TRUE(take<act::WriteStatus>().empty());
+}
+
 TEST_F(Annotation, APeerKeepsShowingThePositionsThatItLoses) {
   hear(offer(5));
   peer.status = bare_status();
@@ -161,6 +176,7 @@ TEST_F(Annotation, ANewWorkerDoesNotOfferItsOldPositionsAsNews) {
   probed(BypassDetector::Probe::port_closed);
   tell([&](Turn& turn) { machine->feed.list_wanted(turn, 1, selector); });
   tell([&](Turn&) { machine->feed.watch_wanted(kPatroni, selector, {version}); });
+  probed(BypassDetector::Probe::failed);
   tell([&](Turn& turn) { machine->links.connected(turn, kLink); });
   confirm();
   wait(1min);

@@ -1,12 +1,15 @@
 #include <boost/json/parse.hpp>
 #include <gmock/gmock.h>
 
+#include "base/json.hpp"
 #include "base/version.hpp"
 #include "sidecar/gate/upstream.hpp"
+#include "sidecar/machines/advert.hpp"
 #include "sidecar/peers/frames.hpp"
 #include "sidecar/probe/patroni.hpp"
 #include "sidecar/probe/postgres.hpp"
 #include "sidecar/publish/object.hpp"
+#include "support/pods.hpp"
 
 namespace hush {
 namespace {
@@ -52,6 +55,23 @@ TEST(ApiServers, AreTheHttpsAddresses) {
                   R"({"subsets":[{"addresses":[{"ip":"192.0.2.1"},{"ip":"2001:db8::1"},{"ip":"name"}],
                                           "ports":[{"name":"other","port":1},{"name":"https","port":6443}]}]})"),
               testing::ElementsAre(net::Address{"192.0.2.1", 6443}, net::Address{"2001:db8::1", 6443}));
+}
+
+TEST(Advert, IsWrittenOnceWithPatronisSelectorAndOutlastsTheStateDir) {
+  auto pod = test::pod({});
+  const machines::Advert advert{9548, "key"};
+  const model::Labels selector{{"cluster-name", "db"}};
+  EXPECT_EQ(advert_patch(pod, advert, std::nullopt), std::nullopt);
+
+  const auto patch = parse(advert_patch(pod, advert, selector).value());
+  pod.hush_annotations["peer"] = JsonView(patch).annotation("patroni-hush/peer").str();
+  EXPECT_EQ(machines::advert_of(pod), advert);
+  EXPECT_EQ(machines::advertised_selector(pod), selector);
+  EXPECT_EQ(advert_patch(pod, advert, model::Labels()), std::nullopt) << "that may be a patronictl's";
+
+  pod.labels.clear();
+  EXPECT_EQ(machines::advertised_selector(pod), std::nullopt);
+  EXPECT_EQ(advert_patch(pod, advert, selector), std::nullopt);
 }
 
 TEST(Frames, ComeOutWholeAndBounded) {

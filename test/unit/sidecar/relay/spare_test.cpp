@@ -10,8 +10,11 @@ using settings::Mode;
 using supervisor::PortKeeper;
 
 TEST(SiblingHeartbeat, SurvivesItsTextAndIgnoresWhatAnotherReleaseAdds) {
-  const SiblingHeartbeat heartbeat{
-      .silence = 3s, .has_port = true, .covers = true, .listed_until = Instant(1h)};
+  const SiblingHeartbeat heartbeat{.silence = 3s,
+                                   .has_port = true,
+                                   .covers = true,
+                                   .listed_until = Instant(1h),
+                                   .settings = {log::Level::warn, log::Format::json, 5s}};
   EXPECT_EQ(
       parse_heartbeat(to_text(heartbeat) + " future=1 silence=-1 has_port=x listed_until=9999999999999999"),
       heartbeat);
