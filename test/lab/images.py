@@ -26,11 +26,11 @@ def _programs(folder: Path) -> Path:
     return folder / "bin"
 
 
-def agent_image(folder: Path) -> Image:
+def agent_image(folder: Path, program: Path = BINARY) -> Image:
     # A copy, so that a build during the run changes nothing.
-    shutil.copy(BINARY, _programs(folder) / "patroni-hush")
+    shutil.copy(program, _programs(folder) / "patroni-hush")
     (folder / "bin/patroni-hush").chmod(0o755)
-    if (emulated := BINARY.with_suffix(".arm64")).exists():  # BINARY is a script that runs it
+    if (emulated := program.with_suffix(".arm64")).exists():  # `program` is a script that runs it
         shutil.copy(emulated, folder / "bin/patroni-hush.arm64")
     return Image(["patroni-hush"], 65532, {"/usr/local": folder}, {"PATH": "/usr/local/bin"})
 

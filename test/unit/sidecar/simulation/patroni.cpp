@@ -202,7 +202,8 @@ void World::send_status(Member& member) {
 }
 
 // What a member was told had been stored three loops ago has to be on show, or soon after. `unknown` will do
-// for an absent viewer, and anything for a silent member whose status was lost with its worker.
+// for an absent viewer, and anything for a silent member, or a new worker, whose status was lost with the
+// last worker.
 void World::check_freshness(Member& viewer) {
   const auto allowed = viewer.cut_off ? 4 : 2;
   const bool viewers_drop_offers = kills_ > 1 || faults_.contains(Fault::observe) ||
@@ -210,7 +211,8 @@ void World::check_freshness(Member& viewer) {
   for (const auto& member : members_) {
     const auto seen = viewer.patroni.cache.find(member.name);
     const auto position = seen == viewer.patroni.cache.end() ? 0 : position_in(seen->second.status);
-    const bool lost = member.status_lost && now_ - member.reported_nothing < 2s &&
+    const bool lost = member.status_lost &&
+                      (now_ - member.reported_nothing < 2s || now_ - member.started < 4s) &&
                       (viewers_drop_offers || viewer.patroni.direct || viewer.cut_off);
     const bool unknown_to_absent = viewer.cut_off && position == 0;
     const bool stale = position < member.acknowledged.front() && !lost && !unknown_to_absent;
