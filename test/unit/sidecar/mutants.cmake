@@ -106,7 +106,7 @@ hush_mutant(holds_a_real_change_back absorber "!no_candidate || status == annota
 hush_mutant(never_withdraws absorber "StatusUpdate{.from = self.version}" "StatusUpdate{.from = kNever}")
 hush_mutant(withdraws_at_once absorber "if (!status_known_) return;" "")
 hush_mutant(never_writes_the_last_status absorber "(!overlay_is_enough(turn) ||" "(")
-hush_mutant(waits_twice_for_a_peer absorber "|| (peers_count && links_.obstacle(turn, 0s))" "")
+hush_mutant(waits_twice_for_a_peer absorber "peers_count && links_.obstacle(turn, 0s)" "false")
 hush_mutant(writes_for_a_doubt absorber "not_hushed_->reason == Reason::mirror_down" "false")
 hush_mutant(strips_against_a_policy absorber "retry_whole_ = !worked" "retry_whole_ = false")
 hush_mutant(blames_peers_for_a_slow_write absorber "entry.second.offered.has_value()" "false")
