@@ -6,6 +6,7 @@ import os
 import signal
 import ssl
 from contextlib import contextmanager
+from pathlib import Path
 
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -135,4 +136,6 @@ class Agent:
 
     def worker(self) -> int:
         """The worker's process ID. Raises LookupError while there is none."""
-        return self.container.children()[0]
+        states = {pid: Path(f"/proc/{pid}/stat").read_text() for pid in self.container.children()}
+        living = [pid for pid, stat in states.items() if ") Z " not in stat]
+        return living[0]

@@ -64,6 +64,9 @@ sandbox::Access worker_access(const worker::AgentConfig& config) {
 
 Result<Child> Child::fork(const Executor& executor, const worker::AgentConfig& config,
                           worker::Inheritance inheritance) {
+  // A container's first process inherits orphans, such as the child of a worker that died while confining
+  // itself.
+  while (::waitpid(-1, nullptr, WNOHANG) > 0) continue;
   std::array<int, 2> ends{};
   if (::socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends.data()) != 0) {
     return os::errno_error("cannot start a worker");

@@ -64,7 +64,7 @@ def test_hand_back_waits_for_lists(new_cluster, store, resource, how):
 
 
 @pytest.mark.slow
-def test_a_pod_that_starts_makes_no_trial_list(new_cluster):
+def test_a_pod_that_starts_checks_no_lists(new_cluster):
     cluster = new_cluster(size=2)
     cluster.wait_until_quiet()
 

@@ -31,7 +31,7 @@ struct Changing : Absorbing {
     const PodWrite write{true, true, model::parse_patch(test::patch_json(status), "ns", "db-0")};
     tell([&](Turn& turn) { machine->absorber.consider(turn, ++request, write); });
     confirm();
-    const auto answer = take<act::Answer>().back();
+    const auto answer = the<act::Answer>();
     const auto* outcome = answer.json ? "absorbed" : "passed";
     if (!answer.json) {
       own.status = answer.status.value_or(status);
