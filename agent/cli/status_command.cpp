@@ -93,6 +93,7 @@ Task<> keep_showing(Reader& reader, Snapshot snapshot, const StatusOptions& opti
     } else {
       carry_answers(snapshot, next);
     }
+    co_await reader.ask_about_delays(next.clusters);
     snapshot = std::move(next);
   }
 }
@@ -110,6 +111,7 @@ Task<int> run(cluster::Session& session, const StatusOptions& options) {
   }
   snapshot.keep_only(options.cluster);
   co_await reader.ask_patroni(snapshot.clusters, Reader::Ask::leader);
+  co_await reader.ask_about_delays(snapshot.clusters);
   if (options.watch) {
     co_await keep_showing(reader, std::move(snapshot), options);
     co_return 0;

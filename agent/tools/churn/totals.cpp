@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "tools/snapshot/objects.hpp"
+#include "tools/snapshot/patroni.hpp"
 #include "tools/snapshot/report.hpp"
 #include "tools/terminal/human.hpp"
 #include "tools/terminal/table.hpp"
@@ -73,7 +74,7 @@ Total& Total::operator+=(const Total& other) {
 
 std::string patroni_cluster_of(JsonView object) {
   std::string scope;
-  if (is_patroni_member(object) || holds_lock(object)) {
+  if (snapshot::noted_status(object) || holds_lock(object)) {
     scope = snapshot::scope_of(object);
     if (scope.empty()) scope = likely_scope(object);
   } else if (const auto report = snapshot::parse_report(object)) {

@@ -7,6 +7,7 @@
 #include "base/names.hpp"
 #include "model/absorb.hpp"
 #include "tools/snapshot/objects.hpp"
+#include "tools/snapshot/patroni.hpp"
 
 namespace hush::churn {
 namespace {
@@ -49,17 +50,12 @@ Nature nature_of(JsonView before, JsonView after, const Write& write) {
   if (std::ranges::any_of(changes, renews) && std::ranges::all_of(changes, is_renewal))
     return Nature::renewal;
   const auto in_member_status = [](const Change& change) { return annotation_of(change.path) == "status"; };
-  if (!is_patroni_member(after) || std::ranges::none_of(changes, in_member_status)) return Nature::other;
+  if (!snapshot::noted_status(after) || std::ranges::none_of(changes, in_member_status)) return Nature::other;
   const bool nothing_else = std::ranges::all_of(changes, in_member_status);
   return nothing_else && would_be_absorbed(before, after) ? Nature::position : Nature::member_status;
 }
 
 }  // namespace
-
-bool is_patroni_member(JsonView pod) {
-  const auto status = parse_json(pod.annotation("status").text());
-  return JsonView(status)["api_url"].exists() || JsonView(status)["conn_url"].exists();
-}
 
 bool holds_lock(JsonView object) {
   return object.annotation("acquireTime").exists() && object.annotation("renewTime").exists();

@@ -27,8 +27,6 @@ struct Write {
 
 Write describe_write(const boost::json::value& before, const boost::json::value& after);
 
-// Whether Patroni keeps a member's status on this pod.
-bool is_patroni_member(JsonView pod);
 // Whether the object has the annotations of Patroni's leader lock.
 bool holds_lock(JsonView object);
 

@@ -83,7 +83,7 @@ class Verdicts {
 
  private:
   void sort(const Cluster& cluster) {
-    const auto findings = assess(cluster, {.earlier = facts_.before_the_watch(cluster)});
+    const auto findings = assess(cluster, {.earlier = cluster.among(facts_.earlier)});
     for (const Finding& each : findings) {
       if (each.secondary || is_reported_elsewhere(each, cluster, facts_)) {
         moot_.insert(check_of(each));

@@ -16,13 +16,6 @@ std::string_view Facts::opt_in_label(const std::string& name_space) const {
   return found != namespaces.end() && found->second ? JsonView(*found->second).label(kInjectKey).text() : "";
 }
 
-const Cluster* Facts::before_the_watch(const Cluster& cluster) const {
-  for (const Cluster& each : earlier) {
-    if (each.identity.qualified_name() == cluster.identity.qualified_name()) return &each;
-  }
-  return nullptr;
-}
-
 PatroniPod Facts::locate(const Cluster& cluster, const Member& member) const {
   const JsonView present = manifest(member.pod->uid);
   // The template may have opted in or out since the pod was made.

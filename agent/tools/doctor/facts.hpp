@@ -83,8 +83,6 @@ struct Facts {
   JsonView manifest(const std::string& uid) const;
   // The namespace's label patroni-hush/inject, or "".
   std::string_view opt_in_label(const std::string& name_space) const;
-  // May be null.
-  const Cluster* before_the_watch(const Cluster& cluster) const;
   PatroniPod locate(const Cluster& cluster, const Member& member) const;
   // Those that the command selects, and that are not being deleted.
   std::vector<PatroniPod> pods() const;

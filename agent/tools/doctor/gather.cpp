@@ -6,10 +6,8 @@
 #include "base/names.hpp"
 #include "tools/churn/watch.hpp"
 #include "tools/cluster/requests.hpp"
-#include "tools/database/server.hpp"
 #include "tools/doctor/api_address.hpp"
 #include "tools/doctor/webhook.hpp"
-#include "tools/snapshot/assess.hpp"
 #include "tools/snapshot/objects.hpp"
 
 namespace hush::doctor {
@@ -99,24 +97,6 @@ Task<> find_next_pods(const Reader& reader, const std::vector<PatroniPod>& pods,
   co_await cluster::in_parallel(by_template.size(), kDryRunsAtOnce, try_one);
 }
 
-// Only the database knows of a delay that is set in one member's own configuration.
-Task<> ask_about_delays(Session& session, Cluster& cluster, const Facts& facts) {
-  using enum snapshot::Fault;
-  const std::vector<snapshot::Finding> findings =
-      assess(cluster, {.earlier = facts.before_the_watch(cluster)});
-  for (Member& member : cluster.members) {
-    const auto may_be_a_delay = [&](const snapshot::Finding& each) {
-      return each.member == member.name && !each.secondary &&
-             (each.fault == behind || each.fault == not_streaming || each.fault == wrong_timeline ||
-              each.fault == not_ready);
-    };
-    if (member.delayed || !member.answer || std::ranges::none_of(findings, may_be_a_delay)) continue;
-    const database::Server server =
-        co_await database::inspect(session, member.pod->name_space, member.name, member.pod->patroni.name);
-    if (server.answer) member.delayed = server.answer->delays_replay;
-  }
-}
-
 Task<> take_snapshot(Reader& reader, const std::string& only, Facts& facts) {
   Session& session = reader.session();
   facts.snapshot = co_await reader.read();
@@ -126,8 +106,8 @@ Task<> take_snapshot(Reader& reader, const std::string& only, Facts& facts) {
   if (facts.snapshot.clusters.empty() && !only.empty()) throw snapshot::no_such_cluster(only, session);
   co_await reader.read_services(facts.snapshot.clusters);
   co_await reader.ask_patroni(facts.snapshot.clusters);
-  for (Cluster& cluster : facts.snapshot.clusters) {
-    co_await ask_about_delays(session, cluster, facts);
+  co_await reader.ask_about_delays(facts.snapshot.clusters, facts.earlier);
+  for (const Cluster& cluster : facts.snapshot.clusters) {
     for (const Member& member : cluster.members) {
       if (member.pod) facts.manifests[member.pod->uid] = reader.manifest(member.pod->uid);
       if (member.set) facts.manifests[member.set->uid] = reader.manifest(member.set->uid);

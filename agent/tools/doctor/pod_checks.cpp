@@ -54,6 +54,11 @@ JsonView successor(const PatroniPod& pod, const Facts& facts) {
   return next == facts.next_pods.end() || next->second.refusal ? JsonView() : JsonView(next->second.pod);
 }
 
+bool needs_new_pod(const PatroniPod& pod, JsonView next) {
+  const JsonView stamp = next.annotation(kStampAnnotation);
+  return stamp.exists() && stamp.text() != pod.manifest.annotation(kStampAnnotation).text();
+}
+
 std::optional<Issue> old_image(const PatroniPod& each, const Facts& facts) {
   std::string wanted = snapshot::container_of(successor(each, facts), kSidecar)["image"].str();
   if (wanted.empty() && each.manifest.annotation("patroni-hush/image").exists()) return std::nullopt;
@@ -97,7 +102,7 @@ std::optional<Issue> out_of_date(const PatroniPod& each, const Facts& facts) {
   if (const std::string reason = next.annotation(kSkippedAnnotation).str(); !reason.empty())
     return warning("The pod's successor would not be injected (" + reason + ").", fix_for_skip(reason));
   if (!found->second.met_webhook()) return std::nullopt;
-  if (next.annotation(kStampAnnotation).text() != each.manifest.annotation(kStampAnnotation).text()) {
+  if (needs_new_pod(each, next)) {
     const std::vector<std::string> parts = rollout::shape_differences(each.manifest, next);
     return warning("The pod differs from what the chart would inject now, in a way that needs a new pod" +
                        (parts.empty() ? "." : ": " + terminal::listing(parts, 4) + "."),
@@ -125,8 +130,10 @@ void add_pod_checks(std::vector<Check>& checks, const Facts& facts) {
   Check images{"images", "The agents run the current image"};
   Check current{"up-to-date", "No pod is known to differ from what the chart would inject now"};
   for (const PatroniPod& each : pods) {
-    if (const auto issue = out_of_date(each, facts)) current.issues.push_back(*issue);
-    if (facts.is_due_for_removal(each)) continue;
+    const auto difference = out_of_date(each, facts);
+    if (difference) current.issues.push_back(*difference);
+    // A new pod brings the new image with it.
+    if (facts.is_due_for_removal(each) || needs_new_pod(each, successor(each, facts))) continue;
     if (const auto issue = old_image(each, facts)) images.issues.push_back(*issue);
   }
   if (!images.issues.empty() || (!pods.empty() && !facts.image.empty())) checks.push_back(images);

@@ -7,6 +7,7 @@
 #include "base/base64.hpp"
 #include "net/expiry.hpp"
 #include "tools/doctor/webhook.hpp"
+#include "tools/snapshot/faults.hpp"
 #include "tools/snapshot/objects.hpp"
 #include "tools/terminal/human.hpp"
 
@@ -59,7 +60,7 @@ Issues registered(const Facts& facts) {
 }
 
 // After an upgrade that failed, the old pods go on serving, so nothing else shows it.
-Issues rolled_out(const Webhook& webhook) {
+Issues rolled_out(const Webhook& webhook, snapshot::WallTime now) {
   if (!webhook.pods) return {unknown(webhook.pods.error().message)};
   if (!webhook.deployments) return {unknown(webhook.deployments.error().message)};
   Issues issues;
@@ -70,13 +71,21 @@ Issues rolled_out(const Webhook& webhook) {
                      webhook.name_space, object.label("app.kubernetes.io/instance").text())});
   };
   for (const JsonView pod : *webhook.pods) {
-    const bool is_webhook = snapshot::container_of(pod, "webhook").exists();
-    if (!is_webhook || snapshot::is_ready(pod) || snapshot::is_finished(pod) ||
+    if (!snapshot::container_of(pod, "webhook").exists() || snapshot::is_finished(pod) ||
         pod["metadata"]["deletionTimestamp"].exists())
       continue;
-    const std::string reason = snapshot::parse_container(pod, "webhook").fault;
-    warn(pod, "This pod of the webhook is not Ready" + (reason.empty() ? "." : " (" + reason + ")."),
-         fmt::format("`kubectl -n {} describe pod {}`", webhook.name_space, pod.name()));
+    const snapshot::Container container = snapshot::parse_container(pod, "webhook");
+    const std::string describe =
+        fmt::format("`kubectl -n {} describe pod {}`", webhook.name_space, pod.name());
+    if (!snapshot::is_ready(pod)) {
+      warn(pod,
+           "This pod of the webhook is not Ready" +
+               (container.fault.empty() ? "." : " (" + container.fault + ")."),
+           describe);
+    } else if (const auto loop =
+                   restart_fault(snapshot::Fault::sidecar_restarts, container, "The webhook's", now)) {
+      warn(pod, loop->text, describe);
+    }
   }
   for (const JsonView deployment : *webhook.deployments) {
     const auto wanted = deployment["spec"]["replicas"].integer();
@@ -87,15 +96,18 @@ Issues rolled_out(const Webhook& webhook) {
   return issues;
 }
 
-Issues running(const Webhook& webhook) {
+Issues running(const Webhook& webhook, snapshot::WallTime now) {
   if (!webhook.ready_replicas) return {unknown(webhook.ready_replicas.error().message)};
-  if (*webhook.ready_replicas > 0) return rolled_out(webhook);
+  if (*webhook.ready_replicas > 0) return rolled_out(webhook, now);
   std::string fix = "See why with " + webhook_pods(webhook, "describe pods") + ".";
   if (webhook.deployments && webhook.deployments->empty()) {
     fix = "Its Deployment is gone. " + restore_release(webhook.configuration, webhook.name_space);
   } else if (webhook.deployments &&
              JsonView(webhook.deployments->front())["spec"]["replicas"].integer() == 0) {
     fix = "It is scaled to nothing. Run " + webhook_pods(webhook, "scale deployment --replicas=2") + ".";
+  } else if (webhook.pods && std::ranges::any_of(*webhook.pods, snapshot::is_ready)) {
+    fix += " A pod is Ready, so the Service itself may be gone. " +
+           restore_release(webhook.configuration, webhook.name_space);
   }
   return {{Verdict::failure, webhook.name_space + "/" + webhook.service,
            "The webhook's Service has no ready pod, so new pods start without an agent, and a pod is not "
@@ -208,7 +220,7 @@ void add_webhook_checks(std::vector<Check>& checks, const Facts& facts) {
   if (is_there || !first.issues.empty()) checks.push_back(std::move(first));
   if (!is_there) return;
   const Webhook& webhook = *facts.webhook;
-  checks.push_back({"webhook-running", "The webhook is running", running(webhook)});
+  checks.push_back({"webhook-running", "The webhook is running", running(webhook, facts.now)});
   if (checks.back().verdict() == Verdict::failure) return;
   checks.push_back({"webhook-certificate", "The API server can trust the webhook's certificate",
                     certified(webhook, facts.now)});

@@ -117,9 +117,9 @@ class Assessment {
       findings_.push_back(
           {no_leader, failure, "", "The cluster has no leader, so it takes no writes.", "", none_runs});
     } else if (cluster_.lock && has_expired(*cluster_.lock)) {
-      findings_.push_back({lock_expired, failure, "",
-                           "The leader lock has expired: " + leader->name + " no longer renews it.", "",
-                           none_runs});
+      add_effect({lock_expired, failure, "",
+                  "The leader lock has expired: " + leader->name + " no longer renews it."},
+                 is_out(*leader) ? cause_in(leader->name) : nullptr);
     }
     if (cluster_.config.paused ||
         std::ranges::any_of(members, [](const Member& each) { return each.status().paused; }))
@@ -189,7 +189,10 @@ class Assessment {
       const Member* peer = cluster_.find(complaint.object);
       const bool listens = peer != nullptr && peer->report && peer->report->mode == "observe";
       const auto explains = [&](const Finding& each) {
-        if (is_complaint(each)) return &each < &complaint && each.object == complaint.object;
+        if (is_complaint(each))
+          return &each < &complaint && (each.object == complaint.object ||
+                                        (each.fault == complaint.fault && (each.object == complaint.member ||
+                                                                           each.member == complaint.object)));
         if (each.fault == switched_off && listens && complaint.fault == peer_unreachable) return false;
         return each.member == complaint.object && area_of(each.fault) == Area::agent &&
                each.fault < ignored_setting;

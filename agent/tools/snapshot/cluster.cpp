@@ -36,6 +36,13 @@ const Member* Cluster::find(std::string_view name) const {
   return found == members.end() ? nullptr : &*found;
 }
 
+const Cluster* Cluster::among(std::span<const Cluster> others) const {
+  for (const Cluster& each : others) {
+    if (each.identity.name == identity.name && each.identity.name_space == identity.name_space) return &each;
+  }
+  return nullptr;
+}
+
 const Member* Cluster::leader() const {
   if (lock) return find(lock->holder);
   const auto found = std::ranges::find_if(members, [](const Member& member) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <span>
+
 #include "tools/snapshot/member.hpp"
 
 // Patroni clusters at one moment. `status`, `doctor` and `rollout` all go by this.
@@ -37,7 +39,6 @@ struct Config {
   bool standby_cluster = false;
   bool synchronous = false;  // also in quorum mode, and never in a standby cluster
   bool strict = false;
-  bool failsafe = false;
   bool use_slots = true;
   std::int64_t synchronous_node_count = 1;
   std::chrono::seconds member_slots_ttl{1800};
@@ -86,6 +87,8 @@ struct Cluster {
 
   // Each of these may return null.
   const Member* find(std::string_view name) const;
+  // This cluster in another reading.
+  const Cluster* among(std::span<const Cluster> others) const;
   // The lock's holder. Without a lock, the first member that runs as the leader.
   const Member* leader() const;
   // The member's report, if it can be read and is fresh, and the agent's container is not down.

@@ -135,7 +135,6 @@ struct PatroniStatus {
   // Only on the REST API.
   std::int64_t server_version = 0;  // PostgreSQL's, such as 170002
   bool replay_paused = false;
-  bool failsafe_active = false;
   std::vector<WalSender> senders;
 
   bool leads() const { return role == "primary" || role == "standby_leader"; }

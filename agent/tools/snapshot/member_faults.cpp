@@ -146,7 +146,8 @@ bool is_outage(Fault fault) {
 
 Found restart_fault(Fault fault, const Container& container, std::string_view title, WallTime now) {
   const Container::Exit last = container.last_exit.value_or(Container::Exit());
-  const auto up = std::chrono::floor<std::chrono::seconds>(now - *container.running_since);
+  const auto up =
+      std::chrono::floor<std::chrono::seconds>(now - container.running_since.value_or(WallTime()));
   // A crash loop's runs are about equally long.
   if (container.restarts < 3 || container.has_new_image ||
       up > std::clamp<Duration>(2 * last.ran_for, kCrashLoopMemory, 1h))

@@ -82,8 +82,7 @@ PatroniStatus parse_status(JsonView status) {
       .conn_url = status["conn_url"].str(),
       .awaits_checkpoint = status["checkpoint_after_promote"].exists(),
       .server_version = status["server_version"].integer().value_or(0),
-      .replay_paused = wal["paused"].is_true(),
-      .failsafe_active = status["failsafe_mode_is_active"].is_true()};
+      .replay_paused = wal["paused"].is_true()};
   // After a restart, the receiver begins again at the start of a segment.
   result.received = std::max(result.received, result.replayed);
   for (const JsonView sender : status["replication"].items()) {
@@ -118,7 +117,6 @@ Config parse_config(JsonView config) {
                 .standby_cluster =
                     remote["host"].exists() || remote["port"].exists() || remote["restore_command"].exists(),
                 .strict = is_on(settings["synchronous_mode_strict"]),
-                .failsafe = is_on(settings["failsafe_mode"]),
                 .use_slots = !postgres["use_slots"].exists() || is_on(postgres["use_slots"]),
                 .synchronous_node_count = number(settings["synchronous_node_count"]).value_or(1),
                 .member_slots_ttl = period(settings["member_slots_ttl"], 30min),

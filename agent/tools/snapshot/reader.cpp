@@ -6,6 +6,7 @@
 #include "base/text.hpp"
 #include "tools/cluster/follower.hpp"
 #include "tools/cluster/requests.hpp"
+#include "tools/snapshot/delays.hpp"
 #include "tools/snapshot/discover.hpp"
 #include "tools/snapshot/patroni.hpp"
 #include "tools/snapshot/report.hpp"
@@ -128,6 +129,7 @@ struct Lists {
 struct Reader::State {
   std::shared_ptr<const Presets> own_presets;
   RestApi rest_api;
+  Delays delays;
   std::optional<Lists> lists;
   std::map<std::string, json::value> manifests;  // by UID
 
@@ -245,6 +247,13 @@ Task<> Reader::ask_patroni(std::span<Cluster> clusters, Ask whom) {
     return state_->rest_api.ask(clusters[i], whom == Ask::leader);
   };
   co_await cluster::in_parallel(clusters.size(), kAtOnce, ask, kStagger);
+}
+
+Task<> Reader::ask_about_delays(std::span<Cluster> clusters, std::span<const Cluster> earlier) {
+  const std::function<Task<>(std::size_t)> ask = [&](std::size_t i) {
+    return state_->delays.ask(session_, clusters[i], clusters[i].among(earlier));
+  };
+  co_await cluster::in_parallel(clusters.size(), kAtOnce, ask);
 }
 
 Task<> Reader::read_services(std::span<Cluster> clusters) {

@@ -33,6 +33,9 @@ class Reader {
   };
   // Adds what Patroni says on its REST API. A cluster whose members all time out is not asked for a minute.
   Task<> ask_patroni(std::span<Cluster> clusters, Ask whom = Ask::members);
+  // Asks the standbys that seem to be behind whether they are delayed on purpose, which only the database
+  // knows if it is set in one member's own configuration.
+  Task<> ask_about_delays(std::span<Cluster> clusters, std::span<const Cluster> earlier = {});
   Task<> read_services(std::span<Cluster> clusters);
 
   // A member's pod or StatefulSet as it was last read, to build requests from. Null for any other UID.
