@@ -39,7 +39,8 @@ class Chart:
 
     def _wait_until_injected(self, image: str) -> None:
         def injected() -> bool:
-            pods = self.lab.api.get(f"/api/v1/namespaces/{RELEASE}/pods")["items"]
+            webhook = "labelSelector=app.kubernetes.io/name=patroni-hush"
+            pods = self.lab.api.get(f"/api/v1/namespaces/{RELEASE}/pods?{webhook}")["items"]
             assert {pod["spec"]["containers"][0]["image"] for pod in pods} == {image}
             return self.injected_image() == image
 

@@ -1,6 +1,7 @@
 """The chart's Jobs, run by Helm on the lab's node."""
 
 import json
+import re
 
 import pytest
 
@@ -50,7 +51,7 @@ def test_a_bad_value_fails_the_upgrade_before_anything_changes(lab, chart):
     before = webhook(lab)
     result = upgrade(lab, agent={"heartbeat": "soon"})
     assert result.returncode != 0
-    assert '`heartbeat`: "soon" is not a duration' in result.stdout + result.stderr
+    assert re.search("`heartbeat`: .*soon.* is not a duration", result.stderr)
     assert webhook(lab) == before
 
     result = upgrade(lab, agent={"heartbeat": "1m"})
