@@ -134,9 +134,13 @@ std::optional<Words> complete(const std::vector<Command>& commands, std::span<co
   return found;
 }
 
+bool is_for_kubectl_completion(std::string_view program) {
+  return std::filesystem::path(program).filename() == "kubectl_complete-hush";
+}
+
 bool answer_completion(const std::vector<Command>& commands, const Words& arguments) {
   if (arguments.empty()) return false;
-  const bool for_kubectl = std::filesystem::path(arguments[0]).filename() == "kubectl_complete-hush";
+  const bool for_kubectl = is_for_kubectl_completion(arguments[0]);
   if (!for_kubectl && (arguments.size() < 2 || arguments[1] != "__complete")) return false;
   const auto found = complete(commands, std::span(arguments).subspan(for_kubectl ? 1 : 2));
   // kubectl's convention: the last line says whether to offer files (0) or not (4).

@@ -16,6 +16,8 @@ Command completion_command();
 std::optional<std::vector<std::string>> complete(const std::vector<Command>& commands,
                                                  std::span<const std::string> typed);
 
+bool is_for_kubectl_completion(std::string_view program);
+
 // If the program was called by one of those scripts, or by kubectl as kubectl_complete-hush, answers and
 // returns true. `arguments` begin with the program's name.
 bool answer_completion(const std::vector<Command>& commands, const std::vector<std::string>& arguments);

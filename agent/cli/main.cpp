@@ -33,6 +33,9 @@ int main(int argc, char** argv) try {
   std::vector<Command> commands;
   commands.push_back(with_small_heap(agent_command()));
   commands.push_back(with_small_heap(spare_command()));
+  // A sidecar would keep the other commands' flags, and the holes that declaring them leaves in its heap.
+  const std::string_view first = argc > 1 && !is_for_kubectl_completion(argv[0]) ? argv[1] : "";
+  if (first == "agent" || first == "spare") return dispatch(commands, {argv + 1, argv + argc});
   commands.push_back(wait_command());
   commands.push_back(inject_command());
   commands.push_back(webhook_command());

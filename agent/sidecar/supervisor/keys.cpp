@@ -4,18 +4,25 @@
 
 #include <unistd.h>
 
+#include "base/text.hpp"
 #include "sidecar/state/dir.hpp"
+#include "sidecar/supervisor/in_child.hpp"
 
 namespace hush::supervisor {
 namespace {
 
 // A file holds a certificate, its key and, for the gate, the CA after a blank line.
 constexpr std::string_view kBeforeCa = "\n\n";
+constexpr char kBetweenParts = '\0';
 
 // `host` is empty for the peer's key, which has no CA.
 std::optional<net::Issued> load(const state::Dir& state, std::string_view name, const std::string& host) {
   const auto content = state.read(name);
   if (!content) return std::nullopt;
+  if (content->find(kBetweenParts) != std::string::npos) {
+    state.discard(name, "it is not text");
+    return std::nullopt;
+  }
   const auto split = content->find(kBeforeCa);
   const auto own = content->substr(0, split) + "\n";
   net::Issued keys{split == std::string::npos ? "" : content->substr(split + kBeforeCa.size()), {own, own}};
@@ -27,6 +34,26 @@ std::optional<net::Issued> load(const state::Dir& state, std::string_view name, 
 
 void keep(const state::Dir& state, std::string_view name, const net::Issued& keys) {
   state.write(name, keys.server.certificate + keys.server.key + (keys.ca.empty() ? "" : "\n" + keys.ca));
+}
+
+Result<std::string> joined_keys(const state::Dir& state, const std::string& gate_ip) {
+  auto gate = load(state, state::gate_key(gate_ip), "kubernetes");
+  if (!gate) {
+    const auto made = net::issue_server_identity("patroni-hush gate", {"kubernetes", "localhost", gate_ip});
+    if (!made) return made.error();
+    gate = *made;
+    keep(state, state::gate_key(gate_ip), *gate);
+  }
+
+  auto peer = load(state, state::kPeerKey, "");
+  if (!peer) {
+    const auto made = net::make_self_signed_identity("patroni-hush peer");
+    if (!made) return made.error();
+    peer = net::Issued{.server = *made};
+    keep(state, state::kPeerKey, *peer);
+  }
+  return gate->ca + kBetweenParts + gate->server.certificate + kBetweenParts + gate->server.key +
+         kBetweenParts + peer->server.certificate + kBetweenParts + peer->server.key;
 }
 
 }  // namespace
@@ -49,23 +76,11 @@ StateDir::~StateDir() {
 }
 
 Result<Keys> load_or_make_keys(const std::filesystem::path& state_dir, const std::string& gate_ip) {
-  const state::Dir state(state_dir);
-  auto gate = load(state, state::gate_key(gate_ip), "kubernetes");
-  if (!gate) {
-    const auto made = net::issue_server_identity("patroni-hush gate", {"kubernetes", "localhost", gate_ip});
-    if (!made) return made.error();
-    gate = *made;
-    keep(state, state::gate_key(gate_ip), *gate);
-  }
-
-  auto peer = load(state, state::kPeerKey, "");
-  if (!peer) {
-    const auto made = net::make_self_signed_identity("patroni-hush peer");
-    if (!made) return made.error();
-    peer = net::Issued{.server = *made};
-    keep(state, state::kPeerKey, *peer);
-  }
-  return Keys{*gate, peer->server};
+  const auto joined = in_child([&] { return joined_keys(state::Dir(state_dir), gate_ip); });
+  if (!joined) return joined.error();
+  const auto views = split(*joined, kBetweenParts);
+  const std::vector<std::string> parts(views.begin(), views.end());
+  return Keys{{parts.at(0), {parts.at(1), parts.at(2)}}, {parts.at(3), parts.at(4)}};
 }
 
 }  // namespace hush::supervisor

@@ -3,6 +3,7 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "net/tls.hpp"
+#include "sidecar/supervisor/in_child.hpp"
 
 namespace hush::supervisor {
 
@@ -16,7 +17,8 @@ Result<> TrustDir::write_bundle() const {
   if (!cluster_ca) return cluster_ca.error();
   const auto bundle = std::string(trim(*cluster_ca)) + "\n" + gate_ca_;
   if (const auto present = os::read_file(folder_ / "ca.crt"); present && *present == bundle) return {};
-  if (const auto checked = net::check_certificates(*cluster_ca); !checked) {
+  const auto check = [&] { return net::check_certificates(*cluster_ca).map([] { return std::string(); }); };
+  if (const auto checked = in_child(check); !checked) {
     return Error{(source_ / "ca.crt").native() + ": " + checked.error().message};
   }
   return os::replace_file(folder_ / "ca.crt", bundle, 0644);
