@@ -1,15 +1,14 @@
 """Crunchy PGO. Each test starts where the one before has ended."""
 
 import itertools
-import json
 import re
+from contextlib import nullcontext
 
 import pytest
 
 from e2e.rollout.command import costs, leases, opt_in
 from lab import eventually, in_parallel
 from lab.audit import Request
-from lab.positions import POSITIONS
 from operators.controller import deletions, without_positions
 from operators.pgo import PgoCluster, slowed_patronictl, start_controller
 
@@ -107,35 +106,23 @@ def test_with_the_agent_a_lone_primary_is_deleted_at_the_first_try(lab, lone, wo
     lone.assert_nothing_lost()
 
 
-@pytest.mark.usefixtures("slow_patronictl")
-@pytest.mark.parametrize("word", ["twice", "thrice"])
-def test_with_the_agent_no_moving_position_stands_in_the_way_of_a_pair(lab, pair, word):
-    """This late, the delete meets the old primary as it restarts, which has to reach the pod."""
+@pytest.mark.parametrize("word", ["once more", "and again"])
+@pytest.mark.parametrize("slow", [True, False], ids=["slow", "prompt"])
+def test_with_the_agent_only_a_real_change_can_stand_in_its_way(lab, node, pair, slow, word):
+    """PGO deletes the old primary while that restarts as a replica, which has to reach the pod."""
     mark, old_primary = lab.audit.mark(), pair.primary.name
-    with lab.api.watch("/api/v1/namespaces/db/pods") as events, costs([pair], switchovers=1):
-        pair.roll(word)
+    with (
+        slowed_patronictl(node) if slow else nullcontext(),
+        lab.api.watch("/api/v1/namespaces/db/pods") as events,
+        costs([pair], switchovers=1),
+    ):
+        pair.roll(f"{word}, {slow}")
     print("PGO's deletions:", answers(pair, mark))
 
     conflicts = [request for request in deletions(lab, mark) if request.status == 409]
     assert {request.name for request in conflicts} <= {old_primary}
-    # The last real change is followed by one write that takes the positions out.
-    removals = [request for request in conflicts if over_positions_alone(request, events)]
-    assert len(removals) <= 1
-    for request in removals:
-        pods = read_and_found(request, events)
-        statuses = [json.loads(pod["metadata"]["annotations"]["status"]) for pod in pods]
-        assert [bool(POSITIONS & set(status)) for status in statuses] == [True, False]
+    assert not [request for request in conflicts if over_positions_alone(request, events)]
     assert answers(pair, mark).count(200) == pair.size
-    pair.wait_until_hushed()
-
-
-@pytest.mark.parametrize("word", ["again", "and again"])
-def test_with_the_agent_its_rollout_meets_none(lab, pair, word):
-    mark = lab.audit.mark()
-    with costs([pair], switchovers=1):
-        pair.roll(word)
-    print("PGO's deletions:", answers(pair, mark))
-    assert 409 not in answers(pair, mark)
     pair.wait_until_hushed()
 
 
@@ -147,6 +134,11 @@ def test_rollout_upgrades_and_removes_beside_the_running_controller(lab, chart, 
     assert pair.agent_images() == {"patroni-hush:2"}
 
     opt_in(lab, "db", None)
+    # Under PGO's defaults, Patroni copies no slot to a replica.
+    pair.primary.sql("select pg_create_logical_replication_slot('cdc', 'test_decoding')")
+    with costs([pair], switchovers=0):
+        assert "slot cdc" in rollout.results("-n", "db", "--remove", code=1)["hippo-ha"]
+    pair.primary.sql("select pg_drop_replication_slot('cdc')")
     with costs([pair], switchovers=1):
         assert rollout.results("-n", "db", "--remove") == {"hippo-ha": "done"}
     assert not pair.agent_images() and not leases(lab, "db")
