@@ -190,8 +190,10 @@ def status_of_all(lab) -> dict:
     seconds = time.perf_counter() - start
     assert len(re.findall(r"(?m)^fleet +db\d+ .* replica .* 0 B ", shown)) == 2 * CLUSTERS, shown
     time.sleep(1)  # for the audit log
-    requests = lab.audit.requests(mark, user="system:serviceaccount:fleet:viewer")
-    to_patroni = sum(request.resource == "pods/proxy" for request in requests)
+    # The log has two lines for a request that is proxied.
+    logged = lab.audit.requests(mark, user="system:serviceaccount:fleet:viewer")
+    requests = {(request.received, request.uri) for request in logged}
+    to_patroni = sum("/proxy/" in uri for _, uri in requests)
     return {"seconds": seconds, "requests": len(requests), "to_patroni": to_patroni}
 
 
