@@ -51,6 +51,7 @@ void add_leaders_slots(const Cluster& cluster, std::vector<Cost>& costs) {
 std::optional<std::string_view> why_wal_is_not_kept(const Cluster& cluster, const Member& delayed,
                                                     bool replaced) {
   if (delayed.status().tags.nostream) return std::nullopt;
+  if (&delayed == cluster.leader()) return "it comes from another cluster";
   if (!cluster.config.use_slots) return "use_slots is off";
   if (!retains_member_slots(cluster) && (replaced || cluster.streams(delayed) != true))
     return "its slot is retained only from Patroni 4, with member_slots_ttl";
@@ -137,14 +138,16 @@ Cost cost_of_losing(const Cluster& cluster, const database::Slot& slot, const Me
             fmt::format("{} does not keep the WAL that the delayed replica {} needs", candidate.name,
                         owner->name)};
   }
-  const bool can_list = cluster.config.use_slots && !slot.failover &&
-                        std::ranges::count(cluster.config.permanent_slots, slot.name) == 0;
+  std::string advice = "Patroni copies the slots that are listed under `slots`";
+  if (slot.failover || std::ranges::count(cluster.config.permanent_slots, slot.name) > 0)
+    advice = "its log may say why";
+  if (!cluster.config.use_slots) {
+    advice = "while use_slots is off Patroni copies none, and the slot holds WAL on " +
+             cluster.leader()->name + " until you drop it";
+  }
   return {CostKind::lost_slot,
           fmt::format("the slot {} would be lost, because {} has no usable copy of it ({})", slot.name,
-                      candidate.name,
-                      can_list                   ? "Patroni copies the slots that are listed under `slots`"
-                      : cluster.config.use_slots ? "its log may say why"
-                                                 : "Patroni copies none while use_slots is off")};
+                      candidate.name, advice)};
 }
 
 Task<std::vector<Cost>> costs_of_adding(snapshot::Reader& reader, snapshot::Cluster cluster) {

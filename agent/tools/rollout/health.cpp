@@ -118,7 +118,13 @@ std::vector<Trouble> find_troubles(const Cluster& cluster, const Limits& limits)
   if (cluster.switchover.is_requested() && !cluster.abandoned) {
     troubles.insert(troubles.begin(), {"a switchover is under way", "", true});
   } else if (cluster.leader() == nullptr || cluster.abandoned) {
-    troubles.insert(troubles.begin(), {"there is no leader", "", false});
+    // Under failsafe_mode it does so for as long as it reaches the other members.
+    const auto answer =
+        (cluster.leader() == nullptr ? Details() : cluster.about(*cluster.leader())).server.answer;
+    const bool serves = answer && !answer->in_recovery;
+    troubles.insert(troubles.begin(),
+                    {serves ? cluster.lock->holder + " takes writes, but does not renew the leader lock"
+                            : "there is no leader"});
   }
   return troubles;
 }

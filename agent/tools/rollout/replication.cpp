@@ -45,7 +45,7 @@ bool lacks_named_standby(const Cluster& cluster, const Member& leader, const Mem
 }  // namespace
 
 bool is_delayed(const Cluster& cluster, const Member& member) {
-  return &member != cluster.leader() && member.delayed == true;
+  return member.delayed == true && (&member != cluster.leader() || cluster.config.standby_cluster);
 }
 
 bool is_replay_paused(const Cluster& cluster, const Member& member) {

@@ -144,7 +144,7 @@ def test_a_primary_that_serves_behind_a_firewall_is_not_taken_for_dead(new_clust
         for member in cluster.members:
             stack.enter_context(member.pod.host.filtered(**rules))
         time.sleep(22)  # The lock's ttl.
-        assert "there is no leader" in site.result("--remove", code=1)
+        assert "takes writes, but does not renew" in site.result("--remove", code=1)
         cluster.assert_nothing_lost()
     assert cluster.uids() == uids
 

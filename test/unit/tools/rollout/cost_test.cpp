@@ -91,7 +91,7 @@ TEST(Costs, NothingCopiesASlotWithoutTheSettingForIt) {
   scene.cluster.config.permanent_slots = {"cdc"};
   scene.cluster.config.use_slots = false;
   EXPECT_THAT(scene.obstacle(),
-              HasSubstr("while use_slots is off); to accept that, add `--accept lost-slot`"));
+              HasSubstr("on db-0 until you drop it); to accept that, add `--accept lost-slot`"));
 }
 
 TEST(Costs, TheSwitchoverGoesWhereTheSlotIs) {
@@ -185,6 +185,16 @@ TEST(Costs, ADelayedReplicaGoesLastAndNeedsItsSlot) {
               s.database(2).slots = {{.name = "db_1", .position = 40 << 20}};
             }),
             "delayed-replica");
+}
+
+TEST(Costs, ADelayedStandbyLeaderDependsOnAnotherCluster) {
+  Scene scene("", "a:1", 1);
+  scene.goal.allow_downtime = true;
+  scene.member(0).delayed = true;
+  EXPECT_EQ(costs(scene), "");
+  scene.cluster.config.standby_cluster = true;
+  scene.status(0).role = "standby_leader";
+  EXPECT_EQ(costs(scene), "delayed-replica");
 }
 
 TEST(Costs, CommitsNeedAsManyStandbysAsBefore) {

@@ -120,7 +120,7 @@ TEST(Repair, TakesNoSilentPatroniForDead) {
   Scene scene("a:1", "", 2);
   scene.cluster.abandoned = true;
   for (Member& member : scene.cluster.members) member.silent = true;
-  EXPECT_THAT(scene.obstacle(), HasSubstr("there is no leader"));
+  EXPECT_THAT(scene.obstacle(), HasSubstr("db-0 takes writes, but does not renew"));
   scene.forbid_exec();
   EXPECT_THAT(scene.obstacle(), HasSubstr("there is no leader"));
 }
@@ -142,7 +142,7 @@ TEST(Repair, IsNotNeededWhileThePodStaysReady) {
 TEST(Repair, KeepsTheOnlyCopyOfTheData) {
   Scene scene("a:1", "", 2);
   scene.cluster.abandoned = true;
-  EXPECT_THAT(scene.obstacle(), HasSubstr("there is no leader; --allow-downtime"));
+  EXPECT_THAT(scene.obstacle(), HasSubstr("; --allow-downtime replaces all"));
   find_no_server(scene);
   EXPECT_THAT(scene.steps(), ElementsAre(StartsWith("replace db-0"), StartsWith("replace db-1")));
   scene.details(0).storage.fate = Storage::Fate::lost;
