@@ -15,7 +15,9 @@ bool all_run(const Cluster& cluster, const snapshot::Version& version) {
 
 // Whether Patroni or PostgreSQL makes a copy of the leader's slot on this standby, and advances it.
 bool is_copied(const Cluster& cluster, const Slot& slot, const std::optional<Answer>& standby) {
-  if (slot.failover) return !standby || standby->syncs_slots;
+  // A former primary's own slot of that name is never overwritten.
+  const Slot* copy = standby ? standby->slot(slot.name) : nullptr;
+  if (slot.failover) return !standby || (standby->syncs_slots && (copy == nullptr || copy->synced));
   if (owner_of(cluster, slot) != nullptr) return retains_member_slots(cluster);
   return cluster.config.use_slots && std::ranges::count(cluster.config.permanent_slots, slot.name) > 0 &&
          (slot.is_logical() ? !cluster.config.standby_cluster : all_run(cluster, {3, 2, 0}));

@@ -3,11 +3,13 @@
 import json
 import shlex
 import signal
+import time
+from contextlib import ExitStack
 
 import pytest
 
 from e2e.rollout.clients import following_slot, read_slot, run_against
-from e2e.rollout.command import costs
+from e2e.rollout.command import costs, opt_in
 from e2e.rollout.site import DELAYED, Site
 from lab import BINARY, MIB, Setup, eventually
 from lab.images import OLDEST_PATRONI
@@ -43,7 +45,6 @@ def test_slots_that_patroni_does_not_manage_and_a_consumer_that_hangs(new_cluste
         assert "cost lost-slot: the slot cdc would be lost" in preview
         assert preview.count("A switchover ends all sessions") == 1
         preflight = site.lab.run(BINARY, "doctor", "--preflight", "-n", site.namespace, check=False)
-        assert "the slot cdc would be lost" in " ".join(preflight.stdout.split())
         site.opt_in()
         [(name, text)] = named_costs(site).items()
         assert name == "lost-slot" and "slot archive" in text and "use_slots is off" in text
@@ -63,7 +64,8 @@ def test_slots_that_patroni_does_not_manage_and_a_consumer_that_hangs(new_cluste
         assert "pg_recvlogical" in line
         site.lab.run(*shlex.split(line.split("`")[1]))
         assert site.rollout.finish(process) == 0
-    assert not cluster.primary.rows("select from pg_replication_slots")
+    assert not cluster.primary.rows("select 1 from pg_replication_slots")
+    assert "the slot cdc would be lost" in " ".join(preflight.stdout.split())
 
 
 def test_the_consumer_of_a_slot_that_survives_reads_every_change(new_cluster):
@@ -71,17 +73,17 @@ def test_the_consumer_of_a_slot_that_survives_reads_every_change(new_cluster):
     cluster = site.cluster(config=dynamic())
     site.opt_in()
     slot = {"type": "logical", "database": "postgres", "plugin": "test_decoding"}
-    cluster.configure({"slots": {"cdc": slot, "archive": {"type": "physical"}}})
     ready = "select confirmed_flush_lsn from pg_replication_slots where slot_name = 'cdc'"
-    eventually(lambda: cluster.primary.sql(ready))
-    first = len(cluster.writer.acknowledged) + 1
 
-    with following_slot(cluster, "cdc") as changes:
-        eventually(changes)
+    with ExitStack() as consumer:
         with costs([cluster], switchovers=1):
-            assert named_costs(site, "--accept=replication-client", code=0).keys() == {
-                "replication-client"
-            }
+            cluster.configure({"slots": {"cdc": slot, "archive": {"type": "physical"}}})
+            eventually(lambda: cluster.primary.sql(ready))
+            first = len(cluster.writer.acknowledged) + 1
+            changes = consumer.enter_context(following_slot(cluster, "cdc"))
+            eventually(changes)
+            accepted = named_costs(site, "--accept=replication-client", code=0)
+        assert accepted.keys() == {"replication-client"}
         committed = set(cluster.writer.acknowledged[first:])
         eventually(lambda: max(changes()) >= max(committed))
         assert len(committed) > 20 and committed <= changes()
@@ -116,7 +118,15 @@ def test_a_paused_and_delayed_replica_before_patroni_4(new_cluster):
     cluster = site.cluster(setup=Setup(version=OLDEST_PATRONI), size=3, configs={2: DELAYED})
     site.opt_in()
     delayed = cluster.members[2]
-    delayed.sql("select pg_wal_replay_pause()")
+    # From PostgreSQL 14, Patroni itself resumes replay in its next loop.
+    cluster.configure({"loop_wait": 100, "ttl": 200})
+
+    def stays_paused() -> bool:
+        delayed.sql("select pg_wal_replay_pause()")
+        time.sleep(3)
+        return delayed.sql("select pg_is_wal_replay_paused()")
+
+    eventually(stays_paused)
     with costs([cluster], switchovers=0):
         found = named_costs(site)
     assert found.keys() == {"paused-replay", "delayed-replica"}
@@ -192,7 +202,8 @@ def test_under_a_quota_with_no_room_for_another_member(new_cluster):
     allow(site.lab.api.get(path)["status"]["used"]["requests.memory"])
     assert site.result() == "up_to_date"
     assert "still opted in" in site.result("--remove", code=1)
-    site.opt_in(None)
+    opt_in(site.lab, site.namespace, None)
+    eventually(lambda: site.result("--remove", "--dry-run") == "planned")
     with costs([cluster], switchovers=1):
         assert site.result("--remove") == "done"
     assert not cluster.agent_images()

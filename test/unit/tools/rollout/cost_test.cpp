@@ -67,7 +67,9 @@ TEST(Costs, ASlotGoesByTheCandidatesCopy) {
       {"in a later WAL file", kArchive, with(kArchive, [](Slot& s) { s.position = 48 << 20; }), true, "lost"},
       {"far behind", kArchive, with(kArchive, [](Slot& s) { s.position = 1; }), true, "waits"},
       {"PostgreSQL has synced it", failover, with(old, [](Slot& s) { s.synced = true; }), false, "kept"},
-      {"PostgreSQL is syncing it", failover, with(kCdc, [](Slot& s) { s.temporary = true; }), false, "waits"},
+      {"PostgreSQL is syncing it", failover, with(kCdc, [](Slot& s) { s.temporary = s.synced = true; }),
+       false, "waits"},
+      {"a former primary's slot is in the way", failover, old, false, "lost"},
   };
   for (const Case& each : cases) {
     Drive drive("", "a:1", 2);
