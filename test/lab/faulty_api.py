@@ -81,10 +81,19 @@ class Exchange(BaseHTTPRequestHandler):
         with self.forwarded() as reply:
             if "watch=" in self.path and reply.status == 200:
                 return self._stream(reply)
+            if reply.status == 101:
+                return self._upgrade(reply)
             body = reply.read()
             self.begin(reply.status, {"Content-Length": len(body)})
             self.wfile.write(body)
         return None
+
+    def _upgrade(self, reply: HTTPResponse) -> None:
+        """For pods/exec with no input."""
+        self.close_connection = True
+        self.begin(101, dict(reply.getheaders()))
+        while data := reply.fp.read1():
+            self.wfile.write(data)
 
     def _stream(self, events: HTTPResponse) -> None:
         self.begin(200, {"Transfer-Encoding": "chunked"})

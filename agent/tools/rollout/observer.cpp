@@ -90,11 +90,15 @@ Task<> Observer::ask_member(const Member& member, Memory& memory) {
   }
   if (!server.answer && Clock::now() >= start + database::kDeadline)
     memory.resting_until[member.name] = Clock::now() + kRest;
-  // A server that is stopping no longer tells its clients' names.
-  const std::vector<database::Client>& earlier = memory.servers[member.name].clients;
+  // A server that is stopping no longer tells its clients' names, nor a container that has exited its paths.
+  const database::Server& earlier = memory.servers[member.name];
   for (database::Client& client : server.clients) {
-    const auto known = std::ranges::find(earlier, client.pid, &database::Client::pid);
-    if (!server.answer && known != earlier.end()) client = *known;
+    const auto known = std::ranges::find(earlier.clients, client.pid, &database::Client::pid);
+    if (!server.answer && known != earlier.clients.end()) client = *known;
+  }
+  if (server.data_directories.empty()) {
+    server.data_directories = earlier.data_directories;
+    server.other_directories = earlier.other_directories;
   }
   memory.servers[member.name] = std::move(server);
 }

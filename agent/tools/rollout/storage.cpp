@@ -110,12 +110,28 @@ void add_stated_directories(const Member& member, const Manifests& manifests, da
   if (!path.empty()) server.data_directories.emplace_back(path);
 }
 
+// A container that does not run has lost its own files already. So its data lasts if every volume does that
+// could hold any.
+bool has_only_lasting_volumes(const Member& member, const Manifests& manifests) {
+  const JsonView container = snapshot::container_of(manifests.pod, member.pod->patroni.name);
+  return std::ranges::all_of(container["volumeMounts"].items(), [&](JsonView mount) {
+    const JsonView volume = JsonView(manifests.pod)["spec"]["volumes"].find("name", mount["name"].text());
+    const std::string path = inject::normal_path(mount["mountPath"].text()) + '/';
+    const auto is_of = [&](const char* kind) { return volume[kind].exists(); };
+    return mount["readOnly"].is_true() || path.starts_with("/dev/") || path.starts_with("/run/") ||
+           std::ranges::any_of(std::array{"configMap", "secret", "projected", "downwardAPI"}, is_of) ||
+           fate_of(member, manifests, "", path).fate == Fate::kept;
+  });
+}
+
 }  // namespace
 
 Storage storage_of(const Member& member, const database::Server& server, const Manifests& manifests) {
   database::Server known = server;
   if (known.data_directories.empty()) add_stated_directories(member, manifests, known);
   if (known.data_directories.empty()) {
+    if (!member.pod->patroni.running_since && has_only_lasting_volumes(member, manifests))
+      return {Fate::kept};
     return {Fate::unknown,
             fmt::format("its data directory is not known ({}); state it with `kubectl -n {} annotate "
                         "--overwrite statefulset {} {}=PATH`",

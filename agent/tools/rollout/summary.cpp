@@ -111,7 +111,7 @@ bool Summary::has_work() const {
   return leftovers > 0 || std::ranges::any_of(clusters, &Entry::has_work);
 }
 
-Entry make_entry(Identity identity, Plan plan) {
+Entry make_entry(Identity identity, const Plan& plan) {
   Entry entry{std::move(identity), State::planned, plan.obstacle ? why_skipped(plan) : plan.waits_for, plan};
   if (!plan.opted_in) {
     entry.state = State::not_opted_in;

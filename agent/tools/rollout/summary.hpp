@@ -41,7 +41,7 @@ struct Summary {
   [[nodiscard]] bool has_work() const;
 };
 
-Entry make_entry(Identity identity, Plan plan);
+Entry make_entry(Identity identity, const Plan& plan);
 
 std::string plan_text(const Summary& summary, const terminal::Style& style);
 std::string outcome_text(const Summary& summary, const terminal::Style& style);

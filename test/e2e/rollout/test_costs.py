@@ -13,6 +13,7 @@ from e2e.rollout.command import costs, opt_in
 from e2e.rollout.site import DELAYED, Site
 from lab import BINARY, MIB, Setup, eventually
 from lab.images import OLDEST_PATRONI
+from lab.stateful import StatefulCluster
 
 pytestmark = pytest.mark.slow
 
@@ -68,16 +69,28 @@ def test_slots_that_patroni_does_not_manage_and_a_consumer_that_hangs(new_cluste
     assert "the slot cdc would be lost" in " ".join(preflight.stdout.split())
 
 
+def make_a_slot_that_is_copied(cluster: StatefulCluster) -> None:
+    """By PostgreSQL itself if it can, and else by Patroni."""
+    if int(cluster.primary.sql("show server_version_num")) < 170000:
+        slot = {"type": "logical", "database": "postgres", "plugin": "test_decoding"}
+        cluster.configure({"slots": {"cdc": slot, "archive": {"type": "physical"}}})
+        return
+    syncing = {"sync_replication_slots": "on", "hot_standby_feedback": "on"}
+    cluster.configure({"postgresql": {"parameters": syncing}})
+    eventually(lambda: cluster.replicas[0].sql("show sync_replication_slots") == "on")
+    create = "select pg_create_logical_replication_slot('cdc', 'test_decoding', failover => true)"
+    cluster.primary.sql(create)
+
+
 def test_the_consumer_of_a_slot_that_survives_reads_every_change(new_cluster):
     site = new_cluster(shape=Site)
     cluster = site.cluster(config=dynamic())
     site.opt_in()
-    slot = {"type": "logical", "database": "postgres", "plugin": "test_decoding"}
     ready = "select confirmed_flush_lsn from pg_replication_slots where slot_name = 'cdc'"
 
     with ExitStack() as consumer:
         with costs([cluster], switchovers=1):
-            cluster.configure({"slots": {"cdc": slot, "archive": {"type": "physical"}}})
+            make_a_slot_that_is_copied(cluster)
             eventually(lambda: cluster.primary.sql(ready))
             first = len(cluster.writer.acknowledged) + 1
             changes = consumer.enter_context(following_slot(cluster, "cdc"))

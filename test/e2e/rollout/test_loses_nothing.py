@@ -12,7 +12,7 @@ from lab import eventually, in_parallel
 from lab.faulty_api import Exchange, FaultyApi
 from lab.stateful import StatefulCluster, is_down
 
-slow = pytest.mark.slow
+pytestmark = pytest.mark.slow
 
 
 def add_empty_dir(spec: dict, path: str) -> None:
@@ -57,7 +57,6 @@ def test_a_lone_member_on_an_empty_dir_is_kept(new_cluster, options, words):
     assert f"{words} is on the volume fast" in result
 
 
-@slow
 def test_the_data_directory_is_asked_for_or_else_stated(new_cluster):
     site = new_cluster(shape=Site)
     cluster = site.cluster(size=1, adjust=started_by_a_script)
@@ -72,7 +71,6 @@ def test_the_data_directory_is_asked_for_or_else_stated(new_cluster):
     cluster.assert_nothing_lost()
 
 
-@slow
 def test_the_plan_names_clones(new_cluster):
     site = new_cluster(shape=Site)
     cluster = site.cluster(adjust=data_on_empty_dir)
@@ -84,7 +82,6 @@ def test_the_plan_names_clones(new_cluster):
         assert site.result() == "done"
 
 
-@slow
 def test_a_delayed_copy_is_not_wiped(new_cluster):
     site = new_cluster(shape=Site)
     cluster = site.cluster(size=3, configs={2: DELAYED}, adjust=data_on_empty_dir)
@@ -94,7 +91,6 @@ def test_a_delayed_copy_is_not_wiped(new_cluster):
     assert result.startswith("skipped: db-2 would lose its delayed copy")
 
 
-@slow
 def test_nostream_confirms_no_commit(new_cluster):
     site = new_cluster(shape=Site)
     strict = {"bootstrap": {"dcs": {"synchronous_mode": True, "synchronous_mode_strict": True}}}
@@ -127,7 +123,6 @@ def last_read_held(api: FaultyApi, seconds: int):
         yield held
 
 
-@slow
 def test_an_old_look_is_not_acted_on(new_cluster):
     site = new_cluster(shape=Site)
     cluster = site.cluster(size=3)
@@ -153,7 +148,6 @@ def test_an_old_look_is_not_acted_on(new_cluster):
     cluster.assert_nothing_lost()
 
 
-@slow
 def test_an_eviction_answered_504_counts(new_cluster):
     site = new_cluster(shape=Site)
     first, second = in_parallel(
@@ -186,7 +180,6 @@ def test_an_eviction_answered_504_counts(new_cluster):
     first.assert_nothing_lost()
 
 
-@slow
 def test_percona_is_paused_its_own_way(new_cluster):
     """A bare custom resource stands in for the operator's."""
     site = new_cluster(shape=Site)
@@ -216,7 +209,6 @@ def test_percona_is_paused_its_own_way(new_cluster):
         assert site.result() == "done"
 
 
-@slow
 def test_it_fits_a_change_window(new_cluster):
     site = new_cluster(shape=Site)
     a, b, c, d = in_parallel(StatefulCluster.start, [site.define(name, size=1) for name in "abcd"])

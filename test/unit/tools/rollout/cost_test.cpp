@@ -6,8 +6,13 @@ namespace {
 
 using database::Slot;
 
-const Slot kCdc{.name = "cdc", .database = "shop", .plugin = "pgoutput", .position = 500, .catalog_xmin = 70};
-const Slot kArchive{.name = "archive", .position = 40 << 20};
+Slot cdc() {
+  return {.name = "cdc", .database = "shop", .plugin = "pgoutput", .position = 500, .catalog_xmin = 70};
+}
+
+Slot archive() {
+  return {.name = "archive", .position = 40 << 20};
+}
 
 Slot with(Slot slot, const std::function<void(Slot&)>& change) {
   change(slot);
@@ -45,29 +50,32 @@ TEST(Costs, ASlotGoesByTheCandidatesCopy) {
     bool listed;
     std::string_view outcome;
   };
-  const Slot failover = with(kCdc, [](Slot& s) { s.failover = true; });
-  const Slot ahead = with(kCdc, [](Slot& s) { s.position = 501; });
-  const Slot old = with(kCdc, [](Slot& s) { s.catalog_xmin = 60; });
+  const Slot failover = with(cdc(), [](Slot& s) { s.failover = true; });
+  const Slot ahead = with(cdc(), [](Slot& s) { s.position = 501; });
+  const Slot old = with(cdc(), [](Slot& s) { s.catalog_xmin = 60; });
   const std::vector<Case> cases = {
-      {"no copy", kCdc, {}, false, "lost"},
-      {"a physical one", kArchive, {}, false, "lost"},
-      {"temporary", with(kCdc, [](Slot& s) { s.temporary = true; }), {}, false, "kept"},
-      {"lost already", with(kCdc, [](Slot& s) { s.invalid = true; }), {}, false, "kept"},
-      {"copied by anybody", kCdc, kCdc, false, "kept"},
-      {"not yet copied", kCdc, {}, true, "waits"},
-      {"another plugin", kCdc, with(kCdc, [](Slot& s) { s.plugin = "wal2json"; }), false, "lost"},
-      {"an invalid copy", kCdc, with(kCdc, [](Slot& s) { s.invalid = true; }), false, "lost"},
-      {"left from an earlier reign", kCdc, old, false, "lost"},
-      {"its catalog is not yet safe", kCdc, old, true, "waits"},
-      {"IDs have wrapped", with(kCdc, [](Slot& s) { s.catalog_xmin = 4'294'967'000; }), kCdc, false, "kept"},
-      {"it would skip changes", kCdc, ahead, true, "lost"},
-      {"its consumer will pass the copy", with(kCdc, [](Slot& s) { s.active = true; }), ahead, true, "waits"},
-      {"in the same WAL file", kArchive, with(kArchive, [](Slot& s) { s.position = 41 << 20; }), true,
+      {"no copy", cdc(), {}, false, "lost"},
+      {"a physical one", archive(), {}, false, "lost"},
+      {"temporary", with(cdc(), [](Slot& s) { s.temporary = true; }), {}, false, "kept"},
+      {"lost already", with(cdc(), [](Slot& s) { s.invalid = true; }), {}, false, "kept"},
+      {"copied by anybody", cdc(), cdc(), false, "kept"},
+      {"not yet copied", cdc(), {}, true, "waits"},
+      {"another plugin", cdc(), with(cdc(), [](Slot& s) { s.plugin = "wal2json"; }), false, "lost"},
+      {"an invalid copy", cdc(), with(cdc(), [](Slot& s) { s.invalid = true; }), false, "lost"},
+      {"left from an earlier reign", cdc(), old, false, "lost"},
+      {"its catalog is not yet safe", cdc(), old, true, "waits"},
+      {"IDs have wrapped", with(cdc(), [](Slot& s) { s.catalog_xmin = 4'294'967'000; }), cdc(), false,
        "kept"},
-      {"in a later WAL file", kArchive, with(kArchive, [](Slot& s) { s.position = 48 << 20; }), true, "lost"},
-      {"far behind", kArchive, with(kArchive, [](Slot& s) { s.position = 1; }), true, "waits"},
+      {"it would skip changes", cdc(), ahead, true, "lost"},
+      {"its consumer will pass the copy", with(cdc(), [](Slot& s) { s.active = true; }), ahead, true,
+       "waits"},
+      {"in the same WAL file", archive(), with(archive(), [](Slot& s) { s.position = 41 << 20; }), true,
+       "kept"},
+      {"in a later WAL file", archive(), with(archive(), [](Slot& s) { s.position = 48 << 20; }), true,
+       "lost"},
+      {"far behind", archive(), with(archive(), [](Slot& s) { s.position = 1; }), true, "waits"},
       {"PostgreSQL has synced it", failover, with(old, [](Slot& s) { s.synced = true; }), false, "kept"},
-      {"PostgreSQL is syncing it", failover, with(kCdc, [](Slot& s) { s.temporary = s.synced = true; }),
+      {"PostgreSQL is syncing it", failover, with(cdc(), [](Slot& s) { s.temporary = s.synced = true; }),
        false, "waits"},
       {"a former primary's slot is in the way", failover, old, false, "lost"},
   };
@@ -87,9 +95,9 @@ TEST(Costs, ASlotGoesByTheCandidatesCopy) {
 
 TEST(Costs, NothingCopiesASlotWithoutTheSettingForIt) {
   Scene scene("", "a:1", 2);
-  scene.database(0).slots = {with(kCdc, [](Slot& s) { s.failover = true; })};
+  scene.database(0).slots = {with(cdc(), [](Slot& s) { s.failover = true; })};
   EXPECT_EQ(costs(scene), "lost-slot");
-  scene.database(0).slots = {kCdc};
+  scene.database(0).slots = {cdc()};
   scene.cluster.config.permanent_slots = {"cdc"};
   scene.cluster.config.use_slots = false;
   EXPECT_THAT(scene.obstacle(),
@@ -98,7 +106,7 @@ TEST(Costs, NothingCopiesASlotWithoutTheSettingForIt) {
 
 TEST(Costs, TheSwitchoverGoesWhereTheSlotIs) {
   Scene scene("", "a:1");
-  scene.database(0).slots = scene.database(2).slots = {kCdc};
+  scene.database(0).slots = scene.database(2).slots = {cdc()};
   scene.status(1).tags.failover_priority = 9;
   EXPECT_EQ(costs(scene), "");
   EXPECT_EQ(choose_candidate(scene.cluster, {})->name, "db-2");
@@ -108,7 +116,7 @@ TEST(Costs, ACopyThatNeverComesEndsTheRunUnlessTheLossIsAccepted) {
   for (const bool accepted : {false, true}) {
     Drive drive("", "a:1", 2);
     drive.recreate(1, "a:1");
-    drive.database(0).slots = {kCdc};
+    drive.database(0).slots = {cdc()};
     drive.cluster.config.permanent_slots = {"cdc"};
     if (accepted) drive.goal.accepted = {CostKind::lost_slot};
     drive.begin();
@@ -121,7 +129,7 @@ TEST(Costs, ACopyThatNeverComesEndsTheRunUnlessTheLossIsAccepted) {
 
 TEST(Costs, AStandbysOwnSlotGoesWithItsData) {
   Scene scene("", "a:1");
-  scene.database(2).slots = {kCdc};
+  scene.database(2).slots = {cdc()};
   EXPECT_EQ(costs(scene), "");
   scene.details(2).storage.fate = Storage::Fate::lost;
   EXPECT_EQ(costs(scene), "lost-slot");

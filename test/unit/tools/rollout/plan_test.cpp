@@ -6,8 +6,6 @@
 namespace hush::rollout {
 namespace {
 
-const std::string kStamp(kStampAnnotation);
-
 TEST(Plan, ReplacesReplicasThenSwitchesOverThenReplacesTheOldPrimary) {
   EXPECT_THAT(Scene("", "a:1").steps(),
               ElementsAre("replace db-1 (it has no agent)", "replace db-2 (it has no agent)",
@@ -25,7 +23,7 @@ TEST(Plan, UpgradesInPlaceOnlyWhereTheShapeIsEqualAndThereIsASpare) {
       scene.steps(),
       ElementsAre("upgrade patroni-hush-spare in db-1 to a:2", "upgrade patroni-hush in db-1 to a:2",
                   "upgrade patroni-hush-spare in db-0 to a:2", "upgrade patroni-hush in db-0 to a:2"));
-  scene.pod(1).annotations[kStamp] = "2";
+  scene.pod(1).annotations[std::string(kStampAnnotation)] = "2";
   put(scene.next_pod(1), "/spec/initContainers/1/resources/limits/memory", "1Gi");
   put(scene.next_pod(1), "/spec/initContainers/1/env/0", {{"name", "PGUSER"}, {"value", "x"}});
   EXPECT_EQ(scene.steps().front(),
@@ -61,7 +59,7 @@ TEST(Plan, LeavesNewPodsForLaterAndDoesTheRest) {
   Scene scene("a:1", "a:2");
   scene.goal.in_place_only = true;
   scene.forbid_exec();
-  scene.pod(0).annotations[kStamp] = "2";
+  scene.pod(0).annotations[std::string(kStampAnnotation)] = "2";
   scene.pod(1).annotations.clear();
   scene.member(2).pod = pod_with("db-2", "");
   scene.status(2).replication_state.clear();

@@ -79,6 +79,14 @@ TEST(Storage, CanBeStatedWhereTheContainerCannotBeAsked) {
   EXPECT_EQ(lone.fate(), Fate::lost);
 }
 
+TEST(Storage, OfAContainerThatDoesNotRunGoesByItsVolumes) {
+  Lone lone({}, {});
+  lone.pod(0).patroni.running_since.reset();
+  EXPECT_EQ(storage_of(lone.member(0), {}, lone.admission(0).manifests).fate, Fate::unknown);
+  lone.change("containers/0/volumeMounts/1", "{name: fast, mountPath: /dev/shm}");
+  EXPECT_EQ(storage_of(lone.member(0), {}, lone.admission(0).manifests).fate, Fate::kept);
+}
+
 TEST(Storage, FallsBackOnAnOperatorsLayout) {
   Lone lone({}, {});
   lone.pod(0).preset = "spilo";
