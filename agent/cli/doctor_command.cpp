@@ -6,10 +6,8 @@
 #include "cli/inject_command.hpp"
 #include "cli/tool_flags.hpp"
 #include "tools/doctor/api_address.hpp"
-#include "tools/doctor/cluster_checks.hpp"
+#include "tools/doctor/checks.hpp"
 #include "tools/doctor/gather.hpp"
-#include "tools/doctor/installation_checks.hpp"
-#include "tools/doctor/preflight.hpp"
 
 namespace hush::cli {
 namespace {

@@ -1,8 +1,6 @@
 #include "tools/churn/patterns.hpp"
 
 #include <algorithm>
-#include <map>
-#include <optional>
 #include <utility>
 
 #include <fmt/core.h>

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <tuple>
-#include <vector>
 
 #include "tools/snapshot/objects.hpp"
 #include "tools/snapshot/patroni.hpp"

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <utility>
-#include <vector>
 
 #include <boost/json/serialize.hpp>
 
@@ -18,7 +17,7 @@ void Tracker::observe(boost::json::value object, Seconds now) {
 
   std::string uid = current["metadata"]["uid"].str();
   std::string version = current["metadata"]["resourceVersion"].str();
-  const bool known = !tracked.snapshot.empty() && tracked.uid == uid;
+  const bool known = !tracked.last.empty() && tracked.uid == uid;
   if (known && tracked.version == version) return;
 
   if (std::string cluster = patroni_cluster_of(current); !cluster.empty())
@@ -29,7 +28,7 @@ void Tracker::observe(boost::json::value object, Seconds now) {
   redact(object, secrets_);
   if (known) {
     if (!tracked.history) tracked.history.emplace(tracked.first_seen, window_);
-    const Write write = describe_write(tracked.snapshot.restore(), object);
+    const Write write = describe_write(tracked.last.restore(), object);
     tracked.history->record(write, now);
     if (total != nullptr) total->count(write.nature, size);
     ++writes_;
@@ -40,7 +39,7 @@ void Tracker::observe(boost::json::value object, Seconds now) {
   tracked.uid = std::move(uid);
   tracked.version = std::move(version);
   forget_ownership(object);
-  tracked.snapshot = Snapshot(object);
+  tracked.last = Packed(object);
 }
 
 void Tracker::remove(const std::string& qualified_name, Seconds now) {
@@ -51,7 +50,7 @@ void Tracker::remove(const std::string& qualified_name, Seconds now) {
     return;
   }
   entry->second.deleted = now;
-  entry->second.snapshot = {};
+  entry->second.last = {};
   // Dropping many at a time keeps the search rare.
   if (++deleted_ >= 2 * kMaxDeleted) drop_quietest_deleted();
 }

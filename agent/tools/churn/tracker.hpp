@@ -8,7 +8,7 @@
 #include <boost/json/value.hpp>
 
 #include "tools/churn/history.hpp"
-#include "tools/churn/snapshot.hpp"
+#include "tools/churn/packed.hpp"
 #include "tools/churn/totals.hpp"
 
 namespace hush::churn {
@@ -20,7 +20,7 @@ struct Tracked {
   std::string cluster;             // the Patroni cluster that it was last seen to belong to, or ""
   std::optional<History> history;  // from the first write on
 
-  Snapshot snapshot;
+  Packed last;
   std::string uid;
   std::string version;
   std::size_t listing = 0;  // the last one in or after which it was seen

@@ -6,9 +6,8 @@
 #include "base/names.hpp"
 #include "injector/inject/inject.hpp"
 #include "tools/cluster/requests.hpp"
+#include "tools/doctor/checks.hpp"
 #include "tools/doctor/fixes.hpp"
-#include "tools/doctor/pod_checks.hpp"
-#include "tools/doctor/webhook_checks.hpp"
 #include "tools/snapshot/objects.hpp"
 
 namespace hush::doctor {

@@ -1,24 +1,19 @@
 #include "tools/doctor/api_address.hpp"
 
-#include <algorithm>
-
 #include <fmt/core.h>
 
 #include "base/names.hpp"
 #include "tools/cluster/requests.hpp"
+#include "tools/snapshot/objects.hpp"
 
 namespace hush::doctor {
 namespace {
-
-bool lists(JsonView list, std::string_view text) {
-  return std::ranges::any_of(list.items(), [text](JsonView item) { return item.text() == text; });
-}
 
 // Empty if the platform gives pods a host name for the API server.
 std::string_view fallback_ip(JsonView pod) {
   for (const JsonView alias : pod["spec"]["hostAliases"].items()) {
     const std::string_view ip = alias["ip"].text();
-    if (ip != "127.0.0.1" && ip != "::1" && lists(alias["hostnames"], kGateName)) return ip;
+    if (ip != "127.0.0.1" && ip != "::1" && snapshot::contains(alias["hostnames"], kGateName)) return ip;
   }
   return {};
 }
@@ -44,7 +39,8 @@ Issues check_api_address(JsonView service, JsonView pod, const std::string& subj
   const std::string_view real_ip = service["spec"]["clusterIP"].text();
   const std::string real_port =
       std::to_string(service["spec"]["ports"].find("name", "https")["port"].integer().value_or(443));
-  if (ip.empty() || port.empty() || (lists(service["spec"]["clusterIPs"], ip) && port == real_port))
+  if (ip.empty() || port.empty() ||
+      (snapshot::contains(service["spec"]["clusterIPs"], ip) && port == real_port))
     return {};
   return {{Verdict::failure, subject,
            fmt::format("{} {} port {} for the API server, but the Service default/kubernetes has {} port {}. "

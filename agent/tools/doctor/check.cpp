@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <string_view>
 
 #include <boost/algorithm/string/replace.hpp>
 #include <fmt/core.h>

@@ -1,11 +1,10 @@
-#include "tools/doctor/cluster_checks.hpp"
-
 #include <algorithm>
 #include <set>
 
 #include <fmt/core.h>
 
 #include "base/names.hpp"
+#include "tools/doctor/checks.hpp"
 #include "tools/doctor/fixes.hpp"
 #include "tools/terminal/human.hpp"
 

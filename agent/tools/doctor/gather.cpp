@@ -1,7 +1,6 @@
 #include "tools/doctor/gather.hpp"
 
 #include <algorithm>
-#include <set>
 
 #include "base/names.hpp"
 #include "tools/churn/watch.hpp"

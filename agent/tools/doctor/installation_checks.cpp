@@ -1,5 +1,3 @@
-#include "tools/doctor/installation_checks.hpp"
-
 #include <algorithm>
 #include <map>
 #include <utility>
@@ -7,9 +5,8 @@
 #include <fmt/core.h>
 
 #include "tools/doctor/api_address.hpp"
+#include "tools/doctor/checks.hpp"
 #include "tools/doctor/fixes.hpp"
-#include "tools/doctor/pod_checks.hpp"
-#include "tools/doctor/webhook_checks.hpp"
 #include "tools/snapshot/patroni.hpp"
 #include "tools/terminal/human.hpp"
 

@@ -26,10 +26,6 @@ struct Direction {
 constexpr Direction kIngress{"Ingress", "ingress", "from"};
 constexpr Direction kEgress{"Egress", "egress", "to"};
 
-bool holds(JsonView list, std::string_view text) {
-  return std::ranges::any_of(list.items(), [text](JsonView item) { return item.text() == text; });
-}
-
 bool matches(JsonView selector, JsonView labels) {
   const auto equal = [&](const json::key_value_pair& wanted) {
     return labels[wanted.key()].exists() && labels[wanted.key()].text() == JsonView(wanted.value()).text();
@@ -38,7 +34,7 @@ bool matches(JsonView selector, JsonView labels) {
     const JsonView label = labels[expression["key"].text()];
     const std::string_view test = expression["operator"].text();
     if (test == "Exists" || test == "DoesNotExist") return label.exists() == (test == "Exists");
-    return (label.exists() && holds(expression["values"], label.text())) == (test == "In");
+    return (label.exists() && snapshot::contains(expression["values"], label.text())) == (test == "In");
   };
   return std::ranges::all_of(selector["matchLabels"].members(), equal) &&
          std::ranges::all_of(selector["matchExpressions"].items(), met);
@@ -49,7 +45,7 @@ std::vector<JsonView> isolating(const Network& network, JsonView pod, const Dire
   std::vector<JsonView> found;
   for (const JsonView policy : network.policies) {
     // The API server always fills policyTypes in.
-    if (holds(policy["spec"]["policyTypes"], direction.type) &&
+    if (snapshot::contains(policy["spec"]["policyTypes"], direction.type) &&
         matches(policy["spec"]["podSelector"], pod["metadata"]["labels"])) {
       found.push_back(policy);
     }

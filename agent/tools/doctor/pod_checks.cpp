@@ -1,5 +1,3 @@
-#include "tools/doctor/pod_checks.hpp"
-
 #include <algorithm>
 
 #include <fmt/core.h>
@@ -7,6 +5,7 @@
 #include "base/names.hpp"
 #include "base/version.hpp"
 #include "injector/inject/inject.hpp"
+#include "tools/doctor/checks.hpp"
 #include "tools/doctor/fixes.hpp"
 #include "tools/rollout/steps.hpp"
 #include "tools/snapshot/objects.hpp"

@@ -1,5 +1,3 @@
-#include "tools/doctor/preflight.hpp"
-
 #include <algorithm>
 #include <array>
 
@@ -12,10 +10,8 @@
 #include "tools/cluster/requests.hpp"
 #include "tools/doctor/admission.hpp"
 #include "tools/doctor/api_address.hpp"
-#include "tools/doctor/cluster_checks.hpp"
+#include "tools/doctor/checks.hpp"
 #include "tools/doctor/gather.hpp"
-#include "tools/doctor/installation_checks.hpp"
-#include "tools/doctor/proxy.hpp"
 #include "tools/doctor/webhook.hpp"
 #include "tools/rollout/cost.hpp"
 #include "tools/rollout/quota.hpp"

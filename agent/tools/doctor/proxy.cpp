@@ -1,5 +1,3 @@
-#include "tools/doctor/proxy.hpp"
-
 #include <algorithm>
 
 #include <boost/algorithm/string/replace.hpp>
@@ -7,6 +5,7 @@
 #include "base/names.hpp"
 #include "base/text.hpp"
 #include "tools/cluster/requests.hpp"
+#include "tools/doctor/checks.hpp"
 #include "tools/snapshot/objects.hpp"
 
 namespace hush::doctor {

@@ -1,11 +1,10 @@
-#include "tools/doctor/webhook_checks.hpp"
-
 #include <algorithm>
 
 #include <fmt/core.h>
 
 #include "base/base64.hpp"
 #include "net/expiry.hpp"
+#include "tools/doctor/checks.hpp"
 #include "tools/doctor/webhook.hpp"
 #include "tools/snapshot/faults.hpp"
 #include "tools/snapshot/objects.hpp"

@@ -1,7 +1,5 @@
 #include "tools/kubeconfig/files.hpp"
 
-#include <vector>
-
 #include "base/documents/documents.hpp"
 #include "base/files.hpp"
 #include "base/json.hpp"

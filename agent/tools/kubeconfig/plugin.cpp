@@ -1,8 +1,6 @@
 #include "tools/kubeconfig/plugin.hpp"
 
 #include <algorithm>
-#include <filesystem>
-#include <vector>
 
 #include <boost/json/serialize.hpp>
 #include <boost/process/args.hpp>

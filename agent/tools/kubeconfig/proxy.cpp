@@ -1,7 +1,6 @@
 #include "tools/kubeconfig/proxy.hpp"
 
-#include <algorithm>
-#include <cctype>
+#include <boost/algorithm/string/case_conv.hpp>
 
 #include "base/text.hpp"
 #include "net/network.hpp"
@@ -10,10 +9,7 @@ namespace hush::kubeconfig {
 namespace {
 
 std::string lower(std::string_view text) {
-  std::string out(text);
-  std::ranges::transform(out, out.begin(),
-                         [](unsigned char c) { return static_cast<char>(std::tolower(c)); });
-  return out;
+  return boost::to_lower_copy(std::string(text));
 }
 
 std::string either_case(const Environment& environment, std::string_view name) {

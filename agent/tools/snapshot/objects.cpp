@@ -73,6 +73,10 @@ Labels to_labels(JsonView map) {
   return labels;
 }
 
+bool contains(JsonView list, std::string_view text) {
+  return std::ranges::any_of(list.items(), [text](JsonView item) { return item.text() == text; });
+}
+
 bool has_labels(const Labels& labels, const Labels& wanted) {
   return std::ranges::includes(labels, wanted);
 }

@@ -11,6 +11,7 @@ using Presets = std::vector<inject::Preset>;
 const Presets& built_in_presets();
 
 Labels to_labels(JsonView map);
+bool contains(JsonView list, std::string_view text);
 bool has_labels(const Labels& labels, const Labels& wanted);
 
 // The injector adds init containers. One that was added by hand may be a regular one.

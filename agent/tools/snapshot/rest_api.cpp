@@ -4,7 +4,6 @@
 
 #include <fmt/core.h>
 
-#include "net/address.hpp"
 #include "tools/cluster/requests.hpp"
 #include "tools/snapshot/patroni.hpp"
 

@@ -1,6 +1,5 @@
 #include "tools/status/listing.hpp"
 
-#include <map>
 #include <set>
 
 #include <boost/json/value_from.hpp>

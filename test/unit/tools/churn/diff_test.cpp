@@ -6,7 +6,7 @@
 #include <boost/json/serialize.hpp>
 #include <gmock/gmock.h>
 
-#include "tools/churn/snapshot.hpp"
+#include "tools/churn/packed.hpp"
 #include "tools/churn/write.hpp"
 
 namespace hush::churn {
@@ -60,17 +60,17 @@ TEST(Diff, NamesTheFieldsThatChanged) {
   }
 }
 
-TEST(Snapshot, KeepsNoValueOfASecret) {
+TEST(Packed, KeepsNoValueOfASecret) {
   auto secret = parse_json(
       R"({"metadata":{"name":"s","annotations":{"a":"{\"hunter2\":1}"}},"data":{"key":"aHVudGVyMg=="}})");
   redact(secret, true);
-  const std::string kept = boost::json::serialize(Snapshot(secret).restore());
+  const std::string kept = boost::json::serialize(Packed(secret).restore());
   EXPECT_THAT(kept, HasSubstr(R"("key":)"));
   EXPECT_THAT(kept, Not(HasSubstr("hunter2")));
   EXPECT_THAT(kept, Not(HasSubstr("aHVudGVyMg")));
 }
 
-TEST(Snapshot, StillTellsBulkyValuesApart) {
+TEST(Packed, StillTellsBulkyValuesApart) {
   boost::json::value before{{"data", {{"file", std::string(100'000, 'a')}}}};
   boost::json::value after{{"data", {{"file", std::string(99'999, 'a') + "b"}}}};
   redact(before, false);

@@ -1,6 +1,6 @@
 #include "tools/snapshot/assess.hpp"
 
-#include "tools/doctor/cluster_checks.hpp"
+#include "tools/doctor/checks.hpp"
 #include "tools/snapshot/scene.hpp"
 #include "tools/status/rows.hpp"
 
@@ -45,7 +45,7 @@ void crash_agent(Scene& scene, int victim) {
 }
 
 // clang-format off
-const std::vector<Case> kCases{
+std::vector<Case> cases() { return {
     {"Well", [](Scene&) {}, {}},
     {"WellWithoutTheRestApi", [](Scene& s) { s.ask_nobody(); }, {}},
     {"AFirewallIsNoDeadPatroni", [](Scene& s) { for (int i : {0, 1, 2}) s.silence(i); }, {}},
@@ -158,7 +158,7 @@ const std::vector<Case> kCases{
      {{login_refused, warning, "pg-1", "role x does not exist"}}},
     {"Landlock", [](Scene& s) { for (int i : {0, 1, 2}) s.report(i, fmt::format(R"({{"landlockAbi":{}}})", 3 * i)); },
      {{unconfined, remark, "pg-0", "no Landlock"}, {unconfined, remark, "pg-1", "version 3"}}},
-};
+}; }
 // clang-format on
 
 class Assess : public testing::TestWithParam<Case> {
@@ -210,7 +210,7 @@ TEST_P(Assess, DoctorAndStatusAgree) {
             std::ranges::any_of(causes, is_problem));
 }
 
-INSTANTIATE_TEST_SUITE_P(Table, Assess, testing::ValuesIn(kCases),
+INSTANTIATE_TEST_SUITE_P(Table, Assess, testing::ValuesIn(cases()),
                          [](const auto& each) { return each.param.name; });
 
 TEST(TwoReadings, ShowWhetherTheLockAndTheStandbysMove) {

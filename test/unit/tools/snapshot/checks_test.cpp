@@ -1,9 +1,10 @@
+#include "tools/doctor/checks.hpp"
+
 #include <string>
 
 #include <gmock/gmock.h>
 
 #include "tools/doctor/api_address.hpp"
-#include "tools/doctor/installation_checks.hpp"
 
 // What a real cluster can show is in test/e2e/tools.
 namespace hush::doctor {

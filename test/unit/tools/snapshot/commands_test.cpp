@@ -1,5 +1,4 @@
-#include "tools/doctor/cluster_checks.hpp"
-#include "tools/doctor/installation_checks.hpp"
+#include "tools/doctor/checks.hpp"
 #include "tools/snapshot/scene.hpp"
 #include "tools/status/listing.hpp"
 

@@ -14,7 +14,7 @@
 
 namespace hush::snapshot {
 
-inline const WallTime kNow = wall_time(7200);  // 02:00:00
+inline constexpr WallTime kNow{2h};
 inline constexpr std::string_view kCrashing =
     R"({"state":{"running":null,"waiting":{"reason":"CrashLoopBackOff"}},"ready":false})";
 

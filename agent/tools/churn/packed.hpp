@@ -12,10 +12,10 @@ namespace hush::churn {
 void redact(boost::json::value& object, bool secret);
 
 // The last version of an object, compressed. Ten thousand parsed pods would take gigabytes.
-class Snapshot {
+class Packed {
  public:
-  Snapshot() = default;
-  explicit Snapshot(const boost::json::value& object);
+  Packed() = default;
+  explicit Packed(const boost::json::value& object);
 
   [[nodiscard]] boost::json::value restore() const;
   [[nodiscard]] bool empty() const { return packed_.empty(); }

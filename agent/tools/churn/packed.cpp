@@ -1,4 +1,4 @@
-#include "tools/churn/snapshot.hpp"
+#include "tools/churn/packed.hpp"
 
 #include <functional>
 #include <new>
@@ -39,7 +39,7 @@ void redact(json::value& object, bool secret) {
 }
 
 // zlib takes bytes as unsigned char. With buffers of these sizes, it can only fail for lack of memory.
-Snapshot::Snapshot(const json::value& object) {
+Packed::Packed(const json::value& object) {
   const std::string text = json::serialize(object);
   size_ = text.size();
   uLongf length = compressBound(size_);
@@ -51,7 +51,7 @@ Snapshot::Snapshot(const json::value& object) {
   packed_ = std::vector(packed_.begin(), packed_.begin() + static_cast<std::ptrdiff_t>(length));
 }
 
-json::value Snapshot::restore() const {
+json::value Packed::restore() const {
   std::string text(size_, '\0');
   uLongf length = size_;
   if (uncompress(reinterpret_cast<Bytef*>(text.data()), &length, packed_.data(), packed_.size()) != Z_OK) {
