@@ -119,7 +119,8 @@ class Assessment {
     } else if (cluster_.lock && has_expired(*cluster_.lock)) {
       add_effect({lock_expired, failure, "",
                   "The leader lock has expired: " + leader->name + " no longer renews it."},
-                 is_out(*leader) ? cause_in(leader->name) : nullptr);
+                 is_out(*leader) && !none_runs ? cause_in(leader->name) : nullptr);
+      if (none_runs) findings_.back().secondary = true;
     }
     if (cluster_.config.paused ||
         std::ranges::any_of(members, [](const Member& each) { return each.status().paused; }))

@@ -155,8 +155,8 @@ def test_pods_that_differ_from_what_the_chart_would_inject(chart, exam):
         exam.finds(
             "would inject now: log-level=debug.", "rollout main -n db --in-place-only", code=0
         )
-        chart.install("1", resources={"limits": {"memory": "200Mi"}}, **VALUES)
-        exam.finds("needs a new pod: resources of patroni-hush", code=0)
+        chart.install("1", spare={"enabled": False}, **VALUES)
+        exam.finds("needs a new pod: ", "the container patroni-hush-spare", code=0)
     finally:
         chart.install("1", **VALUES)
 
@@ -182,3 +182,17 @@ def test_a_refused_login_is_named(lab, cluster, exam):
         exam.finds("db/main-2: PostgreSQL refuses the agent's login", code=0)
     finally:
         lab.api.patch(path, {"metadata": {"annotations": dict.fromkeys(dsn)}})
+
+
+@pytest.mark.slow
+def test_a_standby_that_is_delayed_in_its_own_configuration_is_well(lab, hush, node, chart):
+    lab.create_namespace("late")
+    delay = {"postgresql": {"recovery_conf": {"recovery_min_apply_delay": "1h"}}}
+    own = {"tags": {1: {"nofailover": True}}, "configs": {1: delay}}
+    cluster = StatefulCluster(node, "late", "main", **own).start()
+    cluster.primary.write_wal(40 * MIB)
+
+    exam = Examination(hush, "late")
+    eventually(lambda: re.search(r" 4\d MiB streaming ", exam.run("status")[1]))
+    assert "behind" not in exam.run("status")[1]
+    exam.is_well()

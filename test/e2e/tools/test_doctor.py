@@ -179,6 +179,7 @@ class TestPods:
         assert "mutatingwebhookconfigurations" in printed
 
 
+@pytest.mark.slow
 class TestAgents:
     @pytest.fixture(scope="class")
     def cluster(self, kubelet, release):

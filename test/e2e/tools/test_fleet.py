@@ -147,6 +147,7 @@ def test_status_needs_only_leases(lab, hush, tmp_path):
     assert len(eventually(lambda: hush.json("status", *flags))["members"]) == 2
 
 
+@pytest.mark.slow
 def test_status_watch_shows_lag_as_it_grows(hush, hushed, tmp_path):
     screen = tmp_path / "screen"
     with screen.open("w") as file, hush.start("status", "-wn", "hushed", stdout=file) as process:
@@ -157,6 +158,7 @@ def test_status_watch_shows_lag_as_it_grows(hush, hushed, tmp_path):
         assert process.wait(10) == 0
 
 
+@pytest.mark.slow
 def test_prometheus_answers_every_query(lab, hushed, tmp_path):
     targets = [
         {

@@ -143,7 +143,7 @@ def test_looks_at_a_proxy(lab, hush, namespace, exempt, words):
 def test_finds_a_webhook_that_strips_the_restart_policy(lab, hush, namespace):
     def strip(pod: dict) -> None:
         for container in pod["spec"].get("initContainers", []):
-            del container["restartPolicy"]
+            container.pop("restartPolicy", None)
 
     with other_webhook(lab, namespace, "after", "Never", strip):
         refusal = hush.doctor("--preflight", "-n", namespace)["admitted"]

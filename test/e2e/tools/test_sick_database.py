@@ -11,6 +11,8 @@ from lab.images import OLDEST_PATRONI
 from lab.node import BROKEN, MISSING, Node
 from lab.stateful import CHART, RELEASE, Chart, StatefulCluster
 
+pytestmark = pytest.mark.slow
+
 AGENT, SPARE = "patroni-hush", "patroni-hush-spare"
 SERVICE = "/api/v1/namespaces/db/services/main"
 VALUES = {"agent": {"min-interval": "1s"}}
@@ -241,8 +243,11 @@ def test_the_chart_has_a_wrong_address_for_the_api_server(lab, chart, exam):
 
 def test_the_runbooks_command_switches_the_fleet_off(lab, cluster, exam):
     runbook = (REPOSITORY / "docs/runbook.md").read_text()
-    lab.kubectl(*re.search("(?m)^kubectl (annotate pods -A .*)", runbook)[1].split())
-    exam.lists("off (annotation) no: off main main-1", "off (annotation) no: off 2 members")
+    command = re.search("(?m)^kubectl (annotate pods -A .*)", runbook)[1]
+    for mode in ("relay", "off"):
+        lab.kubectl(*re.sub(r"mode=\w+", f"mode={mode}", command).split())
+        shown = f"{mode} (annotation) no: {mode}"
+        exam.lists(f"{shown} main main-1", f"{shown} 2 members")
     assert [member.agent.metric("listening") for member in cluster.members] == [0, 0]
     lab.kubectl("annotate", "pods", "-n", "db", "--all", "patroni-hush/mode-")
 
@@ -265,7 +270,6 @@ def test_patroni_runs_in_no_member(lab, hush, node, cluster):
             exam.lists("2 with problems")
 
 
-@pytest.mark.slow
 def test_an_old_patroni_without_agents_is_judged_too(lab, hush, node, chart):
     """Its annotation does not say whether it streams. It keeps its lock in Endpoints."""
     lab.create_namespace("old")

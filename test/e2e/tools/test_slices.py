@@ -1,5 +1,7 @@
 """`churn` and `doctor` on the EndpointSlice that the real mirroring controller keeps."""
 
+import pytest
+
 from e2e.tools.examination import Examination
 from lab import eventually
 from lab.node import Node
@@ -8,6 +10,7 @@ from lab.stateful import Chart, StatefulCluster
 EVERYTHING = "pods,endpoints,endpointslices,configmaps,leases"
 
 
+@pytest.mark.slow
 def test_the_mirrored_lock_is_told_from_the_real_one_and_its_cure_works(lab, hush):
     node = Node(lab)
     lab.control_plane.start_controller_manager("endpointslicemirroring")
