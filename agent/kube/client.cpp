@@ -86,6 +86,7 @@ Task<net::Reply> Client::open(net::Request request) {
     if (reply.head.status / 100 == 2 || reply.head.status == 101) co_return reply;
     net::Response response{reply.head.status, std::move(reply.head.headers)};
     response.body = co_await reply.reader.read_body(kLargestRefusal);
+    if (reply.head.status != 101) release(reply);
     co_await pause_or_throw(request, response, attempts);
   }
 }

@@ -45,6 +45,7 @@ class Client {
                          std::string body);
   Task<std::string> call(net::Request request);
   Task<net::Reply> open(net::Request request);
+  void release(net::Reply& finished) { http_.release(finished); }
 
  private:
   net::Request prepare(net::Request request) const;

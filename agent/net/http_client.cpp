@@ -48,11 +48,14 @@ Task<Response> HttpClient::fetch(Request request, Duration timeout, std::size_t 
   auto reply = co_await open(std::move(request), timeout);
   Response response{reply.head.status, std::move(reply.head.headers)};
   response.body = co_await reply.reader.read_body(body_limit);
-  if (reply.head.keep_alive) {
-    reply.stream.expire_after(kLongestIdle);
-    idle_ = reply.stream;
-  }
+  release(reply);
   co_return response;
+}
+
+void HttpClient::release(Reply& finished) {
+  if (!finished.head.keep_alive) return;
+  finished.stream.expire_after(kLongestIdle);
+  idle_ = finished.stream;
 }
 
 }  // namespace hush::net

@@ -39,6 +39,8 @@ class HttpClient {
 
   // Returns once the head has come. The stream still expires after `timeout`, unless the caller changes that.
   Task<Reply> open(Request request, Duration timeout);
+  // Keeps the connection of a reply that has been read to its end, for the next request.
+  void release(Reply& finished);
 
  private:
   Dial dial_;

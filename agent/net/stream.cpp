@@ -282,11 +282,10 @@ void KeepaliveGroup::set(const Keepalive& keepalive) {
   }
 }
 
-Task<> pump(Stream from, Stream to, std::function<void()> on_data) {
+Task<> pump(Stream from, Stream to) {
   try {
     for (std::string data;; data.clear()) {
       if (!co_await from.read_into(data)) break;
-      if (on_data) on_data();
       co_await to.write(data);
     }
   } catch (const Failure&) {  // NOLINT(bugprone-empty-catch): both sides learn of it by the close

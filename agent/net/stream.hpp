@@ -75,6 +75,6 @@ class KeepaliveGroup {
 };
 
 // Copies bytes until `from` ends or either stream fails, and then closes both.
-Task<> pump(Stream from, Stream to, std::function<void()> on_data = nullptr);
+Task<> pump(Stream from, Stream to);
 
 }  // namespace hush::net

@@ -82,8 +82,12 @@ Task<net::Stream> Upstream::connect() {
   co_return dialled.stream;
 }
 
-net::Dial Upstream::dial() {
-  return [this] { return connect(); };
+net::HttpClient Upstream::http() {
+  return {[this] { return connect(); }, to_string(service_)};
+}
+
+kube::Client Upstream::client(kube::Token& token, Duration timeout) {
+  return {http(), [&token] { return token.authorization(); }, "", timeout};
 }
 
 void Upstream::prefer(std::vector<net::Address> servers) {

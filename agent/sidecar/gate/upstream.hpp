@@ -4,8 +4,9 @@
 #include <vector>
 
 #include "base/log.hpp"
+#include "kube/client.hpp"
+#include "kube/token.hpp"
 #include "model/timing.hpp"
-#include "net/http_client.hpp"
 #include "net/race.hpp"
 
 namespace hush::gate {
@@ -23,8 +24,9 @@ class Upstream {
   // retry_timeout.
   net::Race start(std::optional<net::Stream> client = std::nullopt);
   Task<Dialled> finish(net::Race& race);
-  // Gives an HttpClient its connections.
-  net::Dial dial();
+  // For the agent's own requests. Each has connections of its own.
+  net::HttpClient http();
+  kube::Client client(kube::Token& token, Duration timeout = 30s);
 
   // Open connections get the new keepalive too: Patroni's first ones are made before it can tell its ttl.
   void follow_timing();

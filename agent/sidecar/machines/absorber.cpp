@@ -140,7 +140,7 @@ void Absorber::pass(Turn& turn, const Waiting& waiting, Why why) {
   std::optional<std::string> stripped;
   if (peers_are_no_cause && can_pass_stripped(turn, *status)) {
     stripped = model::without_positions(*status);
-    links_.send(turn, {*status, hash_of(*stripped)});
+    links_.send(turn, {status, hash_of(*stripped)});
   }
   in_flight_[waiting.request] = {status ? InFlight::Effect::sets_status : InFlight::Effect::none,
                                  mirror_.self().version, stripped ? status : std::nullopt};

@@ -17,7 +17,6 @@ using Setback = machines::Mirror::Setback;
 
 // The longest that the API server leaves Patroni's own watch open.
 constexpr Duration kWatchLength = 1h;
-constexpr Duration kLongestIdle = 30s;
 
 Setback setback_of(const Failure& failure) {
   if (failure.kind != Failure::Kind::bad_message) return Setback::passing;
@@ -32,14 +31,13 @@ model::Pod read_pod(std::string_view json) {
 
 }  // namespace
 
-Source::Source(Executor executor, Driver& driver, Server server, std::string name_space, Bytes largest_list)
+Source::Source(Executor executor, Driver& driver, kube::Client client, std::string name_space,
+               Bytes largest_list)
     : executor_(std::move(executor)),
       driver_(driver),
-      dial_(std::move(server.dial)),
       name_space_(std::move(name_space)),
       largest_list_(largest_list),
-      client_(net::HttpClient([this] { return dial(); }, std::move(server.host)),
-              std::move(server.credentials)) {
+      client_(std::move(client)) {
   driver.on<act::ListPods>([this](auto& order) { net::spawn(executor_, list(std::move(order))); });
   driver.on<act::ReadPod>([this](auto& order) { net::spawn(executor_, read(std::move(order.name))); });
   driver.on<act::WriteStatus>([this](auto& order) { net::spawn(executor_, write(std::move(order))); });
@@ -50,17 +48,6 @@ Source::Source(Executor executor, Driver& driver, Server server, std::string nam
   driver.on<act::CloseWatch>([this](const auto& order) {
     if (auto closed = watches_.extract(order.watch); closed && closed.mapped()) closed.mapped()->close();
   });
-}
-
-Task<net::Stream> Source::dial() {
-  if (auto stream = std::exchange(kept_, std::nullopt); stream && !stream->hung_up()) co_return *stream;
-  co_return co_await dial_();
-}
-
-void Source::keep(net::Reply& finished) {
-  if (!finished.head.keep_alive) return;
-  finished.stream.expire_after(kLongestIdle);
-  kept_ = finished.stream;
 }
 
 Task<> Source::list(act::ListPods order) {
@@ -74,7 +61,7 @@ Task<> Source::list(act::ListPods order) {
         kube::target_for({kube::path("v1", name_space_, "pods"), model::to_selector(order.selector)});
     auto reply = co_await client_.open(std::move(request));
     auto body = co_await reply.reader.read_body(largest_list_.count);
-    keep(reply);
+    client_.release(reply);
     body = kube::uncompressed(reply.head.headers, std::move(body), largest_list_.count);
     const auto collect = [&](std::string_view json) { pods.push_back(read_pod(json)); };
     version = model::parse_version(kube::read_page(std::move(body), collect).version);
@@ -120,7 +107,7 @@ Task<> Source::watch(act::OpenWatch order) {
         machine.mirror.watch_event(id, std::move(pod), line->type == "DELETED");
       });
     }
-    keep(*reply);
+    client_.release(*reply);
   } catch (const Failure& failure) {
     expired = failure.refused(kube::kExpired);
     setback = setback_of(failure);
@@ -131,7 +118,7 @@ Task<> Source::watch(act::OpenWatch order) {
       // The end of the reply follows the error at once, and then the connection is good for the list.
       reply->stream.expire_after(1s);
       co_await reply->reader.read_body(largest_list_.count);
-      keep(*reply);
+      client_.release(*reply);
     } catch (const Failure& failure) {
       cause = failure.what();
     }

@@ -12,21 +12,13 @@ namespace hush::mirror {
 // Carries out the machines' requests to the API server: the list, the watch, and single reads and writes.
 class Source {
  public:
-  struct Server {
-    net::Dial dial;
-    std::string host;
-    kube::Client::Credentials credentials;
-  };
-
   // The largest list that is read, unless the worker's memory limit asks for less.
   static constexpr Bytes kLargestList{16 << 20};
 
-  Source(Executor executor, Driver& driver, Server server, std::string name_space,
+  Source(Executor executor, Driver& driver, kube::Client client, std::string name_space,
          Bytes largest_list = kLargestList);
 
  private:
-  Task<net::Stream> dial();
-  void keep(net::Reply& finished);
   Task<> list(machines::act::ListPods order);
   Task<> watch(machines::act::OpenWatch order);
   Task<> read(std::string name);
@@ -34,13 +26,11 @@ class Source {
 
   Executor executor_;
   Driver& driver_;
-  net::Dial dial_;
   std::string name_space_;
   Bytes largest_list_;
-  kube::Client client_;
   // Like Patroni, the mirror goes from one list or watch to the next on the same connection. That works
   // while the API server takes no new ones.
-  std::optional<net::Stream> kept_;
+  kube::Client client_;
   std::map<machines::Id, std::optional<net::Stream>> watches_;  // those that are wanted
 };
 

@@ -27,9 +27,8 @@ Agent::Agent(const Executor& executor, const AgentConfig& config, Inheritance& i
       state_(config.state_dir),
       tokens_(api.token),
       driver_(executor, std::move(own), live),
-      source_(executor, driver_,
-              {api.upstream.dial(), to_string(*config.upstream), [api] { return api.token.authorization(); }},
-              config.name_space, largest_list(config.memory_limit)),
+      source_(executor, driver_, api.upstream.client(api.token), config.name_space,
+              largest_list(config.memory_limit)),
       peer_tls_(or_fail(net::TlsContext::pinned(inheritance.peer_identity))),
       outbound_(executor, driver_, live, peer_tls_),
       dispatcher_(driver_),
@@ -71,7 +70,7 @@ Agent::Agent(const Executor& executor, const AgentConfig& config, Inheritance& i
                                 heartbeat_();
                               }},
                 std::move(supervisor.on_accept));
-  net::spawn(executor, tokens_.keep_checking({api.upstream.dial(), to_string(*config.upstream)}));
+  net::spawn(executor, tokens_.keep_checking(api.upstream.http()));
   gate_->on_patroni_came_or_went = heartbeat_;
 }
 

@@ -33,8 +33,7 @@ class Worker {
         supervisor_(executor_, net::duplicate(inheritance_.supervisor)),
         live_{.settings = config.first_settings(), .timing = inheritance_.timing},
         upstream_(*config.upstream, config.listen, config.service_account_dir / "ca.crt", live_.timing),
-        client_(net::HttpClient(upstream_.dial(), to_string(*config.upstream)),
-                [this] { return token_.authorization(); }),
+        client_(upstream_.client(token_)),
         endpoint_(metrics::make_endpoint(
             executor_, std::move(inheritance_.metrics), [this] { return vitals(); },
             [this](metrics::Page& page) {
@@ -138,11 +137,8 @@ class Worker {
     if (at_fallback)
       fallback.emplace(*config_.fallback, config_.listen, config_.service_account_dir / "ca.crt",
                        live_.timing);
-    auto& upstream = fallback ? *fallback : upstream_;
     const auto limit = live_.timing.longest_silence();
-    kube::Client client(
-        net::HttpClient(upstream.dial(), to_string(at_fallback ? *config_.fallback : *config_.upstream)),
-        [this] { return token_.authorization(); }, "", limit);
+    auto client = (fallback ? *fallback : upstream_).client(token_, limit);
     const auto selector = agent_->selector();
     co_await check_lists(client, config_.name_space, selector, limit);
     listed_at_fallback_ = at_fallback;
@@ -220,16 +216,18 @@ void run(const AgentConfig& config, Inheritance inheritance) {
     if (const auto limited = limit_memory(*config.memory_limit); !limited)
       log::warn("{}", limited.error().message);
   }
-  for (bool going_on = true; going_on;) {
+  const auto faults = [](const auto& work) {
     try {
-      if (!loop) worker.emplace(loop.emplace(1).get_executor(), config, std::move(inheritance));
-      loop->run();
-      going_on = false;
+      work();
+      return false;
     } catch (const std::exception& error) {
       log::error("the worker has a fault: {}", error.what());
-      going_on = worker && worker->survive();
+      return true;
     }
-  }
+  };
+  if (faults([&] { worker.emplace(loop.emplace(1).get_executor(), config, std::move(inheritance)); }))
+    ::_exit(1);
+  while (faults([&] { loop->run(); }) && worker->survive()) continue;
   ::_exit(1);
 }
 

@@ -20,7 +20,7 @@ struct Sidecar {
         token(account / "token"),
         upstream(api.address(), address, account / "ca.crt", live.timing),
         driver(executor, create_pod(api), live),
-        source(executor, driver, {upstream.dial(), "api", [this] { return token.authorization(); }}, "ns"),
+        source(executor, driver, upstream.client(token), "ns"),
         outbound(executor, driver, live, peer_tls),
         inbound(executor, std::move(peer_socket), driver, peer_tls),
         dispatcher(driver),

@@ -54,13 +54,12 @@ void World::cut(Member& member, Path path) {
 bool World::connect(Member& member) {
   auto& port = member.port;
   if (port.path != Path::none) return true;
+  const bool agent_accepts = port.supervisor && !(port.spare && port.agent_silent);
   if (port.socket == 0) {
     port.path = Path::direct;
-  } else if (now_ < port.supervisor_stalled_until && port.spare && port.spare_orders.accept) {
-    port.path = Path::spare_relay;
-  } else if (port.supervisor && port.orders.accept) {
+  } else if (agent_accepts && port.orders.accept) {
     port.path = Path::agent_relay;
-  } else if (port.supervisor && member.machine && port.worker_socket == port.socket) {
+  } else if (agent_accepts && member.machine && port.worker_socket == port.socket) {
     promise(!port.met_api_server || !port.state_dir.untrusted,
             "Harmless: a Patroni that had got past the gate was sent to it again");
     ++(port.distrusts ? port.heartbeat.rejections : tally_["connections to the gate"]);
