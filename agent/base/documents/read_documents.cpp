@@ -1,9 +1,8 @@
 // Unlike kubectl, this refuses:
 // - legacy encodings such as Latin-1, `!!binary` values that are not UTF-8, and escaped surrogate pairs in
 //   UTF-16 JSON;
-// - a byte order mark or `#` directly after `---`, a value that ends in `:` inside `[ ]`, and a document
-// after
-//   `...` with no `---`;
+// - a byte order mark or `#` directly after `---`, and a document after `...` with no `---`;
+// - a value that ends in `:` inside `[ ]`;
 // - more than 200 levels of nesting, or 32 MiB of expanded aliases.
 
 #include <optional>

@@ -1,23 +1,12 @@
 #include "injector/inject/address.hpp"
 
 #include <algorithm>
-#include <array>
 
-#include <arpa/inet.h>
+#include <boost/asio/ip/address.hpp>
 
 #include "base/text.hpp"
 
 namespace hush::inject {
-namespace {
-
-std::optional<std::string> canonical_ip(int family, const std::string& text) {
-  in6_addr bytes{};
-  std::array<char, INET6_ADDRSTRLEN> printed{};
-  if (inet_pton(family, text.c_str(), &bytes) != 1) return std::nullopt;
-  return inet_ntop(family, &bytes, printed.data(), printed.size());
-}
-
-}  // namespace
 
 net::Address gate_address(const net::Address& api) {
   return {api.host.find(':') == std::string::npos ? "127.0.0.1" : "::1", api.port};
@@ -33,8 +22,10 @@ bool is_dns_name(std::string_view text) {
 std::optional<net::Address> parse_address(std::string_view host, std::uint16_t port) {
   if (host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);
   std::string text(host);
-  if (auto ip = canonical_ip(AF_INET, text)) return net::Address{*ip, port};
-  if (auto ip = canonical_ip(AF_INET6, text)) return net::Address{*ip, port};
+  boost::system::error_code not_an_ip;
+  const auto ip = boost::asio::ip::make_address(text, not_an_ip);
+  // Kubernetes takes no zone, as in fe80::1%eth0.
+  if (!not_an_ip && text.find('%') == std::string::npos) return net::Address{ip.to_string(), port};
 
   std::ranges::transform(text, text.begin(), [](unsigned char c) { return std::tolower(c); });
   if (text.ends_with('.')) text.pop_back();

@@ -3,8 +3,8 @@
 #include "base/documents/documents.hpp"
 #include "base/documents/scalar.hpp"
 #include "base/version.hpp"
+#include "injector/inject/limits.hpp"
 #include "injector/inject/presets_text.hpp"
-#include "injector/inject/resources.hpp"
 
 namespace hush::inject {
 namespace {
@@ -90,7 +90,7 @@ json::value read_resources(JsonView parent, json::value resources) {
   for (const std::string name : {"cpu", "memory", "ephemeral-storage"}) {
     const JsonView request = JsonView(resources)["requests"][name];
     const JsonView limit = JsonView(resources)["limits"][name];
-    const auto size = [](JsonView quantity) { return parse_quantity(quantity.copy()).value_or(0); };
+    const auto size = [](JsonView quantity) { return amount(quantity, 0); };
     const bool optional = name == "ephemeral-storage";
     const bool request_fits = size(request) > 0 || (optional && !request.exists());
     const bool limit_fits =

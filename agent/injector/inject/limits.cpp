@@ -3,17 +3,18 @@
 #include <algorithm>
 #include <cmath>
 
-#include "injector/inject/resources.hpp"
+#include "base/quantity.hpp"
 
 namespace hush::inject {
 
-long double amount(JsonView quantity) {
-  // A template's parameter, such as ${MEMORY}, will be some large amount.
-  constexpr long double kParameter = 1e12L;
-  return quantity.exists() ? std::round(parse_quantity(quantity.value()).value_or(kParameter) * 1000) : 0;
+long double amount(JsonView quantity, long double unreadable) {
+  if (!quantity.exists()) return 0;
+  const boost::json::value& value = quantity.value();
+  const auto number = value.is_number() ? value.to_number<double>() : parse_quantity(quantity.text());
+  return std::round(number.value_or(unreadable) * 1000);
 }
 
-Limits read_limits(const std::vector<json::value>& limit_ranges, std::string_view resource) {
+Limits read_limits(const std::vector<boost::json::value>& limit_ranges, std::string_view resource) {
   Limits limits;
   for (const JsonView range : limit_ranges) {
     for (const JsonView item : range["spec"]["limits"].items()) {

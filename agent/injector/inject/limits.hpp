@@ -12,8 +12,9 @@ namespace hush::inject {
 
 inline constexpr long double kUnbounded = std::numeric_limits<long double>::infinity();
 
-// Returns a quantity in thousandths, or zero if it is absent.
-long double amount(JsonView quantity);
+// Returns a quantity in thousandths, or zero if it is absent. A template's parameter, such as ${MEMORY}, will
+// be some large amount.
+long double amount(JsonView quantity, long double unreadable = 1e12L);
 
 // The bounds and defaults for one resource, such as memory.
 struct Limits {

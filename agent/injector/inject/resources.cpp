@@ -5,7 +5,6 @@
 
 #include <fmt/core.h>
 
-#include "base/quantity.hpp"
 #include "injector/inject/container.hpp"
 #include "injector/inject/limits.hpp"
 
@@ -193,11 +192,6 @@ class Sizer {
 };
 
 }  // namespace
-
-std::optional<long double> parse_quantity(const json::value& quantity) {
-  if (quantity.is_number()) return quantity.to_number<double>();
-  return hush::parse_quantity(JsonView(quantity).text());
-}
 
 json::value wait_resources(JsonView agent, JsonView patroni) {
   json::value resources = json::object{};

@@ -7,9 +7,6 @@
 
 namespace hush::inject {
 
-// A Kubernetes quantity, which is a text or a number.
-std::optional<long double> parse_quantity(const json::value& quantity);
-
 struct SidecarResources {
   json::value agent;
   // Nothing if the spare is not wanted, or there is no room for it.
