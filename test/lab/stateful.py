@@ -21,7 +21,7 @@ CHART = REPOSITORY / "charts/patroni-hush"
 class Chart:
     def __init__(self, lab: Lab):
         self.lab = lab
-        lab.create_namespace(RELEASE)
+        self._served = lab.create_namespace(RELEASE)
 
     def helm(self, *arguments, **options) -> str:
         return self.lab.run("helm", "--namespace", RELEASE, *arguments, **options).stdout
@@ -31,6 +31,7 @@ class Chart:
         values = merged({"image": {"tag": tag}, "webhook": {"replicas": 1}}, values)
         words = ["upgrade", "--install", "--no-hooks", RELEASE, CHART, "--values=-"]
         self.helm(*words, input=json.dumps(values))
+        self._served = (values.get("onlyNamespaces") or [RELEASE])[0]
         self._wait_until_injected(f"patroni-hush:{tag}")
 
     def scale(self, replicas: int) -> None:
@@ -51,7 +52,8 @@ class Chart:
             "metadata": {"name": "probe", "labels": {"patroni-hush/inject": "true"}},
             "spec": {"containers": [{"name": "patroni", "image": "patroni"}]},
         }
-        admitted = self.lab.api.call("POST", f"/api/v1/namespaces/{RELEASE}/pods?dryRun=All", pod)
+        path = f"/api/v1/namespaces/{self._served}/pods?dryRun=All"
+        admitted = self.lab.api.call("POST", path, pod)
         return admitted["spec"].get("initContainers", [{}])[-1].get("image")
 
 

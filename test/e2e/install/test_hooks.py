@@ -87,16 +87,22 @@ def test_the_rollout_job_brings_a_setting_and_an_image_with_no_new_pod(lab, node
 
 def test_with_no_hook_a_bad_value_leaves_the_old_webhook_serving(lab, node, chart):
     """As after `helm template | kubectl apply`, where nothing waits for the Job."""
+
+    def webhooks() -> list:
+        return [pod for pod in list(node.pods) if "webhook" in pod.containers]
+
+    def refuses(pod) -> bool:
+        container = pod.containers["webhook"]
+        return container.starts > 0 and "is not a duration" in container.log()
+
     chart.install("1")
-    [old] = [pod for pod in node.pods if "webhook" in pod.containers]
+    lab.kubectl("-n", RELEASE, "rollout", "status", "deployment", RELEASE)
+    eventually(lambda: len(webhooks()) == 1)
+    [old] = webhooks()
     rendered = template(f"--namespace={RELEASE}", agent={"heartbeat": "soon"}, **VALUES).stdout
     lab.kubectl("apply", "-f", "-", input=rendered)
 
-    def refused() -> bool:
-        [new] = [pod for pod in node.pods if "webhook" in pod.containers and pod is not old]
-        return "is not a duration" in new.containers["webhook"].log()
-
-    eventually(refused)
+    eventually(lambda: any(map(refuses, webhooks())))
     old.sync_volumes()
     old.containers["webhook"].kill()
     eventually(lambda: old.containers["webhook"].starts == 2)
