@@ -18,6 +18,8 @@ using Kind = Move::Kind;
 
 // Patroni turns a candidate down that is too far behind at that moment, which costs nothing.
 constexpr int kSwitchoverTries = 3;
+// A container that is about to crash is shown as running at first.
+constexpr Duration kTimeToCrash = 3s;
 
 std::string trial_key(const Step& step) {
   return step.uid + ' ' + step.image;
@@ -66,11 +68,13 @@ void Sequencer::hold_to_agreement(Cluster& cluster) const {
   }
 }
 
-bool Sequencer::is_steady(const Cluster& cluster, bool healthy) {
+bool Sequencer::is_steady(const Cluster& cluster, bool healthy, Instant now) {
   const std::string present = healthy ? fingerprint(cluster, goal_.limits) : "";
-  if (present != fingerprint_) renewal_ = renewal_of(cluster);
+  if (present != fingerprint_) std::tie(unchanged_since_, renewal_) = std::pair(now, renewal_of(cluster));
   fingerprint_ = present;
   if (!first_renewal_) first_renewal_ = renewal_of(cluster);
+  if (pending_ && pending_->step.action == Action::upgrade && now < unchanged_since_ + kTimeToCrash)
+    return false;
   return healthy && (renewal_of(cluster) != renewal_ || !cluster.lock);
 }
 
@@ -155,7 +159,7 @@ Move Sequencer::take(const Step& step, const Cluster& cluster, Instant now) {
 Move Sequencer::decide(Cluster cluster, const Admissions* admissions, Instant now) {
   hold_to_agreement(cluster);
   const std::vector<Trouble> troubles = find_troubles(cluster, goal_.limits);
-  const bool steady = is_steady(cluster, troubles.empty());
+  const bool steady = is_steady(cluster, troubles.empty(), now);
   if (pending_ && pending_->step.action == Action::switch_over && cluster.leader() != nullptr &&
       cluster.leader()->name != pending_->step.member) {
     deposed_.insert(pending_->step.uid);

@@ -54,7 +54,7 @@ class Sequencer {
 
  private:
   void hold_to_agreement(Cluster& cluster) const;
-  bool is_steady(const Cluster& cluster, bool healthy);
+  bool is_steady(const Cluster& cluster, bool healthy, Instant now);
   Move stop(std::string why) const;
   Move wait(std::string what, const Cluster& cluster, Instant now) const;
   Move take(const Step& step, const Cluster& cluster, Instant now);
@@ -71,6 +71,7 @@ class Sequencer {
 
   // Since when nothing has changed: the cluster's fingerprint, and the lock's renewal at that time.
   std::string fingerprint_;
+  Instant unchanged_since_;
   WallTime renewal_;
   // The pod and image for which a trial has run.
   std::string tried_;

@@ -15,7 +15,10 @@ struct Drive : Scene {
     const Move move = sequencer.decide(cluster, nullptr, now);
     return move.kind == Kind::dry_run ? sequencer.decide(cluster, &admissions, now) : move;
   }
-  void renew_lock() { *cluster.lock->renewed += 1s; }
+  void renew_lock() {
+    *cluster.lock->renewed += 10s;
+    now += 10s;
+  }
   // The move after a loop of Patroni's, and after a trial if one is due.
   Move next() {
     decide();

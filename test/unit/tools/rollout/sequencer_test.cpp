@@ -112,6 +112,9 @@ TEST(Sequencer, PutsTheOldImageBack) {
   Drive drive("a:1", "a:2");
   drive.act();
   drive.pod(1).spare->image = "a:2";
+  drive.decide();
+  *drive.cluster.lock->renewed += 1s;
+  EXPECT_EQ(drive.decide().kind, Kind::wait);
   drive.make_stuck(1, kSpare);
   const Move move = drive.next();
   EXPECT_EQ(move.kind, Kind::undo);
