@@ -23,6 +23,8 @@ bool holds_up(const snapshot::Finding& finding, const Limits& limits) {
     case Fault::replay_paused:  // It is a cost.
     case Fault::streaming_unknown:
       return false;
+    case Fault::state_unknown:  // As a warning it says only that the agent has no way to ask.
+      return finding.severity != Severity::warning;
     case Fault::patroni_restarts:
       return finding.severity == Severity::failure;
     case Fault::not_streaming:

@@ -198,7 +198,7 @@ Found why_not_now(const Cluster& cluster, const Goal& goal, Plan& plan) {
     // An earlier run may have been interrupted after its last step. A removal passes by clusters that never
     // had the agent, and cannot tell the two apart.
     if (!troubles.empty() && std::ranges::all_of(troubles, &Trouble::passing) && !goal.removes() &&
-        plan.settings.empty() && plan.later.empty())
+        !goal.in_place_only && plan.settings.empty())
       plan.waits_for = troubles.front().text;
     const auto ours = std::ranges::find(troubles, true, &Trouble::ours);
     return ours == troubles.end() ? std::nullopt : because(unhealthy, "it is not healthy: {}", ours->text);

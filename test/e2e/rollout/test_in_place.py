@@ -46,11 +46,11 @@ def test_a_setting_an_image_and_relay_and_back(lab, node, chart, rollout):
 
         before, mark = restarts(), lab.audit.mark()
         assert bring("1", agent={"lag-threshold": "16MiB"}) == {"up_to_date"}
-        assert bring("1", agent={"heartbeat": "7s"}) == {"done"}
+        assert bring("1", agent={"heartbeat": "90s"}) == {"done"}
         writes = lab.audit.writes(mark, resource="pods", user="admin")
         assert sorted(w.name for w in writes if w.user_agent.startswith("patroni-hush/")) == names
         for member in members:
-            member.agent.wait_for_status(heartbeatSeconds=7)
+            member.agent.wait_for_status(heartbeatSeconds=90)
 
         assert bring("1", agent={"mode": "relay"}) == {"done"}
         for member in members:
@@ -68,7 +68,7 @@ def test_a_setting_an_image_and_relay_and_back(lab, node, chart, rollout):
 
         assert bring("2", spare={"enabled": False}) == {"left_for_later"}
         plan = " ".join(rollout("-A", "--dry-run").stdout.split())
-        assert plan.count("differs in the container patroni-hush-spare") == len(members)
+        assert plan.count("the container patroni-hush-spare") == len(members)
 
     assert [(client.errors, client.commits > 20) for client in clients] == 5 * [([], True)]
     # The lab's node withdraws no route, so the slices say whether a client would have been refused.

@@ -47,6 +47,13 @@ TEST(Health, NeedsNoPositionToBeginARemoval) {
   EXPECT_EQ(choose_candidate(scene.cluster, scene.goal.limits), nullptr);
 }
 
+TEST(Health, NeedsNoAgentToReachItsPatroni) {
+  Scene scene("a:1", "a:2");
+  scene.member(1).report = report("");
+  scene.member(1).report->state = "unknown";
+  EXPECT_EQ(scene.obstacle() + scene.plan().waits_for, "");
+}
+
 TEST(Health, TakesNoTagForADelay) {
   Scene scene("", "a:1");
   scene.status(2).tags.nofailover = true;
