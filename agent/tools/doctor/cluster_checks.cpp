@@ -46,6 +46,7 @@ bool is_reported_elsewhere(const Finding& finding, const Cluster& cluster, const
   const Member* member = cluster.find(finding.member);
   if (finding.fault == Fault::no_report) {
     return facts.snapshot.unread.contains("reports") ||
+           facts.is_due_for_removal(facts.locate(cluster, *member)) ||
            (facts.missing_rights &&
             facts.missing_rights->contains({member->pod->name_space, member->pod->service_account}));
   }

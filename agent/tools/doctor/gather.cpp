@@ -46,7 +46,8 @@ json::value access_review(const std::string& name_space, const std::string& acco
             {"resourceAttributes", attributes}}}};
 }
 
-Task<MissingRights> find_missing_rights(Session& session, const std::vector<PatroniPod>& pods) {
+Task<MissingRights> find_missing_rights(Session& session, const Facts& facts,
+                                        const std::vector<PatroniPod>& pods) {
   MissingRights missing;
   std::set<std::string> asked;
   for (const PatroniPod& each : pods) {
@@ -55,6 +56,8 @@ Task<MissingRights> find_missing_rights(Session& session, const std::vector<Patr
     const std::string key = std::string(name_space).append("/").append(account);
     const std::string path = kube::path("authorization.k8s.io/v1", name_space, "localsubjectaccessreviews");
     for (const Right& right : rights_needed(each.pod)) {
+      // An opt-out withdraws the right to write Leases, as it should.
+      if (right.resource == "leases" && facts.is_due_for_removal(each)) continue;
       const std::string what = right.verb + " " + right.resource;
       if (!asked.insert(key + what).second) continue;
       const json::value review = access_review(name_space, account, right);
@@ -158,7 +161,7 @@ Task<Facts> gather(Reader& reader, const inject::Config& config, std::string onl
   if (pods.empty()) co_return facts;
   if (facts.webhook && facts.webhook->called == true) co_await find_next_pods(reader, pods, facts);
   facts.slice_policy = co_await attempt(session, find_slice_policy(session));
-  facts.missing_rights = co_await attempt(session, find_missing_rights(session, pods));
+  facts.missing_rights = co_await attempt(session, find_missing_rights(session, facts, pods));
   for (const PatroniPod& each : pods) {
     if (facts.networks.contains(each.pod.name_space)) continue;
     auto network = co_await read_network(session, facts, each.pod.name_space);

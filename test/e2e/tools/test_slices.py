@@ -18,7 +18,13 @@ def test_the_mirrored_lock_is_told_from_the_real_one_and_its_cure_works(lab, hus
     Chart(lab).install("1", namespaces=["db"])
     service = {"apiVersion": "v1", "kind": "Service", "metadata": {"name": "main"}}
     lab.api.create(service | {"spec": {"ports": [{"port": 5432}]}}, "db")
-    StatefulCluster(node, "db", "main", size=1).start()
+
+    def opt_in(spec: dict) -> None:
+        """So that the pod stays opted in when its namespace loses the label."""
+        metadata = spec["template"]["metadata"]
+        metadata["labels"] = metadata["labels"] | {"patroni-hush/inject": "true"}
+
+    StatefulCluster(node, "db", "main", size=1, adjust=opt_in).start()
     exam, doctor = Examination(hush, "db"), ("doctor", "--for", "3s")
 
     def churn() -> tuple[dict, dict]:

@@ -108,12 +108,14 @@ TEST(DoctorsChecks, NeverAdviseOptingInAfterAnOptOut) {
   Scene scene;
   scene.pod(2, R"({"spec":{"initContainers":[]}})");
   scene.unhush(0, "peer_no_agent", "pg-2");
+  scene.report(1, R"({"reportedAt":"1970-01-01T01:00:00Z"})");
   for (const char* holder : {"{}", R"({"metadata":{"labels":{"patroni-hush/inject":"false"}}})"}) {
     doctor::Facts facts = scene.facts();
     facts.namespaces.at("db") = parse_json(holder);
     EXPECT_THAT(diagnosis(facts),
                 AllOf(HasSubstr("db/pg-0 and db/pg-1: The pod has an agent, but is no longer opted in"),
-                      HasSubstr("--remove"), Not(HasSubstr("inject=")), Not(HasSubstr("The peer"))));
+                      HasSubstr("--remove"), Not(HasSubstr("inject=")), Not(HasSubstr("The peer")),
+                      Not(HasSubstr("last report"))));
   }
 }
 
