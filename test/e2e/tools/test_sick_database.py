@@ -167,10 +167,7 @@ def test_our_container_is_down_in_the_primary_and_the_fixes_work(
         assert "cannot connect" not in text
         assert served(lab) == [primary.name]
 
-        # Without the webhook, the pod's next status is the kubelet's own.
         chart.scale(0)
-        unready = [{"type": "Ready", "status": "False", "reason": "ContainersNotReady"}]
-        lab.api.patch(f"{primary.pod.path}/status", {"status": {"conditions": unready}})
         text = exam.finds(f"FAIL {primary}: ", "New clients of the Service main cannot connect")
         exam.lists(f"{primary.name}: ", "takes no new clients")
         eventually(lambda: served(lab) == [])
