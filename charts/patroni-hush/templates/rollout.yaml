@@ -11,8 +11,8 @@ metadata:
     {{- include "patroni-hush.labels" . | nindent 4 }}
 {{ include "patroni-hush.grant" $grant }}
 {{- if $only }}
-{{- /* To wait until the webhook's own pods have been replaced. */}}
-{{- $rules := `- {apiGroups: [""], resources: [pods], verbs: [list]}` }}
+{{- /* To read its own image, and to wait until the webhook's pods have been replaced. */}}
+{{- $rules := `- {apiGroups: [""], resources: [pods], verbs: [get, list]}` }}
 {{ include "patroni-hush.role" (merge (dict "name" (print $name "-wait") "namespace" .Release.Namespace "rules" $rules) $grant) }}
 {{- end }}
 {{- range $only | empty | ternary (list "") (include "patroni-hush.existing" (list . $only) | fromJsonArray) }}
