@@ -24,7 +24,10 @@ CTEST := ctest --output-on-failure --no-tests=error -j $(JOBS)
 EVEN_SLOW := -m 'slow or not slow'
 CITUS := test/e2e/faults/rows/test_citus.py
 # Each promise and each command, once.
-CORE := test/targets test/e2e/stories test/e2e/rollout/test_one_cluster.py
+CORE := test/targets $(addprefix test/e2e/,stories agent/test_confinement.py \
+  faults/rows/test_patience.py faults/rows/test_settings.py \
+  install/test_command.py install/test_ready.py install/test_slices.py rollout/test_one_cluster.py \
+  tools/test_churn.py tools/test_diagnosis.py tools/test_preflight.py)
 
 demo playground:
 	$(NEED) $(BUILD) lab
@@ -104,7 +107,7 @@ test-operators:
 	$(MAKE) build TARGET=patroni-hush
 	$(PYTEST) -s test/operators
 
-# The stories, on the newest PostgreSQL that conda-forge has.
+# The stories and a failover slot, on the newest PostgreSQL that conda-forge has.
 test-newest-postgres:
 	@command -v micromamba >/dev/null || { echo "Missing: micromamba, to install PostgreSQL from conda-forge" >&2; exit 1; }
 	$(NEED) $(BUILD) lab test
@@ -112,6 +115,7 @@ test-newest-postgres:
 	$(MAKE) build TARGET=patroni-hush
 	.lab/postgresql/bin/postgres --version
 	LAB_NEWEST_POSTGRES=1 $(PYTEST) test/e2e/stories
+	LAB_NEWEST_POSTGRES=1 $(PYTEST) $(EVEN_SLOW) test/e2e/rollout/test_costs.py -k survives
 
 # The unit tests and a quiet cluster, cross-built and run under qemu-aarch64.
 test-arm64:
