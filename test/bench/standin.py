@@ -24,9 +24,9 @@ from lab.manifests import Setup, grant, patroni_rules, rule
 
 LOOP_WAIT = 10
 WAL_PER_SECOND = 100_000
-# The API server's proxy refuses loopback, so the pods' addresses are from the range for benchmarks.
+# The API server's proxy refuses loopback, so the pods get the upper half of the lab's addresses.
 POD_NETWORK = "198.18"
-_hosts = (f"{n // 250}.{n % 250 + 1}" for n in itertools.count())
+_hosts = (f"{128 + n // 250}.{n % 250 + 1}" for n in itertools.count())
 
 
 class Fleet:
@@ -36,7 +36,7 @@ class Fleet:
         self.lab, self.recording = lab, recording
         self.namespace = lab.create_namespace("fleet")
         self.members: dict[str, StandIn] = {}
-        lab.network.hub.configure(f"route add local {POD_NETWORK}.0.0/16 dev lo")
+        lab.network.hub.configure(f"route add local {POD_NETWORK}.128.0/17 dev lo")
         account = {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "patroni"}}
         rules = [*patroni_rules(Setup()), rule("leases", "create patch", "coordination.k8s.io")]
         for manifest in [account, *grant("patroni", (self.namespace, "patroni"), rules)]:
