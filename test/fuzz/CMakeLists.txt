@@ -1,7 +1,7 @@
 find_library(RAPIDCHECK_LIBRARY rapidcheck REQUIRED)
 
 add_library(fuzz_targets STATIC targets.cpp)
-target_link_libraries(fuzz_targets PUBLIC hush_churn hush_kubeconfig hush_status hush_supervisor hush_webhook)
+target_link_libraries(fuzz_targets PUBLIC hush_churn hush_kubeconfig hush_snapshot hush_supervisor hush_webhook)
 
 # The seed is fixed, so that a run can be repeated. The fuzzer is there to explore.
 add_executable(properties_test properties_test.cpp)

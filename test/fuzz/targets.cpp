@@ -23,7 +23,7 @@
 #include "sidecar/probe/patroni.hpp"
 #include "tools/churn/diff.hpp"
 #include "tools/kubeconfig/proxy.hpp"
-#include "tools/status/member.hpp"
+#include "tools/snapshot/report.hpp"
 
 namespace hush::fuzz {
 namespace {
@@ -215,8 +215,8 @@ void lease(std::string_view input) {
   boost::json::error_code malformed;
   const auto object = boost::json::parse(input, malformed);
   if (malformed || !object.is_object()) return;
-  const auto member = status::read_member(object);
-  rule(!member || member->readable || !member->hushed, "an unreadable report claims nothing");
+  const auto report = snapshot::parse_report(object);
+  rule(!report || report->readable || !report->hushed, "an unreadable report claims nothing");
   rule(churn::diff(object, object).empty(), "nothing has changed in an object that is the same");
   for (const auto& change : churn::diff(boost::json::object(), object)) churn::to_string(change.path);
 }
