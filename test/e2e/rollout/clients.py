@@ -56,6 +56,13 @@ class ServiceClient:
         service = {"apiVersion": "v1", "kind": "Service", "metadata": {"name": self.name}}
         created = self._lab.api.create(service | {"spec": spec}, cluster.namespace)
         self._address = created["spec"]["clusterIP"]
+        # Once the Service's address is translated, a connection from the hub's usual address could
+        # have the ports of one that the test has made straight to the pod.
+        source = self._lab.network.hosts[5]
+        self._lab.network.hub.configure(
+            f"address replace {source}/32 dev bridge0",
+            f"route add {self._address} dev bridge0 src {source}",
+        )
         self._session = eventually(self._connect)
         self._session.execute("create table through_service (at timestamptz)")
         self._thread = threading.Thread(target=self._run, daemon=True)
