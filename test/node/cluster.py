@@ -72,7 +72,7 @@ class Node:
         lab = self.lab
         words = ["upgrade", "--install", NAME, CHART, "-n", NAME, "--values=-", "--wait"]
         words.append(f"--set=image.repository={self.registry.image}")
-        lab.run("helm", *words, input=json.dumps(values), timeout=SLOW["timeout"])
+        lab.run("helm", *words, input=json.dumps(values), timeout=300)
         pods = lab.api.get(f"/api/v1/namespaces/{NAME}/pods")["items"]
         pods = [pod for pod in pods if pod["status"]["phase"] == "Running"]
         webhook = max(pods, key=lambda pod: pod["metadata"]["creationTimestamp"])
