@@ -92,6 +92,7 @@ class Node:
         # The image's own host.conf is empty, so without the variable only the mounted one is left.
         container["command"] = ["env", "-u", "RESOLV_MULTI", "patroni"]
         container["image"] = "localhost/patroni:test"
+        container["securityContext"] = {"seccompProfile": {"type": "RuntimeDefault"}}
         container["volumeMounts"] = [
             {"name": "config", "mountPath": "/etc/patroni"},
             {"name": "data", "mountPath": "/var/lib/postgresql"},
