@@ -167,13 +167,15 @@ def test_while_the_agent_cannot_be_pulled_only_the_database_counts(node):
     def wait_until(in_service: bool, what: str) -> None:
         eventually(lambda: node.in_service(REPLICA) == in_service, what, **SLOW)
 
-    def waiting() -> str:
-        return node.container(REPLICA, CONTAINER)["state"]["waiting"]["reason"]
+    def cannot_be_pulled() -> bool:
+        """The status of an init container that has ended well goes on saying just that."""
+        events = node.lab.kubectl("events", "-n", "db", f"--for=pod/{REPLICA}")
+        return "ErrImagePull" in events and not node.container(REPLICA, CONTAINER)["ready"]
 
     working = node.container(REPLICA, CONTAINER)["image"]
     with node.staying_ready(REPLICA):
         set_image(f"{node.registry.image}:missing")
-        eventually(lambda: waiting() == "ImagePullBackOff", **SLOW)
+        eventually(cannot_be_pulled, **SLOW)
 
     node.set_gate(REPLICA, False)
     wait_until(False, "a closed readiness gate to count")
