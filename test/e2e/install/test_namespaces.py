@@ -220,9 +220,10 @@ def test_one_value_confines_the_webhook_its_policies_and_its_rights(lab, release
     assert agent["resources"]["requests"]["memory"] == "200Mi"
 
     eventually(lambda: not is_bound(lab, "labelled"))
-    assert agent_in(lab, "labelled")() == 403
-    write = agent_in(lab, "inside")
-    assert (write(), write("other-hush")) == (201, 403)
+    # The API server takes up to a second to act on a changed policy.
+    outside, inside = agent_in(lab, "labelled"), agent_in(lab, "inside")
+    eventually(lambda: outside() == 403 and inside("other-hush") == 403)
+    assert inside() == 201
     rules = rules_of(client(lab, NAME, NAME), "labelled")
     resources = {x for each in rules for x in each["resources"] if not x.startswith("selfsubject")}
     assert resources == {"mutatingwebhookconfigurations"}
@@ -232,10 +233,10 @@ def test_one_value_confines_the_webhook_its_policies_and_its_rights(lab, release
     parts = [p for x in listed for p in x.get("webhooks") or [x["spec"]["matchConstraints"]]]
     confined = {"key": "kubernetes.io/metadata.name", "operator": "In", "values": only}
     assert [confined in p["namespaceSelector"]["matchExpressions"] for p in parts] == [True] * 6
-    release.install(webhook=ONE)
 
 
 def test_uninstalling_leaves_no_binding(lab, release):
+    release.install(webhook=ONE)
     eventually(lambda: is_bound(lab, "probe"))
     release.helm("uninstall", NAME)
     eventually(lambda: not is_bound(lab, "probe"))
