@@ -6,6 +6,7 @@
 #include "tools/cluster/requests.hpp"
 #include "tools/rollout/storage.hpp"
 #include "tools/snapshot/next_pod.hpp"
+#include "tools/snapshot/objects.hpp"
 #include "tools/snapshot/patroni.hpp"
 
 namespace hush::rollout {
@@ -20,6 +21,8 @@ constexpr Duration kCalmAge = 15s;
 constexpr Duration kBusyAge = 2s;
 // A firewall that drops packets would otherwise make every read slow.
 constexpr Duration kRest = 1min;
+// From a container's exit to the kubelet's report of it.
+constexpr Duration kKubeletDelay = 2s;
 
 }  // namespace
 
@@ -80,16 +83,31 @@ Task<std::optional<bool>> Observer::restarts_sidecars(std::string node) {
   co_return newest && *newest < kFirst ? std::optional(false) : std::nullopt;
 }
 
-Task<> Observer::ask_member(const Member& member, Memory& memory) {
-  const Instant start = Clock::now();
-  if (start < memory.resting_until[member.name]) co_return;
-  database::Server server{.why_no_answer = "Patroni's container is not running"};
-  if (member.pod && member.pod->patroni.running_since) {
-    server = co_await database::inspect(reader_.session(), member.pod->name_space, member.name,
-                                        member.pod->patroni.name);
+// A container that cannot be entered may have exited since the kubelet last reported. That is checked once
+// for each container, and the pod is brought up to date.
+Task<database::Server> Observer::inspect(Pod& pod, Memory& memory) {
+  cluster::Session& session = reader_.session();
+  while (pod.patroni.running_since) {
+    const Instant start = Clock::now();
+    database::Server server = co_await database::inspect(session, pod.name_space, pod.name, pod.patroni.name);
+    if (!server.answer && Clock::now() >= start + database::kDeadline)
+      memory.resting_until[pod.name] = Clock::now() + kRest;
+    if (server.state != database::Server::State::unknown || !memory.doubted.insert(pod.patroni.id).second)
+      co_return server;
+    co_await net::sleep(kKubeletDelay);
+    const json::value present =
+        co_await cluster::get_if_exists(session, kube::path("v1", pod.name_space, "pods", pod.name));
+    Container patroni = snapshot::parse_container(present, pod.patroni.name);
+    const bool runs_on = patroni.running_since && patroni.id == pod.patroni.id;
+    if (runs_on || JsonView(present)["metadata"]["uid"].text() != pod.uid) co_return server;
+    pod.patroni = std::move(patroni);
   }
-  if (!server.answer && Clock::now() >= start + database::kDeadline)
-    memory.resting_until[member.name] = Clock::now() + kRest;
+  co_return database::Server{.why_no_answer = "Patroni's container is not running"};
+}
+
+Task<> Observer::ask_member(Member& member, Memory& memory) {
+  if (!member.pod || Clock::now() < memory.resting_until[member.name]) co_return;
+  database::Server server = co_await inspect(*member.pod, memory);
   // A server that is stopping no longer tells its clients' names, nor a container that has exited its paths.
   const database::Server& earlier = memory.servers[member.name];
   for (database::Client& client : server.clients) {
@@ -114,15 +132,17 @@ Task<> Observer::ask_database(Cluster& cluster, bool fresh) {
   if (fresh || containers != memory.containers ||
       Clock::now() > memory.asked + (calm ? kCalmAge : kBusyAge)) {
     // The leader last, so that a standby's copy of a slot never seems to be ahead of the original.
-    std::vector<const Member*> standbys;
-    for (const Member& member : cluster.members) {
-      if (&member != cluster.leader()) standbys.push_back(&member);
+    std::vector<Member*> standbys;
+    Member* leader = nullptr;
+    for (Member& member : cluster.members) {
+      if (&member == cluster.leader()) leader = &member;
+      if (&member != leader) standbys.push_back(&member);
     }
     const std::function<Task<>(std::size_t)> ask = [&](std::size_t i) {
       return ask_member(*standbys[i], memory);
     };
     co_await cluster::in_parallel(standbys.size(), standbys.size(), ask);
-    if (cluster.leader() != nullptr) co_await ask_member(*cluster.leader(), memory);
+    if (leader != nullptr) co_await ask_member(*leader, memory);
     memory.containers = containers;
     memory.asked = Clock::now();
   }

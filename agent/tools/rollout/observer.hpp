@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "tools/rollout/cluster.hpp"
 #include "tools/snapshot/reader.hpp"
 
@@ -31,12 +33,14 @@ class Observer {
     Instant asked;
     // A member that did not answer in time is left alone until then.
     std::map<std::string, Instant> resting_until;
+    std::set<std::string> doubted;  // the IDs of containers that could not be entered
   };
 
   Task<boost::json::value> read_once(std::string path);
   Task<> read_operator(Cluster& cluster);
   Task<std::optional<bool>> restarts_sidecars(std::string node);
-  Task<> ask_member(const Member& member, Memory& memory);
+  Task<database::Server> inspect(Pod& pod, Memory& memory);
+  Task<> ask_member(Member& member, Memory& memory);
   void time_lock(Cluster& cluster);
 
   snapshot::Reader& reader_;
