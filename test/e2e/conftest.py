@@ -3,6 +3,7 @@ import pytest
 from lab import Kubelet
 from lab.faults import measurements
 from lab.fixtures import KEPT_LOGS, SideBySide, lab_for
+from lab.node import Node
 
 
 @pytest.fixture(scope="module")
@@ -15,6 +16,11 @@ def lab(request):
 @pytest.fixture(scope="module")
 def kubelet(lab):
     return Kubelet(lab)
+
+
+@pytest.fixture(scope="module")
+def node(lab):
+    return Node(lab)
 
 
 @pytest.fixture(scope="module")

@@ -100,7 +100,9 @@ class Keeper:
         }
         if container.starts:
             status["containerID"] = f"lab://{container.pod.uid}-{container.name}-{container.starts}"
-        if self._waiting and not container.running and not self.finished:
+        # The kubelet gives no reason to wait for an init container that has ended well.
+        ended_well = self._is_init and status["state"].get("terminated", {}).get("exitCode") == 0
+        if self._waiting and not container.running and not self.finished and not ended_well:
             status["lastState"] = status["state"] if container.starts else {}
             status["state"] = {"waiting": {"reason": self._waiting}}
         return status

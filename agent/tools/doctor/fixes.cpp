@@ -119,7 +119,7 @@ class Advisor {
 
   std::string see(const snapshot::Container& container) const {
     const bool has_log = (container.running_since || container.last_exit || container.restarts > 0) &&
-                         container.fault.find("Image") == std::string::npos;
+                         container.fault.find("Image") == std::string::npos && container.fault != "Completed";
     const bool previous =
         finding_.fault == Fault::sidecar_restarts || finding_.fault == Fault::patroni_restarts;
     return "See " + (has_log ? logs(member_->name, container.name, previous) : describe()) + ".";

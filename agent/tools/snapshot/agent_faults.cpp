@@ -82,6 +82,9 @@ Found sidecar_fault(const Cluster& cluster, const Member& member, const Containe
   if (container.fault.find("Image") != std::string::npos)
     return found(sidecar_down, failure,
                  " image " + container.image + " cannot be pulled (" + container.fault + ").");
+  if (container.fault == "Completed")
+    return found(sidecar_down, failure,
+                 " container was stopped, and has not started with the image " + container.image + ".");
   if (!container.fault.empty())
     return found(sidecar_down, failure, " container is not running (" + container.fault + ").");
   if (!container.running_since) return found(sidecar_starting, warning, " container has not started.");

@@ -15,6 +15,9 @@ constexpr std::array kScopeLabels{"postgres-operator.crunchydata.com/patroni", "
                                   "cluster.cpo.opensource.cybertec.at/name",
                                   "workloads.kubeblocks.io/instance", "cluster-name"};
 
+// Of a sidecar whose image is on the node.
+constexpr auto kLongestRestart = 20s;
+
 JsonView first_of(JsonView one, JsonView other) {
   return one.exists() ? one : other;
 }
@@ -115,7 +118,10 @@ Container parse_container(JsonView pod, std::string_view name) {
   if (const JsonView ended = status["state"]["terminated"]; ended.exists()) {
     container.last_exit = parse_exit(ended);
     container.fault = container.last_exit->reason;
-    container.stuck = container.last_exit->code != 0 && container.restarts >= 2;
+    // For an init container that has ended well, it never shows a failed pull or a back-off.
+    const bool stays_down = init.exists() && !container.is_init &&
+                            ended["finishedAt"].time() < std::chrono::system_clock::now() - kLongestRestart;
+    container.stuck = container.last_exit->code == 0 ? stays_down : container.restarts >= 2;
   }
   return container;
 }

@@ -8,24 +8,11 @@ import pytest
 from e2e.install.release import OPT_IN, objects, template
 from lab import eventually
 from lab.manifests import merged
-from lab.node import Node
-from lab.stateful import CHART, RELEASE, Chart, StatefulCluster
+from lab.stateful import CHART, RELEASE, StatefulCluster
 
 pytestmark = pytest.mark.slow
 
 VALUES = {"image": {"tag": "1"}, "webhook": {"replicas": 1}}
-
-
-@pytest.fixture(scope="module")
-def node(lab):
-    return Node(lab)
-
-
-@pytest.fixture(scope="module")
-def chart(lab, node):
-    chart = Chart(lab)
-    chart.install("1")
-    return chart
 
 
 def upgrade(lab, **values):

@@ -8,25 +8,13 @@ from e2e.install.release import OPT_IN
 from lab import eventually
 from lab.agent import CONTAINER, SPARE
 from lab.conditions import STRATEGIC_MERGE
-from lab.node import MISSING, Node
+from lab.node import MISSING
 from lab.pod_worker import STATUS_SYNC
-from lab.stateful import Chart, StatefulCluster
+from lab.stateful import StatefulCluster
 
 GATE = "example.test/balanced"
 POD = "/api/v1/namespaces/db/pods/main-0"
 SLICES = "/apis/discovery.k8s.io/v1/namespaces/db/endpointslices"
-
-
-@pytest.fixture(scope="module")
-def node(lab):
-    return Node(lab)
-
-
-@pytest.fixture(scope="module")
-def chart(lab, node):
-    chart = Chart(lab)
-    chart.install("1")
-    return chart
 
 
 @pytest.fixture(scope="module")
@@ -92,7 +80,7 @@ def agent_cannot_be_pulled(lab, node):
     with node.bad_image("patroni-hush:gone", MISSING):
         set_image("patroni-hush:gone")
         try:
-            wait_for_back_off(lab, CONTAINER, "ImagePullBackOff")
+            eventually(lambda: "terminated" in status_of(lab, CONTAINER)["state"])
             yield
         finally:
             set_image("patroni-hush:1")

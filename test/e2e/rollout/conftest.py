@@ -1,13 +1,7 @@
 import pytest
 
 from e2e.rollout.command import Rollout
-from lab.node import Node
 from lab.stateful import Chart
-
-
-@pytest.fixture(scope="module")
-def node(lab):
-    return Node(lab)
 
 
 @pytest.fixture(scope="module")

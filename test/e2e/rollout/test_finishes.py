@@ -7,6 +7,7 @@ from e2e.rollout.command import costs
 from e2e.rollout.site import Site, ordered
 from lab import BINARY, eventually, in_parallel
 from lab.agent import agent_of
+from lab.node import MISSING
 from lab.stateful import StatefulCluster
 
 pytestmark = pytest.mark.slow
@@ -112,6 +113,22 @@ def test_an_old_kubelet(new_cluster, rights):
             site.rollout.start().stop()
         assert site.result("--timeout=60s") == "done"
     assert cluster.agent_images() == {"patroni-hush:1"}
+
+
+def test_an_agent_that_has_stopped_for_an_image_that_cannot_be_pulled(new_cluster):
+    """The kubelet shows it as `Completed`, and gives no reason."""
+    site = new_cluster(shape=Site)
+    site.opt_in()
+    cluster = site.cluster()
+    primary = cluster.primary
+    with site.node.bad_image("patroni-hush:gone", MISSING):
+        change = ("set", "image", "pod", primary.name, "patroni-hush=patroni-hush:gone")
+        site.lab.kubectl("-n", site.namespace, *change)
+        eventually(lambda: not primary.pod.containers["patroni-hush"].running)
+        with costs([cluster], switchovers=0):
+            assert site.result() == "done"
+    assert cluster.agent_images() == {"patroni-hush:1"}
+    cluster.wait_until_hushed()
 
 
 def test_constraints_that_depend_on_who_asks(new_cluster):

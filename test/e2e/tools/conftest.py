@@ -3,12 +3,29 @@ import re
 
 import pytest
 
+from e2e.tools.examination import VALUES, Examination
 from e2e.tools.tool import Tool
+from lab.stateful import Chart
 
 
 @pytest.fixture(scope="module")
 def hush(lab) -> Tool:
     return Tool(lab)
+
+
+@pytest.fixture(scope="module")
+def chart(node):
+    chart = Chart(node.lab)
+    chart.install("1", **VALUES)
+    return chart
+
+
+@pytest.fixture
+def exam(hush, cluster) -> Examination:
+    """Each test starts from a database that is well, so its own fault is what the tools find."""
+    exam = Examination(hush, "db")
+    exam.is_well()
+    return exam
 
 
 @pytest.fixture

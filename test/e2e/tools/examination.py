@@ -5,6 +5,8 @@ import shlex
 
 from lab import eventually
 
+VALUES = {"agent": {"min-interval": "1s"}}
+
 
 class Examination:
     """What the tools print for a namespace, without the line breaks."""

@@ -4,25 +4,11 @@ import re
 
 import pytest
 
-from e2e.tools.examination import Examination, paste
+from e2e.tools.examination import VALUES, Examination, paste
 from lab import MIB, Setup, eventually
-from lab.node import Node
-from lab.stateful import RELEASE, Chart, StatefulCluster
+from lab.stateful import RELEASE, StatefulCluster
 
 AGENT, SPARE = "patroni-hush", "patroni-hush-spare"
-VALUES = {"agent": {"min-interval": "1s"}}
-
-
-@pytest.fixture(scope="module")
-def node(lab):
-    return Node(lab)
-
-
-@pytest.fixture(scope="module")
-def chart(node):
-    chart = Chart(node.lab)
-    chart.install("1", **VALUES)
-    return chart
 
 
 @pytest.fixture(scope="module")
@@ -32,13 +18,6 @@ def cluster(lab, node, chart):
     config = {"bootstrap": {"dcs": {"synchronous_mode": True}}}
     tags = {2: {"nofailover": True}}
     return StatefulCluster(node, "db", "main", Setup(), size=3, config=config, tags=tags).start()
-
-
-@pytest.fixture
-def exam(hush, cluster) -> Examination:
-    exam = Examination(hush, "db")
-    exam.is_well()
-    return exam
 
 
 def problems(hush) -> list[dict]:

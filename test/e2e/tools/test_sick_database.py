@@ -5,30 +5,17 @@ from contextlib import contextmanager
 
 import pytest
 
-from e2e.tools.examination import Examination, paste
+from e2e.tools.examination import VALUES, Examination, paste
 from lab import MIB, REPOSITORY, Setup, eventually
 from lab.images import OLDEST_PATRONI
-from lab.node import BROKEN, MISSING, Node
-from lab.stateful import CHART, RELEASE, Chart, StatefulCluster
+from lab.node import BROKEN, MISSING
+from lab.stateful import CHART, RELEASE, StatefulCluster
 
 pytestmark = pytest.mark.slow
 
 AGENT, SPARE = "patroni-hush", "patroni-hush-spare"
 SERVICE = "/api/v1/namespaces/db/services/main"
-VALUES = {"agent": {"min-interval": "1s"}}
 OPT_IN = {"patroni-hush/inject": "true"}
-
-
-@pytest.fixture(scope="module")
-def node(lab):
-    return Node(lab)
-
-
-@pytest.fixture(scope="module")
-def chart(node):
-    chart = Chart(node.lab)
-    chart.install("1", **VALUES)
-    return chart
 
 
 @pytest.fixture(scope="module")
@@ -41,14 +28,6 @@ def cluster(lab, node, chart):
     service = {"apiVersion": "v1", "kind": "Service", "metadata": {"name": "main"}, "spec": spec}
     lab.api.create(service, "db")
     return cluster
-
-
-@pytest.fixture
-def exam(hush, cluster) -> Examination:
-    """Each test starts from a database that is well, so its own fault is what the tools find."""
-    exam = Examination(hush, "db")
-    exam.is_well()
-    return exam
 
 
 def served(lab) -> list[str]:
