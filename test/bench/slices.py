@@ -41,10 +41,18 @@ def renewals(release: Release, namespace: str) -> dict:
     def written(since: int) -> int:
         return len(lab.audit.writes(since, namespace=namespace, resource="endpointslices"))
 
+    def renewed_at(path: str) -> dict:
+        listed = [each["metadata"] for each in lab.api.get(path)["items"]]
+        return {
+            each.get("labels", {}).get("kubernetes.io/service-name", each["name"]): renewal
+            for each in listed
+            if (renewal := each.get("annotations", {}).get("renewTime"))
+        }
+
     # A new slice has the annotations, and the first renewal takes them out.
-    mark = lab.audit.mark()
     renew_each(LOOP_WAIT / 2)
-    eventually(lambda: written(mark) >= CLUSTERS, "the controller to catch up")
+    locks = renewed_at(f"/api/v1/namespaces/{namespace}/endpoints")
+    eventually(lambda: renewed_at(slices) in ({}, locks), "the controller to catch up")
 
     mark, server = lab.audit.mark(), CpuMeter(lab.control_plane.server.pid)
     with lab.api.watch(slices) as events, etcd_writes(lab) as stored:

@@ -19,7 +19,7 @@ for file in $(grep -lsae '--config-fil[e]=' /proc/[0-9]*/cmdline); do
   { cd -P "${file%/*}/cwd" || cd -P "$(word 3)"; } 2>/dev/null && [ -r postmaster.pid ] && found=1 && break
 done
 if [ -z "$found" ]; then
-  grep -qsE 'postgres$|postmaster$' /proc/[0-9]*/comm
+  grep -qsE 'postgres$|postmaster$|pg_rewind$|pg_basebackup$' /proc/[0-9]*/comm
   case $? in 1|2) echo state absent;; *) exit;; esac
   while read -r _ top _; do
     case $top in /|/proc|/proc/*|/sys|/sys/*|/dev|/dev/*) continue;; esac

@@ -55,7 +55,7 @@ struct Answer {
 };
 
 struct Server {
-  // `absent` means that no process of PostgreSQL runs in the container.
+  // `absent` means that no process of PostgreSQL runs in the container, nor one that rewinds or clones it.
   enum class State : std::uint8_t { unknown, absent, starting, ready, stopping };
   State state = State::unknown;
   // With links resolved. While no server runs, they are all that were found near the top of a volume.

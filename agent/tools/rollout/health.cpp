@@ -142,7 +142,8 @@ bool is_patroni_down(const Cluster& cluster, const Member& member) {
   const ServerState state = cluster.about(member).server.state;
   if (member.answer || (state != ServerState::absent && state != ServerState::unknown)) return false;
   // A container that has been restarted leaves the status of its last life on the pod.
-  if (member.noted) return cluster.abandoned && state == ServerState::absent;
+  const bool is_idle = cluster.abandoned || (member.pod->patroni.restarts > 0 && &member != cluster.leader());
+  if (member.noted) return is_idle && state == ServerState::absent;
   return state == ServerState::absent || (cluster.lock && !member.pod->patroni.ready);
 }
 

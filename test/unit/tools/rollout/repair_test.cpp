@@ -125,6 +125,20 @@ TEST(Repair, TakesNoSilentPatroniForDead) {
   EXPECT_THAT(scene.obstacle(), HasSubstr("there is no leader"));
 }
 
+// As after the old leader's pod has been replaced, and its new Patroni has taken the lock.
+TEST(Repair, ReplacesAStandbyWhosePatroniDoesNotStartAgain) {
+  Scene scene("a:1", "", 2);
+  scene.member(1).answer = {};
+  scene.member(1).silent = true;
+  scene.details(1).server = {.state = database::Server::State::absent};
+  EXPECT_FALSE(is_patroni_down(scene.cluster, scene.member(1)));
+  scene.pod(1).patroni.restarts = 1;
+  EXPECT_TRUE(is_patroni_down(scene.cluster, scene.member(1)));
+  EXPECT_THAT(scene.steps().front(), StartsWith("replace db-1"));
+  scene.details(1).server.state = database::Server::State::unknown;
+  EXPECT_FALSE(is_patroni_down(scene.cluster, scene.member(1)));
+}
+
 TEST(Repair, IsNotNeededWhileThePodStaysReady) {
   Drive drive("a:1", "", 2);
   drive.make_stuck(0);
