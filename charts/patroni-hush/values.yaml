@@ -68,6 +68,7 @@ webhook:
   replicas: 2
   port: 8443
   # How long the API server waits for the webhook. After that a new pod goes ahead without the agent.
+  # For keepPodsReady it waits 2 s at most.
   timeoutSeconds: 5
   # Keep a pod Ready, and so in its Services, while only the agent or the spare is down.
   keepPodsReady: true

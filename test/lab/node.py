@@ -180,12 +180,13 @@ class Node(Kubelet):
     def _route_services(self) -> None:
         """Leads each Service with a selector to one ready pod, for the control plane's calls."""
         ready = [worker for worker in list(self._workers.values()) if worker.ready and worker.pod]
+        closed = self.lab.network.hub.address, 1  # kube-proxy refuses where no pod is ready.
         for service in self.lab.api.get("/api/v1/services")["items"]:
             spec = service["spec"]
             pods = [worker.pod for worker in ready if worker.is_selected_by(service)]
-            for port in spec.get("ports", []) if pods and spec["clusterIP"] != "None" else []:
+            for port in spec.get("ports", []) if spec.get("clusterIP", "None") != "None" else []:
                 source = spec["clusterIP"], port["port"]
-                target = pods[-1].ip, pods[-1].port(port["targetPort"])
-                if self._routes.get(source) != target:
+                target = (pods[-1].ip, pods[-1].port(port["targetPort"])) if pods else closed
+                if self._routes.get(source, closed) != target:
                     self.lab.network.route_service(*source, *target)
                     self._routes[source] = target

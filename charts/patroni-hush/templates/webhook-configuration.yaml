@@ -37,6 +37,8 @@ webhooks:
   # kubelet finds wrong.
   - name: ready.patroni-hush.invalid
     {{- include "patroni-hush.client" (list . "/status") | nindent 4 }}
+    # The API server starts again if Patroni has written the pod meanwhile, and the kubelet's other reports wait.
+    timeoutSeconds: {{ min 2 .Values.webhook.timeoutSeconds }}
     rules:
       - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [pods/status], scope: Namespaced}
     namespaceSelector: {{ include "patroni-hush.namespaceSelector" (list .) }}
@@ -77,6 +79,7 @@ webhooks:
       matchLabels: {patroni-hush/agent: "true"}
 {{- define "patroni-hush.call" -}}
 {{ include "patroni-hush.client" . }}
+timeoutSeconds: {{ (first .).Values.webhook.timeoutSeconds }}
 # A later webhook may drop what it does not know.
 reinvocationPolicy: IfNeeded
 rules:
@@ -88,7 +91,6 @@ rules:
 admissionReviewVersions: [v1]
 sideEffects: None
 failurePolicy: Ignore
-timeoutSeconds: {{ $root.Values.webhook.timeoutSeconds }}
 clientConfig:
   service: {namespace: {{ quote $root.Release.Namespace }}, name: {{ include "patroni-hush.fullname" $root }}, path: {{ last . }}, port: 443}
   {{- if eq $certificate.source "secret" }}

@@ -10,7 +10,7 @@ from lab.agent import CONTAINER, SPARE
 from lab.conditions import STRATEGIC_MERGE
 from lab.node import MISSING
 from lab.pod_worker import STATUS_SYNC
-from lab.stateful import StatefulCluster
+from lab.stateful import RELEASE, StatefulCluster
 
 GATE = "example.test/balanced"
 POD = "/api/v1/namespaces/db/pods/main-0"
@@ -141,6 +141,16 @@ def test_a_closed_gate_and_a_lost_node_stand(lab, node, cluster):
             node.stopped.wait(STATUS_SYNC)
             assert not is_served(lab)
         eventually(lambda: is_served(lab))
+
+
+@pytest.mark.slow
+def test_a_hung_webhook_does_not_keep_the_kubelets_report_out(lab, node, cluster):
+    """Each of Patroni's writes makes the API server call it again, and wait again."""
+    [webhook] = [pod for pod in node.pods if pod.namespace == RELEASE]
+    cluster.configure({"loop_wait": 3, "ttl": 30})
+    with webhook.host.filtered(incoming="tcp dport 8443 drop"), agent_cannot_be_pulled(lab, node):
+        eventually(lambda: not is_served(lab))
+    cluster.configure({"loop_wait": 1})
 
 
 @pytest.mark.slow
