@@ -162,6 +162,9 @@ Found restart_fault(Fault fault, const Container& container, std::string_view ti
 
 Found member_fault(const Cluster& cluster, const Member& member, const Criteria& criteria) {
   if (Found fault = pod_fault(member, cluster.read_at)) return fault;
+  // As on a lost node, where Patroni is not the cause.
+  if (member.silent && cluster.is_absent(member))
+    return found(not_ready, failure, "The pod is not Ready, and cannot be reached.");
   if (Found fault = process_fault(cluster, member)) return fault;
   Found role = role_fault(cluster, member, criteria);
   if (role && role->fault != streaming_unknown) return role;

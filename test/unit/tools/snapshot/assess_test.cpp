@@ -97,6 +97,14 @@ std::vector<Case> cases() { return {
        s.report(0, R"({"absentPeers":["pg-2"]})");
        s.unhush(1, "peer_unreachable", "pg-2");
      }, {{not_ready, warning, "pg-2", "is absent"}}},
+    {"ALostNodeIsNoFaultOfPatronis",
+     [](Scene& s) {
+       s.silence(2);
+       s.unready(2, "");
+       s.report(2, R"({"reportedAt":"1970-01-01T01:00:00Z"})");
+       s.report(0, R"({"absentPeers":["pg-2"]})");
+       s.unhush(1, "peer_unreachable", "pg-2");
+     }, {{not_ready, failure, "pg-2", "is absent"}}},
     {"NoMemberRuns", [](Scene& s) { for (int i : {0, 1, 2}) s.container(i, "patroni", kCrashing); },
      {{all_down, failure, "", "is down"}, {patroni_down, failure, "pg-0", "CrashLoopBackOff"},
       {patroni_down, failure, "pg-1", ""}, {patroni_down, failure, "pg-2", ""}}},
