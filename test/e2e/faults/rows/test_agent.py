@@ -228,6 +228,7 @@ class WithFakeClock(Cluster):
 
     def injected(self, manifest):
         self.agent_env["LD_PRELOAD"] = "/usr/local/wall_clock.so"
+        self.agent_env["PGSYSCONFDIR"] = "/config"  # so that Landlock lets the agent read it
         manifest = super().injected(manifest)
         sidecar = agent_of(manifest)
         sidecar["volumeMounts"].append({"name": "config", "mountPath": "/config"})

@@ -204,6 +204,7 @@ def test_a_worker_that_grows_is_replaced(new_cluster):
         eventually(lambda: "grew past its memory limit" in agent.container.log(), "the limit")
         for number in range(40):
             api.delete(f"{cluster.pods_path}/large-{number}")
-        # The next worker may have found the list too large, and then tries again in five minutes.
-        eventually(agent.hushed, "the next list", timeout=330, every=1)
+        # The next worker may have found the list too large. It then tries again in five minutes,
+        # to which each pod adds up to a quarter.
+        eventually(agent.hushed, "the next list", timeout=300 * 1.25 + 15, every=1)
     assert agent.container.starts == 1
