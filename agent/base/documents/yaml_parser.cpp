@@ -6,6 +6,7 @@
 #include <optional>
 #include <utility>
 
+#include <boost/algorithm/string/predicate.hpp>
 #include <boost/algorithm/string/replace.hpp>
 #include <simdjson.h>
 #include <yaml.h>
@@ -53,7 +54,9 @@ std::string likely_cause(std::string_view text) {
 constexpr std::string_view kBackslash = "\xEF\xB7\x90";
 
 std::optional<std::string> hide_quote_escapes(std::string_view text) {
-  if (!holds(text, "\\'") || holds(text, kBackslash) || !simdjson::validate_utf8(text)) return std::nullopt;
+  if (!holds(text, "\\'") || holds(text, kBackslash) || boost::icontains(text, "\\uFDD0") ||
+      boost::icontains(text, "\\U0000FDD0") || !simdjson::validate_utf8(text))
+    return std::nullopt;
   std::string hidden;
   bool escaped = false;
   for (const char c : text) {

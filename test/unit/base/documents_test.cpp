@@ -14,6 +14,11 @@ json::value read(std::string_view text) {
   return read_documents(text).at(0);
 }
 
+TEST(Documents, TheStandInForABackslashIsKeptWhereItIsMeant) {
+  for (const std::string escape : {R"(\uFDD0)", R"(\U0000fdd0)"})
+    EXPECT_EQ(read(R"("\\')" + escape + '"'), json::value("\\'\xEF\xB7\x90")) << escape;
+}
+
 TEST(Documents, PlainScalarsMeanWhatTheyMeanToKubectl) {
   const std::vector<std::pair<std::string, std::string>> cases = {
       {"0755", "493"},
