@@ -41,18 +41,14 @@ def renewals(release: Release, namespace: str) -> dict:
     def written(since: int) -> int:
         return len(lab.audit.writes(since, namespace=namespace, resource="endpointslices"))
 
-    def renewed_at(path: str) -> dict:
-        listed = [each["metadata"] for each in lab.api.get(path)["items"]]
-        return {
-            each.get("labels", {}).get("kubernetes.io/service-name", each["name"]): renewal
-            for each in listed
-            if (renewal := each.get("annotations", {}).get("renewTime"))
-        }
+    def has_caught_up() -> bool:
+        mark = lab.audit.mark()
+        time.sleep(2)
+        return written(mark) == 0
 
-    # A new slice has the annotations, and the first renewal takes them out.
+    # The first update of a new slice is stored, also under the policy.
     renew_each(LOOP_WAIT / 2)
-    locks = renewed_at(f"/api/v1/namespaces/{namespace}/endpoints")
-    eventually(lambda: renewed_at(slices) in ({}, locks), "the controller to catch up")
+    eventually(has_caught_up, "the controller to catch up")
 
     mark, server = lab.audit.mark(), CpuMeter(lab.control_plane.server.pid)
     with lab.api.watch(slices) as events, etcd_writes(lab) as stored:
